@@ -1,0 +1,39 @@
+const swc = [
+  '@swc/jest',
+  {
+    jsc: {
+      target: 'es2022',
+      parser: { syntax: 'typescript', decorators: true, explicitResourceManagement: true },
+      transform: { legacyDecorator: true, decoratorMetadata: true, useDefineForClassFields: false },
+    },
+  },
+];
+
+// These publish only ES modules but are loaded by require(), which Jest allows from Node 24 on.
+const REQUIRED_ESM = 'path-to-regexp|cookie|content-disposition';
+
+const shared = {
+  extensionsToTreatAsEsm: ['.ts'],
+  transform: {
+    '\\.ts$': swc,
+    [`/node_modules/(${REQUIRED_ESM})/.+\\.js$`]: '<rootDir>/test/support/to-commonjs.cjs',
+  },
+  transformIgnorePatterns: [`/node_modules/(?!(.*/)?(${REQUIRED_ESM})/)`],
+  moduleNameMapper: {
+    '^openenv-nest$': '<rootDir>/src/index.ts',
+    '^openenv-nest/(client|testing)$': '<rootDir>/src/$1/index.ts',
+    '^(\\.{1,2}/.*)\\.js$': ['$1.js', '$1.ts'],
+  },
+  setupFilesAfterEnv: ['<rootDir>/test/support/setup.ts'],
+};
+
+export default {
+  testTimeout: 60_000,
+  maxWorkers: 2,
+  projects: [
+    { ...shared, displayName: 'unit', testMatch: ['<rootDir>/src/**/*.spec.ts'] },
+    { ...shared, displayName: 'e2e', testMatch: ['<rootDir>/test/e2e/**/*.e2e-spec.ts'] },
+    // These need more than Node: Python, PostgreSQL, HAProxy or Chromium.
+    { ...shared, displayName: 'system', testMatch: ['<rootDir>/test/system/**/*.e2e-spec.ts'] },
+  ],
+};

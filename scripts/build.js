@@ -1,0 +1,23 @@
+// Compiles src/ to dist/. It does nothing while dist/ is newer than every source, so `npm test` can always call it.
+import { execFileSync } from 'node:child_process';
+import { readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { join } from 'node:path';
+
+process.chdir(join(import.meta.dirname, '..'));
+const STAMP = 'dist/.built';
+const changedAt = (path) => statSync(path, { throwIfNoEntry: false })?.ctimeMs ?? 0;
+const sources = ['src', ...readdirSync('src', { recursive: true }).map((name) => join('src', name))];
+const inputs = [...sources, 'package.json', 'package-lock.json', 'tsconfig.json', 'scripts/build.js'];
+
+if (inputs.some((path) => changedAt(path) >= changedAt(STAMP))) {
+  rmSync('dist', { recursive: true, force: true });
+  try {
+    execFileSync(process.execPath, [createRequire(import.meta.url).resolve('typescript/bin/tsc')], {
+      stdio: 'inherit',
+    });
+  } catch {
+    process.exit(1);
+  }
+  writeFileSync(STAMP, '');
+}

@@ -1,0 +1,58 @@
+import { Module, type DynamicModule, type OnModuleDestroy } from '@nestjs/common';
+import { CoreModule } from './assembly/core.module.js';
+import { loadEnvironment } from './assembly/load-environment.js';
+import { loadSettings, type SettingValues } from './config/load-settings.js';
+import type { EnvironmentClass } from './environment/decorators.js';
+import { WsGateway } from './gateway/ws.gateway.js';
+import { McpModule } from './mcp/mcp.module.js';
+import { OpsModule } from './ops/ops.module.js';
+import type { Mode } from './protocol/wire.js';
+import { SessionPool } from './sessions/session-pool.js';
+import { SimulationModule } from './simulation/simulation.module.js';
+import { Sockets } from './transport/sockets.js';
+
+export interface AppOptions {
+  /** The class, a built-in's name or a file's path. It replaces `OPENENV_ENVIRONMENT`. */
+  environment?: EnvironmentClass | string;
+  /** Replaces environment variables, by name, for this server alone. */
+  settings?: SettingValues;
+}
+
+/** The whole server. Make it the root of a Nest application on Fastify, or import it into one. */
+@Module({})
+export class AppModule implements OnModuleDestroy {
+  constructor(
+    private readonly pool: SessionPool,
+    private readonly sockets: Sockets,
+  ) {}
+
+  /** With no mode, `OPENENV_MODE` decides. */
+  static async forMode(
+    mode?: Mode,
+    { environment, settings: overrides }: AppOptions = {},
+  ): Promise<DynamicModule> {
+    const settings = await loadSettings({
+      ...overrides,
+      ...(mode !== undefined && { OPENENV_MODE: mode }),
+      ...(typeof environment === 'string' && { OPENENV_ENVIRONMENT: environment }),
+    });
+    const target =
+      typeof environment === 'function' ? environment : await loadEnvironment(settings.environment);
+    return {
+      module: AppModule,
+      imports: [
+        CoreModule.for(target, settings),
+        ...(settings.mode === 'simulation' ? [SimulationModule] : []),
+        McpModule,
+        OpsModule,
+      ],
+      providers: [WsGateway],
+    };
+  }
+
+  /** Nest destroys this module before those that it imports, so steps in flight still have their providers. */
+  async onModuleDestroy(): Promise<void> {
+    await this.pool.stop();
+    await this.sockets.closed();
+  }
+}

@@ -1,0 +1,50 @@
+import { VARIABLES } from '../config/variable.js';
+import type { Settings } from '../config/settings.js';
+import { PACKAGE_VERSION } from '../protocol/version.js';
+import type { Runtime } from '../sessions/runtime.js';
+
+/** Variables with our prefix that the client and the built-ins read. */
+const READ_ELSEWHERE = /^OPENENV_(CLIENT_MODE|MCP_CONFIG|MODEL_\w+|URL)$/;
+
+/** What a person needs at start. A token appears only where the server drew it, since there is no other way to learn it. */
+export function banner({ definition, settings }: Runtime, url: string): string {
+  const rows: [string, string][] = [
+    ['tools', [...definition.tools.keys()].join(', ') || 'none (typed actions)'],
+    ['listening', url],
+    ['trainers', trainers(settings, url)],
+    ['agents', `${url}/mcp (${agents(settings)})`],
+    ['api', `${url}/docs`],
+    ['recording', settings.storeUrl?.replace(/^(postgres\w*):.*/i, '$1') ?? 'off'],
+    ...unknownVariables(settings).map((name): [string, string] => [
+      'warning',
+      `${name} is set, but is not a setting`,
+    ]),
+  ];
+  const title = `openenv-nest ${PACKAGE_VERSION}: ${definition.name} in ${definition.mode} mode`;
+  return [title, ...rows.map(([label, text]) => `  ${label.padEnd(10)} ${text}`), ''].join('\n');
+}
+
+function trainers({ infraAuth, infraTokens, drawnToken }: Settings, url: string): string {
+  if (infraAuth === 'none') return `${url} (open to anyone: OPENENV_INFRA_AUTH=none)`;
+  if (drawnToken)
+    return `${url.replace('//', `//trainer:${drawnToken}@`)} (set OPENENV_INFRA_TOKEN to keep one token)`;
+  return infraTokens.length > 0
+    ? `${url} (with OPENENV_INFRA_TOKEN)`
+    : '/ws is closed to all, since OPENENV_INFRA_TOKEN is not set';
+}
+
+function agents({ anonymousAgents, hasAgentCredential, agentTokens, oauthIssuer }: Settings): string {
+  if (anonymousAgents !== 'nobody') return 'no token needed';
+  if (!hasAgentCredential)
+    return 'only episode and infrastructure tokens get in; set OPENENV_AGENT_TOKEN to admit agents';
+  return `with ${[agentTokens.length > 0 && 'OPENENV_AGENT_TOKEN', oauthIssuer && `a token from ${oauthIssuer}`].filter(Boolean).join(' or ')}`;
+}
+
+function unknownVariables({ variables }: Settings): string[] {
+  const known = [...VARIABLES.values()].flatMap(({ name, secret }) =>
+    secret ? [name, `${name}_FILE`] : name,
+  );
+  return Object.keys(variables).filter(
+    (name) => /^OPENENV_\w+$/i.test(name) && !known.includes(name) && !READ_ELSEWHERE.test(name),
+  );
+}

@@ -1,0 +1,46 @@
+import { existsSync } from 'node:fs';
+import { register } from 'node:module';
+import { resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { environmentOptionsOf, type EnvironmentClass } from '../environment/decorators.js';
+import { messageOf, quote, StartupError } from '../protocol/errors.js';
+
+const BUILT_INS = new Map<string, () => Promise<{ default: EnvironmentClass }>>([
+  ['echo', () => import('../environments/echo/echo.js')],
+  ['connect4', () => import('../environments/connect4/connect4.js')],
+]);
+
+let hooked = false;
+
+/** Lets this thread import TypeScript files. */
+export function enableTypeScript(): void {
+  if (hooked) return;
+  hooked = true;
+  process.setSourceMapsEnabled(true);
+  register('./typescript-hooks.js', import.meta.url);
+}
+
+/** `source` is a built-in's name, or the path of a file whose default export is the class. */
+export async function loadEnvironment(source: string): Promise<EnvironmentClass> {
+  const builtIn = BUILT_INS.get(source.toLowerCase());
+  if (builtIn) return (await builtIn()).default;
+
+  const path = resolve(source);
+  if (!/\.(m?ts|[mc]?js)$/.test(path)) {
+    const names = [...BUILT_INS.keys()].join(', ');
+    throw new StartupError(
+      `OPENENV_ENVIRONMENT must be one of ${names}, or the path of a .ts or .js file, not ${quote(source)}.`,
+    );
+  }
+  if (!existsSync(path))
+    throw new StartupError(`OPENENV_ENVIRONMENT names a file that does not exist: ${path}`);
+  enableTypeScript();
+  const { default: exported } = (await import(pathToFileURL(path).href).catch((cause: unknown) => {
+    throw new StartupError(`${path} can't be loaded: ${messageOf(cause)}`, { cause });
+  })) as { default?: { default?: unknown } };
+  // TypeScript's CommonJS output puts the default export one level down.
+  const target = [exported, exported?.default].find(environmentOptionsOf);
+  if (!target)
+    throw new StartupError(`The default export of ${path} must be a class marked with @Environment.`);
+  return target as EnvironmentClass;
+}

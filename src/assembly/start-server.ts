@@ -1,0 +1,113 @@
+import { randomUUID } from 'node:crypto';
+import type { IncomingMessage } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import type { LoggerService } from '@nestjs/common';
+import { NestFactory } from '@nestjs/core';
+import { FastifyAdapter, type NestFastifyApplication } from '@nestjs/platform-fastify';
+import { AppModule, type AppOptions } from '../app.module.js';
+import { messageOf, StartupError } from '../protocol/errors.js';
+import type { Mode } from '../protocol/wire.js';
+import { Runtime } from '../sessions/runtime.js';
+import { FailureFilter } from '../transport/failure.filter.js';
+
+export interface ServerOptions extends AppOptions {
+  mode?: Mode;
+  /** 0 picks a free port. */
+  port?: number;
+}
+
+export interface RunningServer extends AsyncDisposable {
+  /** Such as `http://127.0.0.1:8000`. */
+  readonly url: string;
+  /** The first infrastructure token: the one that was set, or the one that simulation drew. */
+  readonly token: string | undefined;
+  /** Finishes the steps in flight, closes every instance and stops listening. */
+  close(): Promise<void>;
+}
+
+/** Starts a server from `options` and the environment variables. It prints nothing and handles no signal. */
+export async function startServer(options: ServerOptions = {}): Promise<RunningServer> {
+  return (await launch(options)).server;
+}
+
+export async function launch({ mode, port, environment, settings: values }: ServerOptions) {
+  const adapter = new FastifyAdapter({
+    genReqId: requestId,
+    forceCloseConnections: true,
+    // Longer than a proxy's own idle limit, so that the proxy closes first.
+    keepAliveTimeout: 75_000,
+    requestTimeout: 300_000,
+    routerOptions: { maxParamLength: 1024 },
+  });
+  const module = await AppModule.forMode(mode, {
+    environment,
+    settings: { ...values, ...(port !== undefined && { PORT: port }) },
+  });
+  const app = await NestFactory.create<NestFastifyApplication>(module, adapter, {
+    abortOnError: false,
+    bodyParser: false,
+    logger: false,
+  });
+  const runtime = app.get(Runtime);
+  const { settings } = runtime;
+  app.useLogger(nestLogger(runtime));
+  app.useGlobalFilters(new FailureFilter(runtime));
+  // An unknown route should answer 404 whatever its body is.
+  adapter.getInstance().removeContentTypeParser(['application/json', 'text/plain']);
+  try {
+    await app.init();
+    await app.listen({ port: settings.port, host: settings.host, backlog: 4096 }).catch((error: unknown) => {
+      throw new StartupError(
+        `Can't listen on HOST ${settings.host} and PORT ${settings.port}: ${messageOf(error)}`,
+      );
+    });
+  } catch (error) {
+    await app.close();
+    throw error;
+  }
+  const { address, port: bound } = app.getHttpServer().address() as AddressInfo;
+  const host =
+    address === '0.0.0.0' || address === '::'
+      ? '127.0.0.1'
+      : address.includes(':')
+        ? `[${address}]`
+        : address;
+  let closing: Promise<void> | undefined;
+  const close = () => (closing ??= app.close());
+  const server: RunningServer = {
+    url: `http://${host}:${bound}`,
+    token: settings.infraTokens[0],
+    close,
+    [Symbol.asyncDispose]: close,
+  };
+  return { server, runtime };
+}
+
+/** A proxy's id is kept where it is plain enough to log. */
+function requestId({ headers }: Pick<IncomingMessage, 'headers'>): string {
+  const given = headers['x-request-id'];
+  return typeof given === 'string' && /^[\w.:-]{1,100}$/.test(given) ? given : randomUUID();
+}
+
+/** Sends Nest's log, and that of the author's providers, to ours. Nest's own notes on routes are for debugging. */
+function nestLogger({ log: { logger } }: Runtime): LoggerService {
+  const at =
+    (level: 'debug' | 'info' | 'warn' | 'error') =>
+    (message: unknown, ...rest: unknown[]) => {
+      const context = rest.at(-1);
+      const routine =
+        level === 'info' && /^(Nest\w+|Router\w+|Routes\w+|WebSocketsController)$/.test(String(context));
+      logger[routine ? 'debug' : level](
+        { context, details: rest.length > 1 ? rest.slice(0, -1) : undefined },
+        messageOf(message),
+      );
+    };
+  return {
+    log: at('info'),
+    warn: at('warn'),
+    error: at('error'),
+    fatal: at('error'),
+    debug: at('debug'),
+    verbose: at('debug'),
+  };
+}

@@ -1,0 +1,59 @@
+import { quote } from '../protocol/errors.js';
+import { MODES, isFields, type Mode } from '../protocol/wire.js';
+import { AuthenticationError, ClientError, ModeError, ServerError } from './errors.js';
+
+export interface ClientOptions {
+  /** Such as `http://127.0.0.1:8000`. A password in it is taken as the token. */
+  baseUrl: string;
+  token?: string;
+  headers?: Record<string, string>;
+  /** Defaults to 10. */
+  connectTimeoutS?: number;
+  /** How long to wait for each reply. Defaults to 60. */
+  messageTimeoutS?: number;
+}
+
+/** Where and how a client connects. */
+export class Endpoint {
+  readonly headers: Record<string, string>;
+  readonly connectTimeoutMs: number;
+  readonly messageTimeoutMs: number;
+  private readonly base: string;
+
+  constructor({ baseUrl, token, headers, connectTimeoutS = 10, messageTimeoutS = 60 }: ClientOptions) {
+    const text = /^(http|ws)s?:\/\//i.test(baseUrl) ? baseUrl.replace(/^ws/i, 'http') : `http://${baseUrl}`;
+    if (!baseUrl || !URL.canParse(text))
+      throw new ClientError('baseUrl must be a URL such as http://127.0.0.1:8000.');
+    const url = new URL(text);
+    token ??= decodeURIComponent(url.password);
+    this.base = `${url.origin}${url.pathname.replace(/\/+$/, '')}`;
+    this.headers = { ...(token && { authorization: `Bearer ${token}` }), ...headers };
+    this.connectTimeoutMs = connectTimeoutS * 1000;
+    this.messageTimeoutMs = messageTimeoutS * 1000;
+  }
+
+  /** It holds no credential, so a message may show it. */
+  url(path: string): string {
+    return `${this.base}${path}`;
+  }
+}
+
+export function parseMode(text: string): Mode {
+  const mode = MODES.find((each) => each === text.trim().toLowerCase());
+  if (!mode)
+    throw new ModeError(
+      `The mode (or OPENENV_CLIENT_MODE) must be simulation or production, not ${quote(text)}.`,
+    );
+  return mode;
+}
+
+export function httpError(status: number, text: string): ClientError {
+  let message = `HTTP ${status}`;
+  try {
+    const { detail, error } = JSON.parse(text) as { detail?: unknown; error?: unknown };
+    message = String(isFields(error) ? error.message : ((detail as string | undefined) ?? message));
+  } catch {
+    // A proxy's page: the status says enough.
+  }
+  return status === 401 ? new AuthenticationError(message) : new ServerError(message, status);
+}

@@ -1,0 +1,111 @@
+import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Fields, ResetOptions, StepResult } from '../protocol/wire.js';
+import type { Endpoint } from './endpoint.js';
+import { ConnectionError, ServerError } from './errors.js';
+import { SocketChannel } from './socket-channel.js';
+
+interface ForkNote {
+  action: { metadata?: Fields } | null;
+  reward: number | null;
+}
+
+const isPassing = (error: unknown) =>
+  error instanceof ConnectionError ||
+  (error instanceof ServerError && [502, 503, 504, 'CAPACITY_REACHED'].includes(error.code));
+
+function toResult({ observation, reward, done, metadata }: Fields): StepResult {
+  return { observation, reward, done, metadata: metadata ?? {} } as StepResult;
+}
+
+/** A trainer's requests on `/ws`, in order, across lost connections. */
+export class TrainerSession {
+  trajectoryId?: string;
+  private channel?: SocketChannel;
+  /** An episode was under way on a connection that is gone. */
+  private lost = false;
+  private started = false;
+  private tail: Promise<unknown> = Promise.resolve();
+
+  /** With `resumeMs` above 0, a lost episode is forked from its record, with retries for that long. */
+  constructor(
+    private readonly endpoint: Endpoint,
+    private readonly resumeMs: number,
+  ) {}
+
+  async connect(): Promise<void> {
+    await this.inTurn(() => this.open());
+  }
+
+  reset(options: ResetOptions): Promise<StepResult> {
+    return this.inTurn(async () => this.begin(await this.open(), options));
+  }
+
+  step(action: Fields): Promise<StepResult> {
+    // The tag is recorded, and so tells whether a step whose reply was lost had run.
+    const tag = this.resumeMs > 0 ? randomUUID() : undefined;
+    const sent = tag
+      ? { ...action, metadata: { ...(action.metadata as Fields | undefined), request_id: tag } }
+      : action;
+    return this.inEpisode(async (channel, resumed) => {
+      const { fork, ...metadata } = (resumed?.metadata ?? {}) as { fork?: ForkNote };
+      if (resumed && fork && fork.action?.metadata?.request_id === tag)
+        return { ...resumed, reward: fork.reward, metadata };
+      const result = toResult(await channel.request('step', sent));
+      this.started ||= action.type !== 'list_tools';
+      return result;
+    });
+  }
+
+  state(): Promise<Fields> {
+    return this.inEpisode((channel) => channel.request('state'));
+  }
+
+  close(): Promise<void> {
+    return this.inTurn(async () => {
+      await this.channel?.close();
+      this.started = this.lost = false;
+      this.channel = undefined;
+    });
+  }
+
+  private inTurn<T>(job: () => Promise<T>): Promise<T> {
+    const result = this.tail.then(job);
+    this.tail = result.catch(() => undefined);
+    return result;
+  }
+
+  private inEpisode<T>(job: (channel: SocketChannel, resumed?: StepResult) => Promise<T>): Promise<T> {
+    return this.inTurn(async () => {
+      for (let deadline: number | undefined; ; await sleep(200)) {
+        const from = this.resumeMs > 0 && this.started ? this.trajectoryId : undefined;
+        try {
+          const channel = await this.open();
+          if (!this.lost) return await job(channel);
+          if (!from)
+            throw new ConnectionError(
+              'The connection was lost, and its episode with it. Reset or fork to go on.',
+            );
+          return await job(channel, await this.begin(channel, { fork_from: from }));
+        } catch (error) {
+          deadline ??= performance.now() + this.resumeMs;
+          if (!from || !isPassing(error) || performance.now() > deadline) throw error;
+        }
+      }
+    });
+  }
+
+  private async open(): Promise<SocketChannel> {
+    if (this.channel?.isOpen) return this.channel;
+    this.lost = this.started;
+    return (this.channel = await SocketChannel.open(this.endpoint));
+  }
+
+  private async begin(channel: SocketChannel, options: ResetOptions): Promise<StepResult> {
+    const result = toResult(await channel.request('reset', options));
+    this.trajectoryId = (result.metadata.trajectory_id as string | null | undefined) ?? undefined;
+    this.started = true;
+    this.lost = false;
+    return result;
+  }
+}

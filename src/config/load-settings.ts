@@ -1,0 +1,71 @@
+import { randomBytes } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import { ConfigModule } from '@nestjs/config';
+import { validateSync } from 'class-validator';
+import { messageOf, quote, StartupError } from '../protocol/errors.js';
+import { parseEnvFile } from './env-file.js';
+import { Settings } from './settings.js';
+import { VARIABLES, type Variable } from './variable.js';
+
+/** Values by variable name, such as `{ OPENENV_MAX_SESSIONS: 64 }`. */
+export type SettingValues = Record<string, string | number | undefined>;
+
+/** Reads the settings from `overrides`, then the process's variables, then `.env`. */
+export async function loadSettings(overrides: SettingValues = {}): Promise<Settings> {
+  await ConfigModule.forRoot({ parser: parseEnvFile });
+  return parseSettings(process.env, overrides);
+}
+
+/** Later sources win. */
+export function parseSettings(...sources: SettingValues[]): Settings {
+  const settings = new Settings();
+  for (const [name, value] of sources.flatMap(Object.entries<SettingValues[string]>)) {
+    if (value !== undefined) settings.variables[name] = String(value);
+  }
+  for (const [property, variable] of VARIABLES) {
+    const text = readVariable(variable, settings.variables);
+    if (text) Object.assign(settings, { [property]: variable.parse(text) });
+  }
+  const faults = validateSync(settings, { skipUndefinedProperties: true }).flatMap(({ property }) => {
+    const variable = VARIABLES.get(property);
+    if (!variable) return [];
+    const given = variable.secret ? '' : `, not ${quote(settings.variables[variable.name] ?? '')}`;
+    return `${variable.name} must be ${variable.accepts}${given}.`;
+  });
+  faults.push(...conflicts(settings));
+  if (faults.length > 0) throw new StartupError(faults.join('\n'));
+
+  if (settings.mode === 'simulation' && settings.infraAuth === 'token' && settings.infraTokens.length === 0) {
+    settings.drawnToken = randomBytes(24).toString('hex');
+    settings.infraTokens = [settings.drawnToken];
+  }
+  return settings;
+}
+
+function readVariable({ name, secret }: Variable, variables: Record<string, string>): string | undefined {
+  const text = variables[name]?.trim();
+  const path = secret ? variables[`${name}_FILE`]?.trim() : undefined;
+  if (!path) return text;
+  if (text) throw new StartupError(`Set ${name} or ${name}_FILE, not both.`);
+  let content: string;
+  try {
+    content = readFileSync(path, 'utf8').trim();
+  } catch (error) {
+    throw new StartupError(`${name}_FILE can't be read: ${messageOf(error)}`);
+  }
+  if (!content) throw new StartupError(`${name}_FILE names an empty file: ${path}`);
+  return content;
+}
+
+function* conflicts(settings: Settings): Generator<string> {
+  if (settings.mode === 'production' && settings.infraAuth === 'none') {
+    yield 'OPENENV_INFRA_AUTH must be token in production.';
+  }
+  if (settings.agentTokens.some((token) => settings.infraTokens.includes(token))) {
+    yield 'OPENENV_AGENT_TOKEN must differ from every OPENENV_INFRA_TOKEN.';
+  }
+  const { oauthIssuer, oauthResource, oauthAudience, oauthJwksUrl } = settings;
+  if ((oauthIssuer ?? oauthResource ?? oauthAudience ?? oauthJwksUrl) && !(oauthIssuer && oauthResource)) {
+    yield 'OAuth needs both OPENENV_OAUTH_ISSUER and OPENENV_OAUTH_RESOURCE, the public URL of /mcp.';
+  }
+}

@@ -1,0 +1,32 @@
+import { randomBytes } from 'node:crypto';
+import { destination, pino, type Logger } from 'pino';
+import pretty from 'pino-pretty';
+import { messageOf, OpenEnvError, type FailureKind } from '../protocol/errors.js';
+import type { Fields } from '../protocol/wire.js';
+import type { Settings } from './settings.js';
+
+/** Matches the id in a message made by `Log.hide`. */
+export const ERROR_ID = /\(error id: [\da-f]{12}\)/g;
+
+/** One server's log, on standard error. */
+export class Log {
+  readonly logger: Logger;
+
+  constructor({ logLevel, logFormat, replica }: Settings) {
+    this.logger = pino(
+      { level: logLevel, base: { replica }, formatters: { level: (level) => ({ level }) } },
+      logFormat === 'pretty'
+        ? pretty({ destination: 2, sync: true, ignore: 'replica' })
+        : destination({ fd: 2, sync: true }),
+    );
+  }
+
+  /** Logs an unexpected exception under a new id, and gives an error whose public message has only that id. */
+  hide(error: unknown, what: string, context: Fields = {}, kind: FailureKind = 'execution'): OpenEnvError {
+    const id = randomBytes(6).toString('hex');
+    this.logger.error({ ...context, error_id: id, err: error }, `${what} failed`);
+    return new OpenEnvError(kind, `${what} failed: ${messageOf(error)} (error id: ${id})`, {
+      publicMessage: `${what} failed unexpectedly (error id: ${id})`,
+    });
+  }
+}

@@ -1,0 +1,8 @@
+import { describeFailure, serve } from './assembly/serve.js';
+
+try {
+  await serve();
+} catch (error) {
+  console.error(`openenv-nest can't start: ${describeFailure(error)}`);
+  process.exit(1);
+}

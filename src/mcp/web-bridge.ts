@@ -1,0 +1,45 @@
+import { toNodeHandler } from '@modelcontextprotocol/node';
+import type { FastifyReply, FastifyRequest } from 'fastify';
+
+export interface HttpCall {
+  request: FastifyRequest;
+  reply: FastifyReply;
+  /** The parsed body. */
+  message?: unknown;
+}
+
+export function acceptsStream({ request }: HttpCall): boolean {
+  return request.headers.accept?.includes('text/event-stream') ?? false;
+}
+
+/** Hands a request to one of the SDKs, which speak the web's `Request` and `Response`. */
+export async function relay(
+  { request, reply }: HttpCall,
+  serve: (web: Request) => Promise<Response>,
+): Promise<void> {
+  const { raw } = reply.hijack();
+  for (const [name, value] of Object.entries(reply.getHeaders()))
+    if (value !== undefined) raw.setHeader(name, value);
+  // The SDKs answer 406 unless both types are named. The caller has already chosen the form of the reply.
+  const headers = {
+    ...request.headers,
+    'content-length': undefined,
+    accept: 'application/json, text/event-stream',
+    'content-type': 'application/json',
+  };
+  // The body was read and parsed before, and reaches the SDK as `parsedBody`.
+  const bodiless = { method: request.method, url: request.url, headers, async *[Symbol.asyncIterator]() {} };
+  await toNodeHandler({ fetch: serve })(bodiless, {
+    writeHead: (status, head) => {
+      raw.writeHead(status, head);
+      if (head?.['content-type']?.startsWith('text/event-stream') && request.method === 'GET')
+        raw.flushHeaders();
+    },
+    write: (chunk) => raw.write(chunk),
+    end: (chunk) => raw.end(chunk),
+    on: (event, listener) => raw.on(event, listener),
+    get destroyed() {
+      return raw.destroyed;
+    },
+  });
+}

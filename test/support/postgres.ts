@@ -1,0 +1,41 @@
+import { execFileSync } from 'node:child_process';
+import { chmodSync, existsSync, readdirSync } from 'node:fs';
+import { createServer } from 'node:net';
+import { join } from 'node:path';
+import { atEnd, temporaryFolder } from './cleanup.js';
+
+export async function freePort() {
+  const server = createServer();
+  await new Promise((resolve) => server.listen(0, '127.0.0.1', resolve));
+  const { port } = server.address();
+  await new Promise((resolve) => server.close(resolve));
+  return port;
+}
+
+/** Starts a PostgreSQL of its own on loopback, for this test file. */
+export async function startPostgres() {
+  // Debian keeps the server's programs off the PATH.
+  const debian = '/usr/lib/postgresql';
+  const bin = existsSync(debian) ? join(debian, readdirSync(debian).at(-1), 'bin') : '';
+  const folder = temporaryFolder();
+  chmodSync(folder, 0o777);
+  const asUser = process.getuid?.() === 0 ? ['runuser', '-u', 'postgres', '--'] : [];
+  const pg = (program, ...args) => {
+    const [command, ...rest] = [...asUser, join(bin, program), '-D', join(folder, 'data'), ...args];
+    execFileSync(command, rest, { cwd: folder, stdio: 'ignore' });
+  };
+  const port = await freePort();
+  let running = false;
+  const start = () => {
+    pg('pg_ctl', '-w', '-l', join(folder, 'log'), '-o', `-p ${port} -h 127.0.0.1 -k ${folder}`, 'start');
+    running = true;
+  };
+  const stop = () => {
+    if (running) pg('pg_ctl', '-w', '-m', 'immediate', 'stop');
+    running = false;
+  };
+  pg('initdb', '-A', 'trust', '-U', 'postgres', '-E', 'UTF8', '--no-sync');
+  start();
+  atEnd(stop);
+  return { url: `postgres://postgres@127.0.0.1:${port}/postgres`, start, stop };
+}

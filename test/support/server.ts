@@ -1,0 +1,113 @@
+import { spawn } from 'node:child_process';
+import { request } from 'node:http';
+import { join } from 'node:path';
+import { text as readText } from 'node:stream/consumers';
+import { atEnd, temporaryFolder } from './cleanup.js';
+import { openSocket } from './socket.js';
+
+export const ROOT = join(import.meta.dirname, '../..');
+export const INFRA = 'infra-secret-0123';
+export const AGENT = 'agent-secret-4567';
+export const MODES = ['simulation', 'production'];
+export const COUNTER = join(ROOT, 'examples/counter.ts');
+
+export const fixture = (name) => join(ROOT, 'test/fixtures', name);
+export const bearer = (token) => (token ? { authorization: `Bearer ${token}` } : {});
+
+/** This process's variables, without any that would change the product's settings. */
+export function cleanEnv() {
+  return Object.fromEntries(
+    Object.entries(process.env).filter(([name]) => !/^(OPENENV_|RETAIL_|HOST$|PORT$)/.test(name)),
+  );
+}
+
+/** Runs a program, and stops it when the test file is done. `exited` gives its code and output. */
+export function run(command, args, { env = {}, cwd = temporaryFolder(), ...options } = {}) {
+  const child = spawn(command, args, { cwd, env: { ...cleanEnv(), ...env }, ...options });
+  const output = { stdout: '', stderr: '' };
+  for (const name of ['stdout', 'stderr'])
+    child[name].setEncoding('utf8').on('data', (text) => (output[name] += text));
+  const exited = new Promise((resolve, reject) =>
+    child.on('close', (code) => resolve({ code, ...output })).on('error', reject),
+  );
+  atEnd(async () => {
+    const timer = setTimeout(() => child.kill('SIGKILL'), 5000);
+    child.kill('SIGTERM');
+    await exited.catch(() => {});
+    clearTimeout(timer);
+  });
+  return { child, output, exited, cwd };
+}
+
+/**
+ * Starts the built server in a process and a folder of its own, on a free loopback port.
+ * If it doesn't start, this rejects with what it printed.
+ */
+export function serve(environment, env = {}, { cwd, args = [join(ROOT, 'dist/main.js')] } = {}) {
+  const defaults = { PORT: '0', OPENENV_INFRA_TOKEN: INFRA, OPENENV_WORKERS: globalThis.workers };
+  return listening(
+    run(process.execPath, args, { cwd, env: { ...defaults, OPENENV_ENVIRONMENT: environment, ...env } }),
+  );
+}
+
+export async function listening(running) {
+  const { child, output, exited } = running;
+  const url = await new Promise((resolve, reject) => {
+    child.stdout.on('data', () => {
+      const found = /listening +(\S+)\n/.exec(output.stdout);
+      if (found) resolve(found[1]);
+    });
+    exited.then(({ code, stderr }) => reject(new Error(`exit ${code}: ${stderr}`)), reject);
+  });
+  return {
+    ...running,
+    ...at(url),
+    /** The JSON lines of the log so far. */
+    logs: () =>
+      output.stderr
+        .split('\n')
+        .slice(0, -1)
+        .filter((line) => line.startsWith('{'))
+        .map((line) => JSON.parse(line)),
+    stop: (signal = 'SIGTERM') => (child.kill(signal), exited),
+  };
+}
+
+/** Callers of the server at `url`. They send the infrastructure token unless told otherwise; `null` sends none. */
+export function at(url) {
+  const http = async (method, path, body, { token = INFRA, headers = {} } = {}) => {
+    const payload =
+      body === undefined || typeof body === 'string' || Buffer.isBuffer(body) ? body : JSON.stringify(body);
+    const all = {
+      ...(payload !== undefined && { 'content-type': 'application/json' }),
+      ...bearer(token),
+      ...headers,
+    };
+    // Not fetch, which won't send a Host of our choosing.
+    const response = await new Promise((resolve, reject) =>
+      request(url + path, { method, headers: all }, resolve)
+        .on('error', reject)
+        .end(payload),
+    );
+    const text = await readText(response);
+    const isJson = /^application\/json/.test(response.headers['content-type']) && text;
+    return {
+      status: response.statusCode,
+      headers: response.headers,
+      text,
+      body: isJson ? JSON.parse(text) : undefined,
+    };
+  };
+  return {
+    url,
+    http,
+    get: (path, options) => http('GET', path, undefined, options),
+    post: (path, body, options) => http('POST', path, body, options),
+    /** Plain JSON-RPC by POST. Gives the reply's body. */
+    rpc: async (method, params, options) =>
+      (await http('POST', '/mcp', { jsonrpc: '2.0', id: 1, method, params }, options)).body,
+    socket: (path = '/ws', { token = INFRA, headers = {}, ...options } = {}) =>
+      openSocket(url.replace('http', 'ws') + path, { ...bearer(token), ...headers }, options),
+    activeSessions: async () => (await http('GET', '/sessions')).body.active_sessions,
+  };
+}
