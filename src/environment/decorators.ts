@@ -35,8 +35,8 @@ export interface EnvironmentOptions {
   providers?: ByMode<Provider>;
   /** Tokens of those `providers` that implement `ToolProvider`. */
   toolProviders?: InjectionToken[];
-  /** Refuse `/mcp` calls that carry no session, where a one-off instance would mislead. */
-  requiresSession?: boolean;
+  /** Refuse `/mcp` calls that carry no session, where a one-off instance would mislead: always, or in one mode. */
+  requiresSession?: boolean | Mode;
 }
 
 /** Hints about a tool's effects, as MCP defines them. */

@@ -35,6 +35,7 @@ export class Definition {
   readonly maxSteps?: number;
   /** False in production, where an instance serves calls until its session ends. */
   readonly episodic: boolean;
+  readonly requiresSession: boolean;
   readonly has: Record<'reset' | 'step' | 'score' | 'snapshot', boolean>;
   readonly schemas: Partial<Record<'action' | 'observation' | 'state' | 'resetOptions', Validator>> = {};
 
@@ -52,6 +53,7 @@ export class Definition {
     this.resources = new Resources(prototype, mode);
     this.prompts = new Prompts(prototype, mode);
     this.episodic = mode === 'simulation';
+    this.requiresSession = options.requiresSession === true || options.requiresSession === mode;
     this.maxSteps = this.episodic ? options.maxSteps : undefined;
     const uses = (hook: keyof Hooks) => this.episodic && typeof prototype[hook] === 'function';
     this.has = { reset: uses('reset'), step: uses('step'), score: uses('score'), snapshot: uses('snapshot') };

@@ -70,7 +70,7 @@ export class AgentRequests {
   private inSession<T>({ session, caller }: AgentRequest, job: (session: Session) => Promise<T>): Promise<T> {
     this.pool.refuseWhileDraining();
     if (session) return job(session);
-    if (this.pool.runtime.definition.options.requiresSession) {
+    if (this.pool.runtime.definition.requiresSession) {
       throw new OpenEnvError(
         'bad_request',
         'This environment needs a session. Send an episode token, or initialize, or call openenv/session/create and send its id as params.session_id or in Mcp-Session-Id.',
