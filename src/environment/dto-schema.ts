@@ -1,9 +1,11 @@
 import { createRequire } from 'node:module';
+import type { ErrorObject } from 'ajv';
 import { plainToInstance } from 'class-transformer';
 import { validate, type ValidationError } from 'class-validator';
 import { targetConstructorToSchema } from 'class-validator-jsonschema';
 import { isFields, type Fields, type ValidationIssue } from '../protocol/wire.js';
-import { undeclared, type Checked, type Validator } from './schema.js';
+import { ajvIssue, compileShape } from './json-schema.js';
+import { undeclared, valueAt, type Checked, type Validator } from './schema.js';
 
 type Dto = new () => object;
 
@@ -39,9 +41,19 @@ function toIssues(errors: ValidationError[], path: ValidationIssue['loc'] = []):
   });
 }
 
+/** `@ValidateNested` alone lets a value be missing, and takes a list for an object or the reverse. */
+function isNestingFault({ keyword, params, parentSchema, data }: ErrorObject): boolean {
+  const nests = (schema?: Fields) => schema?.type === 'object' || schema?.type === 'array';
+  if (keyword === 'type') return data !== null && nests(parentSchema);
+  const properties = parentSchema?.properties as Record<string, Fields> | undefined;
+  return keyword === 'required' && nests(properties?.[String(params.missingProperty)]);
+}
+
 export function dtoValidator(dto: Dto): Validator {
+  const jsonSchema = toJsonSchema(dto);
+  const fits = compileShape(jsonSchema);
   return {
-    jsonSchema: toJsonSchema(dto),
+    jsonSchema,
     async check(input): Promise<Checked> {
       if (!isFields(input)) return { issues: [{ type: 'object_type', loc: [], msg: 'expected an object' }] };
       const value = plainToInstance(dto, input);
@@ -55,6 +67,13 @@ export function dtoValidator(dto: Dto): Validator {
         (key) => key in Object.prototype && !Object.hasOwn(value, key),
       );
       const issues = [...toIssues(errors), ...dropped.map((key) => undeclared([key]))];
+      if (issues.length === 0 && !fits(input)) {
+        const faults = (fits.errors ?? []).filter(isNestingFault).map(ajvIssue);
+        // The class may have given a default.
+        issues.push(
+          ...faults.filter(({ type, loc }) => type !== 'missing' || valueAt(value, loc) === undefined),
+        );
+      }
       return issues.length > 0 ? { issues } : { value };
     },
   };

@@ -35,11 +35,17 @@ export function closeObjects(schema: Fields): Fields {
   return closed;
 }
 
-export function compileAjv(schema: Fields, options: Options = {}): ValidateFunction {
+function compileAjv(schema: Fields, options: Options = {}): ValidateFunction {
   const Dialect = /draft-0[467]/.test(String(schema.$schema)) ? Ajv : Ajv2020;
   const ajv = new Dialect({ ...OPTIONS, ...options });
   formats.default(ajv);
   return ajv.compile(schema);
+}
+
+/** For a second look at the shape of a value. Patterns and formats are its own library's job, whose dialect may differ. */
+export function compileShape(schema: Fields): ValidateFunction {
+  const anything = Object.assign(() => /(?:)/, { code: 'new RegExp' });
+  return compileAjv(schema, { validateFormats: false, verbose: true, code: { regExp: anything } });
 }
 
 export function ajvIssue({ instancePath, keyword, params, message }: ErrorObject): ValidationIssue {

@@ -31,3 +31,7 @@ export interface Validator {
 export function undeclared(loc: ValidationIssue['loc']): ValidationIssue {
   return { type: 'extra_forbidden', loc, msg: 'this field is not declared' };
 }
+
+export function valueAt(root: unknown, loc: ValidationIssue['loc']): unknown {
+  return loc.reduce((at, key) => (Object.hasOwn(at ?? {}, key) ? (at as Fields)[key] : undefined), root);
+}

@@ -1,7 +1,13 @@
 import type { ValidationIssue } from '../protocol/wire.js';
 import { andThen } from './hooks.js';
-import { ajvIssue, closeObjects, compileAjv } from './json-schema.js';
-import type { StandardIssue, StandardResult, StandardSchema, Validator } from './schema.js';
+import { ajvIssue, closeObjects, compileShape } from './json-schema.js';
+import {
+  valueAt,
+  type StandardIssue,
+  type StandardResult,
+  type StandardSchema,
+  type Validator,
+} from './schema.js';
 
 function toIssue(issue: StandardIssue): ValidationIssue {
   const loc = (issue.path ?? []).map((part) => {
@@ -30,21 +36,26 @@ export function standardValidator(
 export function closedStandardValidator(schema: StandardSchema): Validator {
   const open = standardValidator(schema, 'input');
   const jsonSchema = closeObjects(open.jsonSchema);
-  // Patterns and formats are the library's job, and its dialect of them may differ.
-  const anything = Object.assign(() => /(?:)/, { code: 'new RegExp' });
-  const fits = compileAjv(jsonSchema, { validateFormats: false, code: { regExp: anything } });
+  const fits = compileShape(jsonSchema);
   return {
     jsonSchema,
     check: (value) =>
       andThen(open.check(value), (checked) => {
         if (fits(value)) return checked;
-        const extras = (fits.errors ?? [])
-          .filter(({ keyword }) => keyword === 'additionalProperties')
-          // When no branch of a union fits, each calls the others' fields undeclared.
-          .filter(({ schemaPath }) => !checked.issues || !/\/(any|one)Of\//.test(schemaPath));
-        if (extras.length === 0) return checked;
+        const extras = new Map<string, ValidationIssue>();
+        for (const error of fits.errors ?? []) {
+          if (error.keyword !== 'additionalProperties') continue;
+          const issue = ajvIssue(error);
+          // Each branch of a union calls the others' fields undeclared, so there only a dropped field counts.
+          if (
+            !/\/(any|one)Of\//.test(error.schemaPath) ||
+            (!checked.issues && valueAt(checked.value, issue.loc) === undefined)
+          )
+            extras.set(JSON.stringify(issue.loc), issue);
+        }
+        if (extras.size === 0) return checked;
         const others = checked.issues?.filter(({ type }) => type !== 'unrecognized_keys') ?? [];
-        return { issues: [...others, ...extras.map(ajvIssue)] };
+        return { issues: [...others, ...extras.values()] };
       }),
   };
 }
