@@ -10,6 +10,7 @@ import { AgentRequests } from '../sessions/agent-requests.js';
 import { PlainRpc } from '../sessions/plain-rpc.js';
 import { SessionsModule } from '../sessions/sessions.module.js';
 import { Telemetry } from '../sessions/telemetry.js';
+import { storeProviders } from '../trajectories/store.providers.js';
 import { RouteTable } from '../transport/route-table.js';
 import { Sockets } from '../transport/sockets.js';
 
@@ -29,6 +30,7 @@ const SHARED = [
 export class CoreModule {
   static for(environment: EnvironmentClass, settings: Settings): DynamicModule {
     const ports: Provider[] = [{ provide: Telemetry, useClass: Metrics }];
+    if (settings.storeUrl) ports.push(...storeProviders(settings.storeUrl));
     return {
       module: CoreModule,
       global: true,

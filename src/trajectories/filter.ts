@@ -1,0 +1,89 @@
+import type { SelectQueryBuilder } from 'kysely';
+import { z } from 'zod';
+import type { Tables } from './tables.js';
+
+const ENDINGS = [
+  'terminated',
+  'finished',
+  'max_steps',
+  'timeout',
+  'cancelled',
+  'error',
+  'abandoned',
+] as const;
+
+const Id = z.uuid({ error: 'expected the id of a trajectory' }).toLowerCase();
+const Amount = z.string().trim().min(1).pipe(z.coerce.number());
+const Time = z
+  .union([z.iso.datetime({ offset: true }), z.iso.date()], {
+    error: 'expected a date or a time such as 2026-01-31 or 2026-01-31T12:00:00Z',
+  })
+  .transform((text) => Math.max(0, Date.parse(text)));
+
+/** Which trajectories to take. Every value arrives as text, from a query or a flag. */
+export const Filter = z
+  .strictObject({
+    environment: z
+      .string()
+      .regex(/^[\w.-]+$/)
+      .describe("The environment's name."),
+    end_reason: z.enum([...ENDINGS, 'running']).describe(`One of ${ENDINGS.join(', ')} or running.`),
+    split: z.string().describe("The task's split."),
+    index: Amount.pipe(z.int32()).describe("The task's index in its split."),
+    seed: z
+      .string()
+      .regex(/^(0|[1-9]\d{0,19})$/, 'expected an integer')
+      .describe('The seed.'),
+    episode_id: z.string().describe('The episode_id.'),
+    parent: Id.describe('Forks of this trajectory.'),
+    min_reward: Amount.describe('Ended, with at least this total reward.'),
+    max_reward: Amount.describe('Ended, with at most this total reward.'),
+    since: Time.describe('Started at this ISO 8601 time or later.'),
+    until: Time.describe('Started before this ISO 8601 time.'),
+  })
+  .partial();
+export type Filter = z.output<typeof Filter>;
+
+export const PageRequest = Filter.extend({
+  limit: Amount.pipe(z.int().min(1).max(1000)).default(50).describe('From 1 to 1000; 50 by default.'),
+  cursor: Id.optional().describe('The next_cursor of the page before.'),
+});
+export type PageRequest = z.output<typeof PageRequest>;
+
+/** Sorts before every id made at `ms` or later, and after all others: a UUIDv7 begins with its time. */
+export function firstIdAt(ms: number): string {
+  const hex = Math.floor(ms).toString(16).padStart(12, '0');
+  return `${hex.slice(0, 8)}-${hex.slice(8)}`;
+}
+
+type Query<Row> = SelectQueryBuilder<Tables, 'openenv_trajectories', Row>;
+
+export function filtered<Row>(all: Query<Row>, filter: Filter): Query<Row> {
+  const {
+    environment,
+    end_reason,
+    split,
+    index,
+    seed,
+    episode_id,
+    parent,
+    min_reward,
+    max_reward,
+    since,
+    until,
+  } = filter;
+  let query = all;
+  if (environment !== undefined) query = query.where('environment', '=', environment);
+  if (end_reason === 'running') query = query.where('end_reason', 'is', null);
+  else if (end_reason) query = query.where('end_reason', '=', end_reason);
+  if (split !== undefined) query = query.where('split', '=', JSON.stringify(split));
+  if (index !== undefined) query = query.where('task_index', '=', index);
+  if (seed !== undefined) query = query.where('seed', '=', seed);
+  if (episode_id !== undefined) query = query.where('episode_id', '=', JSON.stringify(episode_id));
+  if (parent !== undefined) query = query.where('parent_id', '=', parent);
+  if (min_reward !== undefined) query = query.where('total_reward', '>=', min_reward);
+  if (max_reward !== undefined) query = query.where('total_reward', '<=', max_reward);
+  if (since !== undefined) query = query.where('id', '>=', firstIdAt(since));
+  if (until !== undefined) query = query.where('id', '<', firstIdAt(until));
+  return query;
+}

@@ -1,0 +1,124 @@
+import { copyFileSync, existsSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import Libsql from 'libsql';
+import { temporaryFolder } from '../support/cleanup.js';
+import { fixture, serve } from '../support/server.js';
+import { DICE, linesOf, ODD_TEXT, play, storeSuite } from '../support/store-suite.js';
+import { eventually } from '../support/wait.js';
+
+const newFile = () => join(temporaryFolder(), 'store.db');
+const open = (path) => serve(DICE, { OPENENV_STORE: `sqlite:${path}` });
+
+function change(path, sql) {
+  const db = new Libsql(path);
+  db.exec(sql);
+  db.close();
+}
+
+storeSuite(() => `sqlite:${newFile()}`);
+
+it('records nothing in production unless asked', async () => {
+  const off = await serve(DICE, { OPENENV_MODE: 'production' });
+  expect((await off.get('/trajectories')).body.detail).toMatch(/OPENENV_STORE/);
+  expect(existsSync(join(off.cwd, '.openenv'))).toBe(false);
+
+  const path = newFile();
+  const on = await serve(DICE, { OPENENV_MODE: 'production', OPENENV_STORE: `sqlite:${path}` });
+  await on.rpc('tools/call', { name: 'say', arguments: { value: 1 } });
+  const [{ id, ...listed }] = (await on.get('/trajectories')).body.trajectories;
+  expect(listed).toMatchObject({ mode: 'production', step_count: 1 });
+  expect((await (await open(path)).post(`/trajectories/${id}/replay`)).body.detail).toMatch(/in production/);
+});
+
+it('exports chat messages with tool calls', async () => {
+  const server = await serve(DICE);
+  const { socket, first, replies } = await play(server, { seed: 3 }, 6, 0);
+  await socket.step({ type: 'finish' });
+  const [{ messages, tools }] = linesOf(await server.get('/trajectories/export?format=chat'));
+  const call = (id, sides) => ({
+    role: 'assistant',
+    content: '',
+    tool_calls: [{ id, type: 'function', function: { name: 'roll', arguments: { sides } } }],
+  });
+  expect(messages).toEqual([
+    { role: 'user', content: JSON.stringify({ first: first.observation.first }) },
+    call('call_1', 6),
+    {
+      role: 'tool',
+      tool_call_id: 'call_1',
+      name: 'roll',
+      content: replies[0].observation.result.content[0].text,
+    },
+    call('call_2', 0),
+    { role: 'tool', tool_call_id: 'call_2', name: 'roll', content: 'Error: A die needs a side.' },
+  ]);
+  expect(JSON.parse(tools)[0]).toMatchObject({
+    type: 'function',
+    function: { name: 'roll', parameters: { required: ['sides'] } },
+  });
+});
+
+it('gives a trajectory of many pages whole and in order', async () => {
+  const server = await serve(DICE);
+  const { socket, id } = await play(server, {}, ...Array(1100).fill(6));
+  for (let i = 0; i < 3; i++) await socket.call('say', { value: 'x'.repeat(400_000) });
+  const indexes = Array.from({ length: 1104 }, (_, i) => i);
+  expect((await server.get(`/trajectories/${id}`)).body.steps.map(({ index }) => index)).toEqual(indexes);
+  expect(linesOf(await server.get('/trajectories/export'))[0].steps.map(({ index }) => index)).toEqual(
+    indexes,
+  );
+  expect(linesOf(await server.get('/trajectories/export?format=chat'))[0].messages).toHaveLength(2207);
+});
+
+it('names the part of a query that is wrong', async () => {
+  const server = await serve(DICE);
+  for (const query of [
+    'limit=0',
+    'limit=',
+    'cursor=x',
+    'since=yesterday',
+    'min_reward=high',
+    'sede=1',
+    'seed=1&seed=2',
+  ]) {
+    const { status, body } = await server.get(`/trajectories?${query}`);
+    expect([status, body.detail[0].loc]).toEqual([422, [query.split('=')[0]]]);
+  }
+  expect(await server.get('/trajectories/export')).toMatchObject({ status: 200, text: '' });
+});
+
+it('marks what a dead server left open as abandoned', async () => {
+  const path = newFile();
+  const killed = await open(path);
+  const { id } = await play(killed, {}, 6, 6);
+  await killed.stop('SIGKILL');
+  change(path, 'update openenv_writers set seen_at = seen_at - 61000');
+  const server = await open(path);
+  await eventually(async () =>
+    expect((await server.get(`/trajectories/${id}`)).body).toMatchObject({
+      end_reason: 'abandoned',
+      step_count: 2,
+    }),
+  );
+});
+
+it('opens a store of format 1, whole', async () => {
+  const path = newFile();
+  copyFileSync(fixture('format-1.db'), path);
+  const server = await serve(DICE, { OPENENV_STORE: `sqlite:${path}`, OPENENV_RETENTION_DAYS: '0' });
+  const { trajectories } = (await server.get('/trajectories')).body;
+  const documents = await Promise.all(trajectories.map(({ id }) => server.get(`/trajectories/${id}`)));
+  expect(documents.map(({ text }) => text)).toMatchSnapshot();
+  expect(documents.at(-1).body.options.note).toBe(ODD_TEXT);
+  for (const { id } of trajectories)
+    expect((await server.post(`/trajectories/${id}/replay`)).body.matches).toBe(true);
+});
+
+it('stops the start at a store that it can not read, and leaves it alone', async () => {
+  const [newer, other] = [newFile(), newFile()];
+  copyFileSync(fixture('format-1.db'), newer);
+  change(newer, 'update openenv_format set version = 99');
+  await expect(open(newer)).rejects.toThrow(/OPENENV_STORE.*format 99.*upgrade/);
+  writeFileSync(other, 'These are my notes, and no database.\n'.repeat(10));
+  await expect(open(other)).rejects.toThrow(/OPENENV_STORE.*store\.db.*not a database/);
+});
