@@ -1,0 +1,124 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { temporaryFolder } from '../support/cleanup.js';
+import { statelessClient, streamableClient } from '../support/mcp-clients.js';
+import { python, venv } from '../support/python.js';
+import { AGENT, COUNTER, INFRA, MODES, ROOT, run, serve } from '../support/server.js';
+import { DICE, linesOf, ODD_TEXT, play } from '../support/store-suite.js';
+import { eventually } from '../support/wait.js';
+
+describe.each(MODES)("Python's openenv in %s", (mode) => {
+  const simulated = mode === 'simulation';
+  let server;
+  beforeAll(async () => (server = await serve(COUNTER, { OPENENV_MODE: mode, OPENENV_AGENT_TOKEN: AGENT })));
+
+  it('GenericEnvClient, async, with the token as a header', async () => {
+    expect(await python('generic_async', server.url, INFRA)).toMatchObject({
+      first: { observation: simulated ? { target: expect.any(Number) } : {}, done: false },
+      tools: simulated ? ['add', 'hint'] : ['add'],
+      added: { observation: { result: { data: 200 } }, reward: simulated ? 0 : null, done: simulated },
+      state: { step_count: 1, total: 200 },
+      exact_seed: true,
+      nan: expect.stringMatching(/NaN.*INVALID_JSON/),
+    });
+  });
+
+  it('GenericEnvClient, sync, with the token in the URL', async () => {
+    const { target, added, state } = await python('generic_sync', server.url, INFRA);
+    expect([added.observation.result.data, added.reward, state.total]).toEqual([
+      target,
+      simulated ? 1 : null,
+      target,
+    ]);
+  });
+
+  it('is refused with no token', async () => {
+    expect(await python('refused', server.url)).toMatch(/401/);
+  });
+
+  it('MCPToolClient sees the first observation, and its calls share a session', async () => {
+    expect(await python('tool_client', server.url, INFRA)).toMatchObject({
+      first: simulated ? { target: expect.any(Number), seed: 1 } : {},
+      tools: simulated ? ['add', 'hint'] : ['add'],
+      totals: [0, 0],
+      refusal: expect.stringContaining('n must not be negative'),
+      steps: 3,
+    });
+    await eventually(async () => expect(await server.activeSessions()).toBe(0));
+  });
+
+  it('openenv validate passes', async () => {
+    const open = await serve(COUNTER, { OPENENV_MODE: mode });
+    const { code, stdout } = await run(venv('openenv'), ['validate', '--json', '--url', open.url]).exited;
+    expect([code, JSON.parse(stdout)]).toMatchObject([0, { passed: true, mode }]);
+  });
+
+  it('shows CAPACITY_REACHED to a second client that waits before it resets', async () => {
+    const small = await serve(COUNTER, { OPENENV_MODE: mode, OPENENV_MAX_SESSIONS: '1' });
+    expect(await python('second_client', small.url, INFRA)).toContain('CAPACITY_REACHED');
+  });
+});
+
+it('a typed EnvClient plays connect4 to its end', async () => {
+  const { moves, reward, state } = await python('connect4', (await serve('connect4')).url, INFRA);
+  expect(state).toMatchObject({ step_count: moves, winner: reward, episode: { end_reason: 'terminated' } });
+});
+
+describe('with the counter', () => {
+  let server;
+  beforeAll(async () => (server = await serve(COUNTER, { OPENENV_AGENT_AUTH: 'token' })));
+
+  const playWith = (connect) => async (token) => {
+    const client = await connect(server, token);
+    const { content } = await client.callTool({ name: 'hint' });
+    await client.callTool({ name: 'add', arguments: { n: Number(content[0].text) } });
+    await client.transport.terminateSession();
+    await client.close();
+  };
+
+  it.each([
+    ['the TypeScript 1.x client', playWith(streamableClient)],
+    ['the TypeScript 2.x client', playWith(statelessClient)],
+    ["Python's mcp client", (token) => python('mcp_agent', server.url, token)],
+  ])('%s plays and leaves, and a Python trainer reads the outcome', async (_, agent) => {
+    const trainer = run(venv('python'), [join(ROOT, 'test/python/cases.py'), 'trainer', server.url, INFRA]);
+    await eventually(() => expect(trainer.output.stdout).toContain('\n'));
+    await agent(trainer.output.stdout.trim());
+    trainer.child.stdin.end('\n');
+    expect(JSON.parse((await trainer.exited).stdout.split('\n')[1])).toMatchObject({
+      step_count: 2,
+      episode: { done: true, end_reason: 'terminated', total_reward: 1 },
+    });
+  });
+
+  it('the stock client forks', async () => {
+    expect(await python('fork', server.url, INFRA)).toMatchObject({
+      resumed: { observation: { result: { data: 1 } }, done: false },
+      last: { reward: 1, done: true },
+    });
+  });
+
+  it('examples/trainer.py earns its reward', async () => {
+    const url = server.url.replace('//', `//trainer:${INFRA}@`);
+    expect((await run(venv('python'), [join(ROOT, 'examples/trainer.py'), url]).exited).stdout).toBe(
+      '1 True\n',
+    );
+  });
+});
+
+it("Python's datasets loads both exports, whatever comes late in the file", async () => {
+  const server = await serve(DICE, { DICE_BONUS: '0.5' });
+  for (let seed = 0; seed < 40; seed++) await (await play(server, { seed }, 6)).socket.close();
+  const { socket, id } = await play(server, { episode_id: ODD_TEXT, note: ODD_TEXT }, 6, 0);
+  for (const value of [ODD_TEXT, 1.5, null, [1, 'a'], { [ODD_TEXT]: {} }])
+    await socket.call('say', { value });
+  await socket.reset({ fork_from: id });
+  await socket.step({ type: 'finish' });
+
+  for (const format of ['native', 'chat']) {
+    const exported = await server.get(`/trajectories/export?format=${format}`);
+    const path = join(temporaryFolder(), 'export.jsonl');
+    writeFileSync(path, exported.text);
+    expect(await python('load_dataset', path)).toMatchObject(linesOf(exported));
+  }
+});
