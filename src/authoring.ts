@@ -1,4 +1,5 @@
 /** What authors write against. The built-in environments import nothing else of ours. */
+export { readJsonFile, readTextFile } from './environment/data-file.js';
 export { Environment, Prompt, Resource, Tool } from './environment/decorators.js';
 export type {
   DiscoveredTool,
@@ -32,3 +33,7 @@ export { ToolError } from './environment/tool-error.js';
 export { ToolContent } from './environment/tool-result.js';
 export { StartupError } from './protocol/errors.js';
 export type { ContentBlock, EndReason, Mode, Seed } from './protocol/wire.js';
+export { ChatModel, type ChatMessage, type ChatModelOptions } from './rubrics/chat-model.js';
+export { modelJudge } from './rubrics/model-judge.js';
+export { gate, sequence, weightedSum } from './rubrics/rubric.js';
+export type { Grade, Grader, Rubric, RubricContext } from './rubrics/rubric.js';

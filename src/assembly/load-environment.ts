@@ -6,6 +6,7 @@ import { environmentOptionsOf, type EnvironmentClass } from '../environment/deco
 import { messageOf, quote, StartupError } from '../protocol/errors.js';
 
 const BUILT_INS = new Map<string, () => Promise<{ default: EnvironmentClass }>>([
+  ['retail', () => import('../environments/retail/retail.js')],
   ['echo', () => import('../environments/echo/echo.js')],
   ['connect4', () => import('../environments/connect4/connect4.js')],
 ]);

@@ -11,7 +11,7 @@ export class Settings {
   mode: Mode = 'simulation';
 
   @Text('OPENENV_ENVIRONMENT', "a built-in's name or the path of a file", /^.+$/)
-  environment = 'echo';
+  environment = 'retail';
 
   @Text(
     'HOST',

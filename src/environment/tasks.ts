@@ -49,6 +49,8 @@ export class Tasks {
     if (splits.length === 0) throw new StartupError('tasks needs splits, as in { splits: { train: […] } }.');
     for (const [name, source] of splits) {
       const inFile = typeof source === 'string' || source instanceof URL;
+      if (!inFile && !Array.isArray(source as unknown))
+        throw new StartupError(`Split ${quote(name)} must be a list of tasks, or the path of a file.`);
       const placed = inFile
         ? await readTaskFile(source)
         : source.map((task, index) => ({ task, place: `Split ${quote(name)}, task ${index}` }));
@@ -108,7 +110,11 @@ export class Tasks {
   }
 
   private viewOf({ value }: Entry): unknown {
-    return this.set.view ? this.set.view(value) : { ...(value as object), answer: undefined };
+    if (this.set.view) return this.set.view(value);
+    // A file made from a spreadsheet may well say "Answer".
+    return Object.fromEntries(
+      Object.entries(value as object).filter(([key]) => !/^\s*answer\s*$/i.test(key)),
+    );
   }
 
   private split(name: string): Entry[] {
@@ -131,9 +137,10 @@ export class Tasks {
   }
 }
 
-function deepFreeze<T>(value: T): T {
-  if (typeof value === 'object' && value !== null && !Object.isFrozen(value) && !ArrayBuffer.isView(value)) {
-    Object.values(Object.freeze(value)).forEach(deepFreeze);
+function deepFreeze<T>(value: T, seen = new Set<unknown>()): T {
+  if (typeof value === 'object' && value !== null && !seen.has(value) && !ArrayBuffer.isView(value)) {
+    seen.add(value);
+    for (const inner of Object.values(Object.freeze(value))) deepFreeze(inner, seen);
   }
   return value;
 }

@@ -1,0 +1,70 @@
+import { Logger } from '@nestjs/common';
+import { ToolError, type Score, type ScoredStep } from '../../authoring.js';
+import type { Turn } from './customer.js';
+import { MemoryStore, type Written } from './memory-store.js';
+import type { Outcome } from './reward.js';
+import type { Simulation } from './simulation.js';
+import type { RetailTask } from './task.js';
+
+export interface SavedConversation {
+  written: Written;
+  turns: Turn[];
+  over: boolean;
+}
+
+type Call = { readonly signal: AbortSignal };
+
+/** One episode: its task, its own view of the store, and what has been said. */
+export class Conversation implements Outcome {
+  readonly store: MemoryStore;
+  readonly turns: Turn[];
+  over: boolean;
+
+  constructor(
+    private readonly simulation: Simulation,
+    readonly task: RetailTask,
+    saved?: SavedConversation,
+  ) {
+    this.store = new MemoryStore(simulation.base, saved?.written);
+    this.turns = [...(saved?.turns ?? [])];
+    this.over = saved?.over ?? false;
+  }
+
+  /** The customer's first message. */
+  async open(call: Call): Promise<string> {
+    const { text } = await this.simulation.customer.reply(this.task.user_scenario, [], call);
+    this.turns.push({ from: 'customer', text });
+    return text;
+  }
+
+  /** A message that got no reply was not said, so the agent can send it again. */
+  async say(text: string, call: Call): Promise<string> {
+    const said: Turn = { from: 'agent', text };
+    try {
+      const reply = await this.simulation.customer.reply(
+        this.task.user_scenario,
+        [...this.turns, said],
+        call,
+      );
+      this.turns.push(said, { from: 'customer', text: reply.text });
+      this.over = reply.hangsUp ?? false;
+      return reply.text;
+    } catch (cause) {
+      new Logger('retail').error(cause);
+      throw new ToolError('The message did not reach the customer. Send it again.', {
+        type: 'transport_error',
+        cause,
+      });
+    }
+  }
+
+  /** Only the last step has a reward, and an episode that was cut off gets 0. */
+  score(step: ScoredStep): Score | Promise<Score> {
+    if (!this.over && step.endReason !== 'finished') return { reward: 0 };
+    return this.simulation.rubric(this, step).then((grade) => ({ ...grade, done: true }));
+  }
+
+  save(): SavedConversation {
+    return { written: this.store.written, turns: this.turns, over: this.over };
+  }
+}
