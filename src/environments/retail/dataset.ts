@@ -5,6 +5,7 @@ import { POLICY } from './generator/policy.js';
 import { generateTables } from './generator/tables.js';
 import { generateTasks } from './generator/tasks.js';
 import { Tables } from './records.js';
+import { blaming } from './settings.js';
 import { RetailTask } from './task.js';
 
 type Splits = Record<string, RetailTask[]>;
@@ -28,7 +29,7 @@ export class Dataset {
     const policyFile = join(folder, 'policy.md');
     const policy = await readTextFile(policyFile);
     if (!policy.trim()) throw new StartupError(`${policyFile} is empty.`);
-    return new Dataset(tables, policy, () => readSplits(folder));
+    return new Dataset(tables, policy, () => blaming('RETAIL_DATA_DIR', readSplits(folder)));
   }
 }
 
