@@ -23,6 +23,11 @@ export function parseEnvFile(file: Buffer | string): Record<string, string> {
     if (value === undefined || name !== name.toUpperCase()) throw fail(`write ${name.toUpperCase()}=value.`);
     if (/^[^='"`]*=[^'"`#]*[^\s#'"`]#/.test(line))
       throw fail(`# would cut the value of ${name} short. Quote the value.`);
+    if (value.includes('\ufffd'))
+      throw fail(`the value of ${name} is not UTF-8 text. Save the file as UTF-8.`);
+    // Shells and Compose would fill it in. Left as it is, it would be a token that anyone can guess.
+    if (/\$\{\w+[^}]*\}/.test(value) && !/^[^=]*=\s*'/.test(line))
+      throw fail(`\${…} in ${name} is not filled in. Write the value itself, or put it in single quotes.`);
     if ((seen.get(name) ?? value) !== value) throw fail(`${name} is set twice, to different values.`);
     seen.set(name, value);
   });

@@ -48,12 +48,13 @@ export function parseJson(text: string, path: string, linesBefore = 0): unknown 
         if (!Number.isFinite(value) || /^-?\d+$/.test(digits))
           fail(`${digits} is too large to keep exactly; put it in quotes`, line, column);
       },
-      onError: (code, offset, _length, line, column) =>
-        fail(
-          `not valid JSON (${printParseErrorCode(code)} at ${quote(text.slice(offset, offset + 20))})`,
-          line,
-          column,
-        ),
+      onError(code, offset, _length, line, column) {
+        const cause = printParseErrorCode(code)
+          .replace(/\B[A-Z]/g, ' $&')
+          .toLowerCase();
+        const place = offset < text.length ? quote(text.slice(offset, offset + 20)) : 'the end';
+        fail(`not valid JSON (${cause} at ${place})`, line, column);
+      },
     },
     { disallowComments: true },
   );

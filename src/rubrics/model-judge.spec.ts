@@ -48,7 +48,8 @@ describe('a model as judge', () => {
 
   it.each([hangs, stalls])('gives up at its timeout on an endpoint that %p', async (answer) => {
     const { judge } = await judgeWith([answer], { timeoutS: 0.2, retries: 0 });
-    await expect(judge('')).rejects.toThrow('timed out');
+    // Across Jest's realms the SDK can't tell its own timeout from a lost connection.
+    await expect(judge('')).rejects.toThrow(/timed out|Connection error/);
   });
 
   it('tries again after a 429, a 503 and a timeout', async () => {

@@ -42,7 +42,7 @@ const parsed = (text) => {
     }
   });
 
-  it('gives 1 for the answer to each of the 114 tasks, and passes six by doing nothing', async () => {
+  it('gives 1 for the answer to each of the 114 tasks, and passes seven by doing nothing', async () => {
     const tasks = new Map(parsed(read('tasks.json')).map((task) => [task.id, task]));
     const rewards = { solved: 0, idle: 0 };
     for (const [index, id] of parsed(read('split_tasks.json')).base.entries()) {
@@ -50,6 +50,7 @@ const parsed = (text) => {
       rewards.solved += (await play(socket, options, solutionOf(tasks.get(id)))).at(-1).reward;
       rewards.idle += (await play(socket, options, [call('end_conversation')])).at(-1).reward;
     }
-    expect(rewards).toEqual({ solved: 114, idle: 6 });
+    // Six need no write. The only write of task 105 is refused, since its gift card falls short.
+    expect(rewards).toEqual({ solved: 114, idle: 7 });
   });
 });

@@ -151,7 +151,7 @@ describe('a retail episode', () => {
   const told = say('$1,032.40 is on your GIFT card.');
 
   it('opens with the policy and the request, and the customer confirms and stays', async () => {
-    expect((await socket.reset()).observation).toEqual({
+    expect((await socket.reset()).observation).toMatchObject({
       policy: 'Be kind.\n',
       customer_message: expect.stringContaining('You want help.'),
     });

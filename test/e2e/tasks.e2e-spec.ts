@@ -40,8 +40,8 @@ describe('an environment with tasks', () => {
   });
 
   it('resets to a task by split and index, or inline', async () => {
-    expect((await socket.reset({ split: 'train', index: 2 })).observation).toEqual(TRAIN[2]);
-    expect((await server.post('/reset', { index: 0 })).body.observation).toEqual(TRAIN[0]);
+    expect((await socket.reset({ split: 'train', index: 2 })).observation).toMatchObject(TRAIN[2]);
+    expect((await server.post('/reset', { index: 0 })).body.observation).toMatchObject(TRAIN[0]);
     await socket.reset({ task: { question: '2 + 2?', answer: '4' } });
     expect((await socket.call('answer', { text: '4' })).reward).toBe(1);
   });

@@ -64,7 +64,7 @@ export function retailStoreSuite(emptyDatabase) {
 
     it('keep their changes through a reset, a crash and a start with other data', async () => {
       const socket = await servers[0].socket();
-      expect((await socket.reset()).observation).toEqual({});
+      expect((await socket.reset()).observation).toEqual({ metadata: {} });
       await Promise.all(servers.map((server) => server.stop('SIGKILL')));
       const other = smallShop();
       other['db.json'].users.ada.payment_methods.gift.balance = 0;

@@ -1,7 +1,7 @@
 import { mkdirSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { Logger } from '@nestjs/common';
-import { Kysely, PostgresDialect, sql, SqliteDialect } from 'kysely';
+import { Kysely, PostgresDialect, sql, SqliteDialect, type SqliteStatement } from 'kysely';
 import type { Tables } from './records.js';
 import { lookupsOf } from './store.js';
 
@@ -35,7 +35,15 @@ async function openSqlite(path: string): Promise<Database> {
   mkdirSync(dirname(path), { recursive: true });
   const database = new Sqlite(path);
   database.exec('pragma busy_timeout = 10000; pragma synchronous = full');
-  const db = new Kysely<Rows>({ dialect: new SqliteDialect({ database }) });
+  // Native statements are freed late, so memory would grow if each query prepared its own.
+  const statements = new Map<string, SqliteStatement>();
+  const prepare = (query: string) => {
+    const statement = statements.get(query) ?? database.prepare(query);
+    statements.set(query, statement);
+    return statement;
+  };
+  const dialect = new SqliteDialect({ database: { prepare, close: () => void database.close() } });
+  const db = new Kysely<Rows>({ dialect });
   return {
     locksRows: false,
     // Kysely's own transaction is deferred, and fails at once where another process writes first.
