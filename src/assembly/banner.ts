@@ -5,6 +5,7 @@ import type { Runtime } from '../sessions/runtime.js';
 
 /** Variables with our prefix that the client and the built-ins read. */
 const READ_ELSEWHERE = /^OPENENV_(CLIENT_MODE|MCP_CONFIG|MODEL_\w+|URL)$/;
+const NOT_RETAILS = /^RETAIL_(?!(DATA_DIR|MODEL|MODEL_URL|(DATABASE_URL|MODEL_API_KEY)(_FILE)?)$)/;
 
 /** What a person needs at start. A token appears only where the server drew it, since there is no other way to learn it. */
 export function banner({ definition, settings }: Runtime, url: string): string {
@@ -40,11 +41,13 @@ function agents({ anonymousAgents, hasAgentCredential, agentTokens, oauthIssuer 
   return `with ${[agentTokens.length > 0 && 'OPENENV_AGENT_TOKEN', oauthIssuer && `a token from ${oauthIssuer}`].filter(Boolean).join(' or ')}`;
 }
 
-function unknownVariables({ variables }: Settings): string[] {
+function unknownVariables({ variables, environment }: Settings): string[] {
   const known = [...VARIABLES.values()].flatMap(({ name, secret }) =>
     secret ? [name, `${name}_FILE`] : name,
   );
   return Object.keys(variables).filter(
-    (name) => /^OPENENV_\w+$/i.test(name) && !known.includes(name) && !READ_ELSEWHERE.test(name),
+    (name) =>
+      (/^OPENENV_\w+$/i.test(name) && !known.includes(name) && !READ_ELSEWHERE.test(name)) ||
+      (/^retail$/i.test(environment) && NOT_RETAILS.test(name)),
   );
 }

@@ -25,7 +25,7 @@ const entry = (transaction_type, amount, payment_method_id) => ({
 
 let server, socket;
 beforeAll(async () => {
-  server = await serve('retail', { RETAIL_DATA_DIR: folderOf() });
+  server = await serve('retail', { RETAIL_DATA_DIR: folderOf(), RETAIL_DATABASE: 'misspelt' });
   socket = await server.socket();
 });
 
@@ -225,8 +225,31 @@ describe('a retail episode', () => {
     ).toContain('evaluation_criteria.actions.0.arguments.order_id');
   });
 
+  it('forks, live or from its record, into siblings that share nothing, and replays', async () => {
+    const id = (await socket.reset()).metadata.trajectory_id;
+    await socket.step(told);
+    await socket.step(cancel('#gift'));
+    const [first, second] = await Promise.all([server.socket(), server.socket()]);
+    for (const sibling of [first, second]) await sibling.reset({ fork_from: id });
+    await first.step(redirect('#card'));
+    const rewards = await Promise.all(
+      [first, second, socket].map(async (each) => (await each.step(END)).reward),
+    );
+    expect(rewards).toEqual([0, 1, 1]);
+    await socket.reset();
+    expect((await last({ fork_from: id, fork_step: 1 }, END)).metadata.reward_components).toEqual({
+      store: 0,
+      communicate_info: 1,
+    });
+    expect((await server.post(`/trajectories/${id}/replay`)).body).toMatchObject({ identical: true });
+  });
+
   it('tells an MCP client with no session to get one', async () => {
     const { error } = await server.rpc('tools/call', { name: 'list_all_product_types' });
     expect(error.message).toContain('session');
   });
+});
+
+it('warns at start of a variable that is no setting of retail', () => {
+  expect(server.output.stdout.match(/RETAIL_\w+(?= is set, but)/g)).toEqual(['RETAIL_DATABASE']);
 });
