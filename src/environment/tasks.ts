@@ -49,7 +49,8 @@ export class Tasks {
     if (splits.length === 0) throw new StartupError('tasks needs splits, as in { splits: { train: […] } }.');
     for (const [name, source] of splits) {
       const inFile = typeof source === 'string' || source instanceof URL;
-      if (!inFile && !Array.isArray(source as unknown))
+      const inCode: boolean = Array.isArray(source);
+      if (!inFile && !inCode)
         throw new StartupError(`Split ${quote(name)} must be a list of tasks, or the path of a file.`);
       const placed = inFile
         ? await readTaskFile(source)

@@ -241,7 +241,7 @@ describe('a retail episode', () => {
       store: 0,
       communicate_info: 1,
     });
-    expect((await server.post(`/trajectories/${id}/replay`)).body).toMatchObject({ identical: true });
+    expect((await server.post(`/trajectories/${id}/replay`)).body).toMatchObject({ matches: true });
   });
 
   it('tells an MCP client with no session to get one', async () => {
