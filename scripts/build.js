@@ -1,6 +1,6 @@
 // Compiles src/ to dist/. It does nothing while dist/ is newer than every source, so `npm test` can always call it.
 import { execFileSync } from 'node:child_process';
-import { readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { chmodSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 
@@ -19,5 +19,6 @@ if (inputs.some((path) => changedAt(path) >= changedAt(STAMP))) {
   } catch {
     process.exit(1);
   }
+  chmodSync('dist/cli/main.js', 0o755);
   writeFileSync(STAMP, '');
 }

@@ -1,4 +1,5 @@
-import { describeFailure, serve } from './assembly/serve.js';
+import { describeFailure } from './assembly/describe-failure.js';
+import { serve } from './assembly/serve.js';
 
 try {
   await serve();

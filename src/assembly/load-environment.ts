@@ -9,6 +9,7 @@ const BUILT_INS = new Map<string, () => Promise<{ default: EnvironmentClass }>>(
   ['retail', () => import('../environments/retail/retail.js')],
   ['echo', () => import('../environments/echo/echo.js')],
   ['connect4', () => import('../environments/connect4/connect4.js')],
+  ['mcp', () => import('../environments/mcp/mcp.js')],
 ]);
 
 let hooked = false;

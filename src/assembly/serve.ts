@@ -1,5 +1,3 @@
-import { inspect } from 'node:util';
-import { StartupError } from '../protocol/errors.js';
 import { banner } from './banner.js';
 import { launch, type RunningServer, type ServerOptions } from './start-server.js';
 import type { Runtime } from '../sessions/runtime.js';
@@ -31,12 +29,4 @@ export async function serve(
   process.on('SIGTERM', stop).on('SIGINT', stop);
   process.stdout.write(announce(runtime, server.url));
   return server;
-}
-
-/** A fault that we foresaw needs no stack. */
-export function describeFailure(error: unknown): string {
-  if (!(error instanceof StartupError)) return inspect(error);
-  const where =
-    error.cause instanceof Error ? /^ +at .*\.m?[jt]s:\d+.*$/m.exec(error.cause.stack ?? '')?.[0] : undefined;
-  return where && !where.includes('node:') ? `${error.message}\n${where}` : error.message;
 }

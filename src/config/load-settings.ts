@@ -36,7 +36,8 @@ export function parseSettings(...sources: SettingValues[]): Settings {
   if (faults.length > 0) throw new StartupError(faults.join('\n'));
 
   if (settings.mode === 'simulation' && settings.infraAuth === 'token' && settings.infraTokens.length === 0) {
-    settings.drawnToken = randomBytes(24).toString('hex');
+    // `serve --watch` draws one token for all of its restarts.
+    settings.drawnToken = settings.variables.OPENENV_WATCH_TOKEN || randomBytes(24).toString('hex');
     settings.infraTokens = [settings.drawnToken];
   }
   return settings;

@@ -92,7 +92,7 @@ function compare(step: StepRecord, outcome: Outcome, judgeAgain: boolean): Misma
   );
 }
 
-function firstMismatch(path: string, recorded: unknown, replayed: unknown): Mismatch | undefined {
+export function firstMismatch(path: string, recorded: unknown, replayed: unknown): Mismatch | undefined {
   const alike =
     (isFields(recorded) && isFields(replayed)) || (Array.isArray(recorded) && Array.isArray(replayed));
   if (!alike) return recorded === replayed ? undefined : { path, recorded, replayed };

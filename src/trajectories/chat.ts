@@ -19,17 +19,22 @@ function messagesOf({ idx, action: text, observation }: StepRow): Fields[] {
     ];
   }
   const id = `call_${idx}`;
-  const content = error
-    ? `Error: ${error.message}`
-    : result?.content.map((block) => (block.type === 'text' ? block.text : `[${block.type}]`)).join('\n');
   return [
     {
       role: 'assistant',
       content: '',
       tool_calls: [{ id, type: 'function', function: { name, arguments: action.arguments } }],
     },
-    { role: 'tool', tool_call_id: id, name, content },
+    { role: 'tool', tool_call_id: id, name, content: toolText({ result, error }) },
   ];
+}
+
+/** What a model reads of a tool call. */
+export function toolText({ result, error }: Partial<CallToolObservation>): string {
+  if (error) return `Error: ${error.message}`;
+  return (
+    result?.content.map((block) => (block.type === 'text' ? block.text : `[${block.type}]`)).join('\n') ?? ''
+  );
 }
 
 /** Arrow and tokenizers refuse a lone surrogate. */

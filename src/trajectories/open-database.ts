@@ -5,9 +5,13 @@ import type { Database, Tables } from './tables.js';
 
 const MIGRATION_LOCK = 0x6f70656e;
 
+export function sqlitePathOf(url: string): string | undefined {
+  return /^sqlite:(?:\/\/)?(.+)$/i.exec(url)?.[1];
+}
+
 /** `url` is `sqlite:PATH` or a PostgreSQL URL. Only the driver in use is loaded. */
 export async function openDatabase(url: string): Promise<Database> {
-  const path = /^sqlite:(?:\/\/)?(.+)$/i.exec(url)?.[1];
+  const path = sqlitePathOf(url);
   let db: Database | undefined;
   try {
     const dialect = path

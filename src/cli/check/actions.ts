@@ -1,0 +1,81 @@
+import { generateSync } from 'json-schema-faker';
+import type { Definition } from '../../environment/definition.js';
+import { createRng, type Rng } from '../../environment/rng.js';
+import { isFields, type Fields } from '../../protocol/wire.js';
+
+const MAX_REMEMBERED = 50;
+
+/** Makes up actions from their schemas. A random id is only ever refused, so it reuses values seen under the same name. */
+export class ActionMaker {
+  private readonly rng: Rng;
+  private readonly seen = new Map<string, unknown[]>();
+  private readonly objects: Fields[] = [];
+  private round: string[] = [];
+
+  constructor(
+    private readonly definition: Definition,
+    seed: number,
+    private readonly avoided: ReadonlySet<string>,
+  ) {
+    this.rng = createRng(`check:${seed}`);
+  }
+
+  learn(value: unknown): void {
+    if (Array.isArray(value)) for (const each of value) this.learn(each);
+    if (!isFields(value)) return;
+    this.objects.push(value);
+    for (const [key, each] of Object.entries(value)) {
+      const known = this.seen.get(key) ?? [];
+      if (known.length < MAX_REMEMBERED && each !== null) this.seen.set(key, [...known, each]);
+      this.learn(each);
+    }
+  }
+
+  next(): Fields {
+    const { tools, schemas } = this.definition;
+    // Every tool gets its turn before any gets another.
+    const preferred = [...tools.keys()].filter((name) => !this.avoided.has(name));
+    const names = preferred.length > 0 ? preferred : tools.keys();
+    if (this.round.length === 0) this.round = this.rng.shuffle([...names, ...(schemas.action ? [''] : [])]);
+    const tool = tools.get(this.round.pop() as string);
+    if (!tool) return this.fill(schemas.action?.jsonSchema ?? {});
+    return { type: 'call_tool', tool_name: tool.name, arguments: this.fill(tool.input.jsonSchema) };
+  }
+
+  private fill(schema: Fields): Fields {
+    let fields: Fields = {};
+    try {
+      fields = generateSync(withSmallNumbers(schema), {
+        seed: this.rng.int(1, 2 ** 30),
+        maxDepth: 4,
+      }) as Fields;
+    } catch {
+      // The report names a tool that no call got into.
+    }
+    // A task often holds the arguments of the very calls that solve it.
+    const shape = (object: Fields) => Object.keys(object).sort().join();
+    const whole = this.objects.filter((each) => shape(each) === shape(fields));
+    if (whole.length > 0 && this.rng.int(1, 3) > 1) return this.rng.pick(whole);
+    for (const key of Object.keys(fields)) {
+      const alike = this.seen.get(key)?.filter((each) => typeof each === typeof fields[key]) ?? [];
+      if (alike.length > 0 && this.rng.int(1, 5) > 1) fields[key] = this.rng.pick(alike);
+    }
+    return fields;
+  }
+}
+
+/** zod bounds an integer by ±2^53, and a number of that size ends most episodes at once. */
+function withSmallNumbers(schema: Fields): Fields {
+  const shrink = (_key: string, value: unknown) => {
+    if (!isFields(value) || (value.type !== 'integer' && value.type !== 'number')) return value;
+    const {
+      minimum = -Infinity,
+      maximum = Infinity,
+      exclusiveMinimum = -Infinity,
+      exclusiveMaximum = Infinity,
+    } = value as Record<string, number>;
+    const low = Math.max(minimum, exclusiveMinimum, Math.min(0, maximum - 10, exclusiveMaximum - 10));
+    return { ...value, minimum: low, maximum: Math.min(maximum, low + 10) };
+  };
+  return JSON.parse(JSON.stringify(schema), shrink) as Fields;
+}

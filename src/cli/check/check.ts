@@ -1,0 +1,113 @@
+import { fork } from 'node:child_process';
+import { StartupError } from '../../protocol/errors.js';
+import { MODES } from '../../protocol/wire.js';
+import { describeDifference, firstMismatch } from '../../sessions/rerun.js';
+import { report, type JsonFlag } from '../output.js';
+import type { CheckOptions, Exploration, Job, Played } from './plan.js';
+
+const MAX_SHOWN = 10;
+
+interface Finding {
+  check: string;
+  status: 'pass' | 'fail' | 'note' | 'skipped';
+  summary: string;
+  details: string[];
+}
+
+export default async function check(
+  environment: string | undefined,
+  { json, ...options }: CheckOptions & JsonFlag,
+) {
+  const found = await probe<Exploration>({ kind: 'explore', environment, options });
+  const { played, idle } = found;
+  const differences = async (kind: 'repeat' | 'interleave') =>
+    (await probe<Played[]>({ kind, environment, played })).flatMap(
+      (again, index) => differenceOf(played[index % played.length] as Played, again) ?? [],
+    );
+  // In the same order, state that instances share gives the same values again, so only chance makes a difference.
+  const unrepeatable = await differences('repeat');
+  const shared = unrepeatable.length > 0 ? undefined : await differences('interleave');
+
+  const findings = [
+    judge('hooks', 'reset, score and state throw nothing', found.failures),
+    judge('determinism', 'the same seed and actions give the same episode', unrepeatable),
+    judge('isolation', 'instances share no state', shared),
+    judge('schemas', 'outputs fit their schemas', found.misfits),
+    judge('idle', `no task is passed by doing nothing (${idle?.tried ?? 0} tried)`, idle?.passed),
+    judge('modes', 'how the tools of the two modes differ', modeDifferences(found), 'note'),
+    judge('exceptions', 'tools that threw something other than a ToolError', found.exceptions, 'note'),
+    judge(
+      'coverage',
+      'tools of which no made-up call succeeded, so that little was checked',
+      found.unreached,
+      'note',
+    ),
+  ];
+  const ok = findings.every(({ status }) => status !== 'fail');
+  const steps = played.reduce((sum, { actions }) => sum + actions.length, 0);
+  const lines = [`${found.name}: ${played.length} episodes, ${steps} steps`, ...findings.flatMap(describe)];
+  report({ json }, { environment: found.name, ok, episodes: played.length, steps, findings }, lines, ok);
+}
+
+function judge(
+  check: string,
+  summary: string,
+  faults?: string[],
+  whenAny: Finding['status'] = 'fail',
+): Finding {
+  const status = !faults ? 'skipped' : faults.length > 0 ? whenAny : 'pass';
+  return { check, status, summary, details: [...new Set(faults)] };
+}
+
+function describe({ check, status, summary, details }: Finding): string[] {
+  const more =
+    details.length > MAX_SHOWN ? [`and ${details.length - MAX_SHOWN} more, which --json lists`] : [];
+  const isQuiet = status === 'pass' && ['modes', 'exceptions', 'coverage'].includes(check);
+  return [
+    `${status.toUpperCase().padEnd(8)}${check}: ${summary}${isQuiet ? ': none' : ''}`,
+    ...[...details.slice(0, MAX_SHOWN), ...more].map((detail) => `          ${detail}`),
+  ];
+}
+
+function differenceOf({ reset, actions, seen }: Played, again: Played): string | undefined {
+  for (const [step, before] of seen.entries()) {
+    const after = again.seen[step] ?? {};
+    for (const part of new Set([...Object.keys(before), ...Object.keys(after)])) {
+      const mismatch = firstMismatch(part, before[part], after[part]);
+      if (!mismatch) continue;
+      const cause = step === 0 ? 'reset' : ((actions[step - 1]?.tool_name as string | undefined) ?? 'step');
+      return `seed ${reset.seed}, ${cause}: ${describeDifference({ step, ...mismatch })}`;
+    }
+  }
+  return undefined;
+}
+
+/** From the class alone: production's providers are never started. */
+function modeDifferences({ tools }: Exploration): string[] {
+  const namesIn = (mode: string) => tools.filter((tool) => tool.mode === mode).map(({ name }) => name);
+  const twins = namesIn('simulation').filter((name) => namesIn('production').includes(name));
+  const groups = [
+    ...MODES.map(
+      (mode) => [`only in ${mode}`, namesIn(mode).filter((name) => !twins.includes(name))] as const,
+    ),
+    ['a method for each mode', twins] as const,
+  ];
+  return groups
+    .filter(([, names]) => names.length > 0)
+    .map(([label, names]) => `${label}: ${names.join(', ')}`);
+}
+
+function probe<Result>(job: Job): Promise<Result> {
+  // What the author's code prints goes to standard error, clear of the report.
+  const child = fork(new URL('./probe.js', import.meta.url), { stdio: ['ignore', 2, 2, 'ipc'] });
+  child.send(job);
+  return new Promise((resolve, reject) => {
+    child.on('message', ({ result, error }: { result: Result; error?: string }) =>
+      error ? reject(new StartupError(error)) : resolve(result),
+    );
+    child.on('error', reject);
+    child.on('close', (code, signal) =>
+      reject(new StartupError(`The environment ended its process (${code ?? signal}).`)),
+    );
+  });
+}

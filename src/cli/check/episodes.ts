@@ -1,0 +1,52 @@
+import { ERROR_ID } from '../../config/log.js';
+import { messageOf } from '../../protocol/errors.js';
+import { toJson } from '../../protocol/json.js';
+import type { Fields, StepResult } from '../../protocol/wire.js';
+import type { SessionPool } from '../../sessions/session-pool.js';
+import { LocalTrainer } from '../../testing/local-trainer.js';
+import type { Played } from './plan.js';
+
+/** All that a trainer can see after a reset or a step, without what differs by design. */
+export async function look(trainer: LocalTrainer, taking: Promise<StepResult>): Promise<Fields> {
+  const failed = (error: unknown) => ({ error: messageOf(error) });
+  const result = await taking.then(
+    ({ observation: { metadata: _, ...observation }, ...rest }) => ({ observation, ...rest }),
+    failed,
+  );
+  const state = await trainer
+    .state()
+    .then(
+      ({ episode_id: _, step_count: __, episode, ...state }) => ({ state, over: episode?.done ?? true }),
+      failed,
+    );
+  return JSON.parse(toJson({ ...result, ...state }).replace(ERROR_ID, '')) as Fields;
+}
+
+/** Plays the episodes again one after another, as they were first played. */
+export async function repeat(pool: SessionPool, played: Played[]): Promise<Played[]> {
+  const again: Played[] = [];
+  for (const episode of played) again.push(...(await inLockstep(pool, [episode])));
+  return again;
+}
+
+/** Plays each episode twice, with all of them open at once and taking turns. */
+export function interleave(pool: SessionPool, played: Played[]): Promise<Played[]> {
+  return inLockstep(pool, [...played, ...played]);
+}
+
+async function inLockstep(pool: SessionPool, played: Played[]): Promise<Played[]> {
+  const players = played.map((episode) => ({
+    ...episode,
+    seen: [] as Fields[],
+    trainer: new LocalTrainer(pool),
+  }));
+  for (const { trainer, reset, seen } of players) seen.push(await look(trainer, trainer.reset(reset)));
+  for (let turn = 0; players.some(({ actions }) => turn < actions.length); turn++) {
+    for (const { trainer, actions, seen } of players) {
+      const action = actions[turn];
+      if (action) seen.push(await look(trainer, trainer.step(action)));
+    }
+  }
+  await Promise.all(players.map(({ trainer }) => trainer.close()));
+  return players.map(({ trainer: _, ...episode }) => episode);
+}

@@ -1,0 +1,36 @@
+import type { Fields, Mode, ResetOptions } from '../../protocol/wire.js';
+
+export interface CheckOptions {
+  episodes: number;
+  steps: number;
+  maxTasks?: number;
+  pass: number;
+}
+
+/** An episode as it was played. `seen[0]` is what the reset gave, and `seen[n]` what action n gave. */
+export interface Played {
+  reset: ResetOptions;
+  actions: Fields[];
+  seen: Fields[];
+}
+
+export interface Exploration {
+  name: string;
+  played: Played[];
+  /** Values that don't fit their declared schema. */
+  misfits: string[];
+  /** Hooks that threw, which ends an episode in an error. */
+  failures: string[];
+  /** Tools that threw something other than a `ToolError`. */
+  exceptions: string[];
+  /** Tools of which no call succeeded. */
+  unreached: string[];
+  tools: { name: string; mode?: Mode }[];
+  /** Absent where an episode can't be finished without acting. */
+  idle?: { tried: number; passed: string[] };
+}
+
+/** What one probe is asked to do. Each runs in a process of its own, so that none sees another's leftovers. */
+export type Job = { environment?: string } & (
+  { kind: 'explore'; options: CheckOptions } | { kind: 'repeat' | 'interleave'; played: Played[] }
+);

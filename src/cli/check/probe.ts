@@ -1,0 +1,46 @@
+// The process that does one job of `check`.
+import { once } from 'node:events';
+import { describeFailure } from '../../assembly/describe-failure.js';
+import { loadEnvironment } from '../../assembly/load-environment.js';
+import { loadSettings } from '../../config/load-settings.js';
+import { ERROR_ID, Log } from '../../config/log.js';
+import { openPool } from '../../testing/open-pool.js';
+import { interleave, repeat } from './episodes.js';
+import { explore } from './explore.js';
+import type { Job } from './plan.js';
+
+const hidden: string[] = [];
+
+class NotingLog extends Log {
+  override hide(...args: Parameters<Log['hide']>) {
+    const failure = super.hide(...args);
+    hidden.push(failure.message.replace(ERROR_ID, '').trim());
+    return failure;
+  }
+}
+
+async function probe(job: Job) {
+  const settings = await loadSettings({
+    OPENENV_ENVIRONMENT: job.environment,
+    OPENENV_MODE: 'simulation',
+    OPENENV_LOG_LEVEL: 'silent',
+    OPENENV_MAX_SESSIONS: 4096,
+  });
+  const log = new NotingLog(settings);
+  process.on('unhandledRejection', (error) => log.hide(error, 'A promise that nothing awaited'));
+  const target = await loadEnvironment(settings.environment);
+  const { pool, close } = await openPool(target, settings, { overrides: [{ provide: Log, useValue: log }] });
+  const work =
+    job.kind === 'explore'
+      ? explore(pool, job.options, hidden)
+      : { repeat, interleave }[job.kind](pool, job.played);
+  return work.finally(close);
+}
+
+const [job] = (await once(process, 'message')) as [Job];
+process.on('disconnect', () => process.exit());
+const reply = await probe(job).then(
+  (result) => ({ result }),
+  (error: unknown) => ({ error: describeFailure(error) }),
+);
+process.send?.(reply, () => process.exit());

@@ -1,0 +1,113 @@
+import { SingleBar } from 'cli-progress';
+import pLimit from 'p-limit';
+import { EXIT, report } from '../output.js';
+import type { EvalOptions, Trial } from './options.js';
+import { Player } from './player.js';
+import { Results } from './results.js';
+import { summarise } from './statistics.js';
+import { connect, describeTarget, type Target } from './target.js';
+
+const upTo = (length: number) => Array.from({ length }, (_, index) => index);
+
+export default async function evaluate(environment: string | undefined, options: EvalOptions): Promise<void> {
+  const { connection, close } = await connect(environment, options);
+  try {
+    const target = await describeTarget(connection, options);
+    const player = new Player(target, options);
+    const { model, seed, maxTurns, replyTool, system, temperature, trials } = options;
+    const { name, version, split, tasks } = target;
+    const file = options.out ?? `.openenv/eval-${new Date().toISOString().replace(/[:.]/g, '-')}.jsonl`;
+    const run = {
+      environment: name,
+      version,
+      split,
+      model,
+      seed,
+      max_turns: maxTurns,
+      reply_tool: replyTool,
+      system,
+      temperature,
+    };
+    const results = new Results(file, run);
+    const interrupted = await playAll(player, results, tasks, options);
+    if (interrupted) process.exitCode = EXIT.interrupted;
+    const byTask = upTo(tasks).map((index) =>
+      upTo(trials).flatMap((trial) => results.get(index, trial) ?? []),
+    );
+    print(target, options, byTask, file);
+  } finally {
+    await close();
+  }
+}
+
+/** Plays what has no reward yet, and tells whether a signal stopped it. */
+async function playAll(
+  player: Player,
+  results: Results,
+  tasks: number,
+  { trials, concurrency }: EvalOptions,
+) {
+  const all = upTo(trials).flatMap((trial) => upTo(tasks).map((index) => ({ index, trial })));
+  const left = all.filter(({ index, trial }) => results.get(index, trial)?.reward === undefined);
+  const stop = new AbortController();
+  const interrupt = () => stop.abort();
+  process.on('SIGINT', interrupt).on('SIGTERM', interrupt);
+  const bar = new SingleBar({
+    format: '{bar} {value}/{total} episodes, {errors} errors, {eta_formatted} left',
+    linewrap: true,
+  });
+  let errors = 0;
+  bar.start(all.length, all.length - left.length, { errors });
+  try {
+    await pLimit(concurrency).map(left, async ({ index, trial }) => {
+      if (stop.signal.aborted) return;
+      const result = await player.play(index, trial, stop.signal);
+      if (result.reward === undefined && stop.signal.aborted) return;
+      results.add(result);
+      if (result.reward === undefined) errors++;
+      bar.increment({ errors });
+    });
+    return stop.signal.aborted;
+  } finally {
+    stop.abort();
+    bar.stop();
+  }
+}
+
+function print({ name, split, tasks }: Target, options: EvalOptions, byTask: Trial[][], file: string): void {
+  const { model, trials, pass } = options;
+  const rewards = byTask.map((each) => each.flatMap(({ reward }) => reward ?? []));
+  const statistics = summarise(rewards, pass);
+  const broken = byTask.flat().filter(({ reward }) => reward === undefined);
+  const passed = rewards.flat().filter((reward) => reward >= pass).length;
+  const failed = rewards.flat().length - passed;
+  const counts = {
+    passed,
+    failed,
+    errors: broken.length,
+    not_played: tasks * trials - passed - failed - broken.length,
+  };
+  const complete = counts.errors + counts.not_played === 0;
+
+  const figure = (value: number | null) => value?.toFixed(3) ?? 'none';
+  const interval = statistics.interval_95
+    ? ` (95% interval ${statistics.interval_95.map(figure).join(' to ')})`
+    : '';
+  const lines = [
+    `${model} on ${name}${split ? ` ${split}` : ''}: ${tasks} tasks × ${trials} trials`,
+    `  mean reward  ${figure(statistics.mean_reward)}${interval}`,
+    ...Object.entries(statistics.pass_hat_k).map(
+      ([k, value]) => `  ${`pass^${k}`.padEnd(12)} ${figure(value)}`,
+    ),
+    `  episodes     ${passed} passed, ${failed} failed, ${counts.errors} errors, ${counts.not_played} not played`,
+    ...[...new Set(broken.map(({ error }) => `  error        ${error}`))].slice(0, 3),
+    `  results      ${file}`,
+    ...(complete ? [] : [`To play the rest, run it again with --out ${file}`]),
+  ];
+  report(
+    options,
+    { environment: name, split, model, tasks, trials, ...statistics, ...counts, results: file },
+    lines,
+    complete,
+  );
+}

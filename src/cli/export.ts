@@ -1,0 +1,44 @@
+import { open } from 'node:fs/promises';
+import { pipeline } from 'node:stream/promises';
+import { messageOf, StartupError } from '../protocol/errors.js';
+import { parseWith } from '../sessions/actions.js';
+import { Archive } from '../trajectories/archive.js';
+import { exportLines, type Format } from '../trajectories/export.js';
+import { Filter } from '../trajectories/filter.js';
+import { openDatabase } from '../trajectories/open-database.js';
+import { report, type JsonFlag } from './output.js';
+import { settingsWithStore } from './stored.js';
+
+interface Flags extends JsonFlag {
+  format: Format;
+  out?: string;
+  store?: string;
+}
+
+export default async function exportCommand({ format, out, store, json, ...rest }: Flags): Promise<void> {
+  const named = Object.entries(rest).map(([name, value]) => [
+    name.replace(/[A-Z]/, '_$&').toLowerCase(),
+    value,
+  ]);
+  const filter = parseWith(Filter, Object.fromEntries(named), 'filter');
+  const [, url] = await settingsWithStore(store);
+  const db = await openDatabase(url);
+  let trajectories = 0;
+  async function* counted() {
+    for await (const piece of exportLines(new Archive(db), filter, format)) {
+      if (piece === '\n') trajectories++;
+      yield piece;
+    }
+  }
+  try {
+    const file = out === undefined ? undefined : await open(out, 'wx');
+    await pipeline(counted, file?.createWriteStream() ?? process.stdout, { end: file !== undefined });
+  } catch (error) {
+    // As under `| head`.
+    if ((error as NodeJS.ErrnoException).code === 'EPIPE') process.exit(0);
+    throw new StartupError(`The export failed: ${messageOf(error)}`);
+  } finally {
+    await db.destroy();
+  }
+  if (out) report({ json }, { file: out, trajectories }, [`Wrote ${trajectories} trajectories to ${out}.`]);
+}

@@ -1,0 +1,73 @@
+import { execFile } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { cp, mkdir, mkdtemp, readdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { basename, join, resolve } from 'node:path';
+import { promisify } from 'node:util';
+import { StartupError } from '../protocol/errors.js';
+import { report, type JsonFlag } from './output.js';
+
+const PACKAGE = join(import.meta.dirname, '../..');
+
+interface Manifest {
+  version: string;
+  files: string[];
+  dependencies: Record<string, string>;
+}
+
+export default async function init(dir: string, flags: JsonFlag): Promise<void> {
+  const target = resolve(dir);
+  if (existsSync(target) && (await readdir(target)).some((name) => name !== '.git'))
+    throw new StartupError(`${target} is not empty. Name a new or empty folder.`);
+  const own = JSON.parse(await readFile(join(PACKAGE, 'package.json'), 'utf8')) as Manifest;
+  await mkdir(join(target, 'vendor'), { recursive: true });
+  await pack(own, join(target, 'vendor'));
+  await cp(join(PACKAGE, 'templates/project'), target, { recursive: true });
+  // npm leaves a .gitignore out of a package.
+  await rename(join(target, 'gitignore'), join(target, '.gitignore'));
+
+  const manifest = {
+    name:
+      basename(target)
+        .toLowerCase()
+        .replace(/[^a-z\d-]+/g, '-')
+        .replace(/^-|-$/g, '') || 'environment',
+    private: true,
+    type: 'module',
+    scripts: {
+      start: 'openenv-nest serve environment.ts',
+      check: 'openenv-nest check environment.ts',
+      test: 'node --import openenv-nest/register --test environment.test.ts',
+    },
+    dependencies: {
+      'openenv-nest': `file:vendor/openenv-nest-${own.version}.tgz`,
+      zod: own.dependencies.zod,
+    },
+    scarfSettings: { enabled: false },
+  };
+  await writeFile(join(target, 'package.json'), `${JSON.stringify(manifest, null, 2)}\n`);
+  report(flags, { directory: target, files: await readdir(target) }, [
+    `Made ${target}. In that folder, run:`,
+    '  npm install',
+    '  npm test',
+    '  npm run check',
+    '  npm start -- --watch',
+  ]);
+}
+
+/** The name is not on npm, so a project carries the copy that made it. */
+async function pack(own: Manifest, destination: string): Promise<void> {
+  const staging = await mkdtemp(join(tmpdir(), 'openenv-pack-'));
+  try {
+    for (const name of [...own.files, 'LICENSE'])
+      await cp(join(PACKAGE, name), join(staging, name), { recursive: true });
+    // An installed copy has no sources for `prepare` to build.
+    const built = { ...own, scripts: undefined, devDependencies: undefined };
+    await writeFile(join(staging, 'package.json'), JSON.stringify(built, null, 2));
+    await promisify(execFile)('npm', ['pack', '--silent', '--pack-destination', destination], {
+      cwd: staging,
+    });
+  } finally {
+    await rm(staging, { recursive: true, force: true });
+  }
+}

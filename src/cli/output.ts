@@ -1,0 +1,28 @@
+import { toJson } from '../protocol/json.js';
+
+export const EXIT = { ok: 0, failed: 1, usage: 2, interrupted: 130 } as const;
+
+export interface JsonFlag {
+  json?: boolean;
+}
+
+/** Prints a command's result: one line of JSON, or lines for a person. */
+export function report({ json }: JsonFlag, result: object, lines: string[], ok = true): void {
+  console.log(json ? toJson(result) : lines.map(printable).join('\n'));
+  process.exitCode ??= ok ? EXIT.ok : EXIT.failed;
+}
+
+/** Text from a tool or a model must not steer the terminal. */
+export function printable(text: string): string {
+  return text.replace(/\p{Cc}/gu, (character) =>
+    JSON.stringify(character)
+      .slice(1, -1)
+      .replace(/\p{Cc}/u, '?'),
+  );
+}
+
+export async function flushOutput(): Promise<void> {
+  await Promise.all(
+    [process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write('', done))),
+  );
+}

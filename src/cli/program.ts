@@ -1,0 +1,126 @@
+import { Command, InvalidArgumentError, Option } from 'commander';
+import { PACKAGE_VERSION } from '../protocol/version.js';
+import { Filter } from '../trajectories/filter.js';
+
+const ENVIRONMENT =
+  "a .ts or .js file, or a built-in's name: retail, echo, connect4, mcp (default: OPENENV_ENVIRONMENT)";
+const STORE = 'sqlite:PATH or a postgres:// URL (default: OPENENV_STORE)';
+
+const number = (accepts: string, fits: (value: number) => boolean) => (text: string) => {
+  if (text.trim() && fits(Number(text))) return Number(text);
+  throw new InvalidArgumentError(`It must be ${accepts}.`);
+};
+const amount = number('a number', Number.isFinite);
+const whole = (min: number, max = 1e9) =>
+  number(
+    `a whole number from ${min} to ${max}`,
+    (value) => Number.isInteger(value) && value >= min && value <= max,
+  );
+const keyword = (words: string[]) => (text: string) => {
+  const word = text.trim().toLowerCase();
+  if (words.includes(word)) return word;
+  throw new InvalidArgumentError(`It must be ${words.join(' or ')}.`);
+};
+
+/** Each command loads its code when it runs, so that help is quick. */
+const lazily =
+  <Args extends unknown[]>(load: () => Promise<{ default: (...args: Args) => Promise<void> }>) =>
+  async (...args: Args) =>
+    (await load()).default(...args);
+
+export const program = new Command('openenv-nest')
+  .description('Write, serve, check and evaluate agent environments. Flags override environment variables.')
+  .version(PACKAGE_VERSION)
+  .showHelpAfterError('Add --help for the usage.')
+  .addHelpText(
+    'afterAll',
+    '\nExit codes: 0 success, 1 a failure or a finding, 2 wrong usage, 130 interrupted.',
+  )
+  .exitOverride();
+
+program
+  .command('init')
+  .description('make a project with an environment, tasks, a test and a Dockerfile')
+  .argument('<dir>', 'a new or empty folder')
+  .action(lazily(() => import('./init.js')));
+
+program
+  .command('serve')
+  .description('serve an environment')
+  .argument('[environment]', ENVIRONMENT)
+  .option(
+    '--mode <mode>',
+    'simulation or production (default: OPENENV_MODE)',
+    keyword(['simulation', 'production']),
+  )
+  .option('--port <port>', '0 picks a free one (default: PORT)', whole(0, 65_535))
+  .option('--host <address>', 'the address to listen on (default: HOST)')
+  .option('--watch', "restart when a file in the environment's folder changes")
+  .action(lazily(() => import('./serve.js')));
+
+program
+  .command('check')
+  .description('look for faults that spoil training, by playing made-up actions in simulation')
+  .argument('[environment]', ENVIRONMENT)
+  .option('--episodes <n>', 'how many episodes to play', whole(1, 1000), 8)
+  .option('--steps <n>', 'the most steps in each', whole(1, 10_000), 40)
+  .option('--max-tasks <n>', 'try doing nothing on only the first n tasks of each split', whole(1))
+  .option('--pass <reward>', 'the total reward that counts as a pass', amount, 1)
+  .action(lazily(() => import('./check/check.js')));
+
+program
+  .command('eval')
+  .description('let a model behind an OpenAI-compatible endpoint play a split')
+  .argument('[environment]', ENVIRONMENT)
+  .requiredOption('--model <name>', "the model's name at the endpoint")
+  .addOption(
+    new Option('--base-url <url>', 'such as http://127.0.0.1:8001/v1; the key is read from OPENAI_API_KEY')
+      .env('OPENAI_BASE_URL')
+      .makeOptionMandatory(),
+  )
+  .option('--url <url>', 'use a running server, with the token as its password or in OPENENV_INFRA_TOKEN')
+  .option('--split <name>', 'default: test if there is one, else the first')
+  .option(
+    '--limit <n>',
+    'play only the first n tasks; with no tasks, n seeds (default: all, or 10 seeds)',
+    whole(1),
+  )
+  .option('--trials <n>', 'episodes for each task', whole(1, 1000), 1)
+  .option('--concurrency <n>', 'episodes at once', whole(1, 4096), 4)
+  .option('--seed <n>', 'task i is played with seed n + i', whole(0), 0)
+  .option('--max-turns <n>', 'finish an episode after this many replies', whole(1), 50)
+  .option(
+    '--reply-tool <name>',
+    'pass a reply with no tool call to this tool; otherwise such a reply finishes',
+  )
+  .option('--system <text>', 'the system prompt')
+  .option('--temperature <t>', "default: the endpoint's", amount)
+  .option('--pass <reward>', 'the total reward that counts as a pass', amount, 1)
+  .option('--retries <n>', 'after a 429, a 5xx or a timeout', whole(0, 100), 4)
+  .option('--timeout <seconds>', 'for each reply of the model or the environment', whole(1, 86_400), 300)
+  .option(
+    '--out <file>',
+    'JSON Lines of results; an existing file is resumed (default: a new one in .openenv)',
+  )
+  .action(lazily(() => import('./eval/eval.js')));
+
+program
+  .command('replay')
+  .description('run a recorded episode again, and show the first difference')
+  .argument('<id>', "the trajectory's id")
+  .argument('[environment]', ENVIRONMENT)
+  .option('--rescore', 'let rewards differ, and show the new ones')
+  .option('--store <url>', STORE)
+  .action(lazily(() => import('./replay.js')));
+
+const exporting = program
+  .command('export')
+  .description('write recorded episodes as JSON Lines')
+  .option('--format <format>', 'native or chat', keyword(['native', 'chat']), 'native')
+  .option('--out <file>', 'a new file (default: standard output)')
+  .option('--store <url>', STORE)
+  .action(lazily(() => import('./export.js')));
+for (const [name, field] of Object.entries(Filter.shape))
+  exporting.option(`--${name.replace('_', '-')} <value>`, field.unwrap().description);
+
+for (const command of program.commands) command.option('--json', 'print the result as JSON');

@@ -1,0 +1,24 @@
+import { loadEnvironment } from '../assembly/load-environment.js';
+import { describeDifference } from '../sessions/rerun.js';
+import { openPool } from '../testing/open-pool.js';
+import { replay } from '../trajectories/replay.js';
+import { storeProviders } from '../trajectories/store.providers.js';
+import { report, type JsonFlag } from './output.js';
+import { settingsWithStore } from './stored.js';
+
+interface Flags extends JsonFlag {
+  store?: string;
+  rescore?: boolean;
+}
+
+export default async function replayCommand(id: string, environment: string | undefined, flags: Flags) {
+  const [settings, url] = await settingsWithStore(flags.store, environment);
+  const target = await loadEnvironment(settings.environment);
+  const { pool, close } = await openPool(target, settings, { ports: storeProviders(url) });
+  const result = await replay(pool, id, flags.rescore).finally(close);
+  const { difference, steps_replayed, steps_recorded, recorded_reward, replayed_reward } = result;
+  const summary = difference
+    ? `The episode does not repeat: ${describeDifference(difference)}.`
+    : `${steps_replayed} of ${steps_recorded} steps repeat. Reward: recorded ${recorded_reward}, now ${replayed_reward}.`;
+  report(flags, result, [summary], result.matches);
+}

@@ -1,0 +1,20 @@
+import { ConfigService } from '@nestjs/config';
+import { Environment, StartupError } from '../../authoring.js';
+import { McpServers } from './mcp-servers.js';
+
+function fromSettings(config: ConfigService): Promise<McpServers> {
+  const path = config.get<string>('OPENENV_MCP_CONFIG')?.trim();
+  if (path) return McpServers.from(path);
+  throw new StartupError(
+    'The mcp environment needs OPENENV_MCP_CONFIG, the path of a file with {"mcpServers": {…}}.',
+  );
+}
+
+@Environment({
+  name: 'mcp',
+  description: 'The tools of MCP servers, with processes and a folder for each instance.',
+  requiresSession: true,
+  providers: [{ provide: McpServers, inject: [ConfigService], useFactory: fromSettings }],
+  toolProviders: [McpServers],
+})
+export default class Mcp {}

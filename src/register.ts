@@ -1,0 +1,4 @@
+// `node --import openenv-nest/register` lets any program, such as a test, import a decorated TypeScript file.
+import { enableTypeScript } from './assembly/load-environment.js';
+
+enableTypeScript();

@@ -1,0 +1,2 @@
+export { testEnvironment, type TestEnvironment, type TestOptions } from './test-environment.js';
+export type { Override } from './open-pool.js';
