@@ -43,6 +43,7 @@ export default async function init(dir: string, flags: JsonFlag): Promise<void> 
       'openenv-nest': `file:vendor/openenv-nest-${own.version}.tgz`,
       zod: own.dependencies.zod,
     },
+    devDependencies: { '@types/node': '>=20' },
     scarfSettings: { enabled: false },
   };
   await writeFile(join(target, 'package.json'), `${JSON.stringify(manifest, null, 2)}\n`);

@@ -25,7 +25,7 @@ export async function mockModel(...first) {
   const requests = [];
   const server = createServer(async (request, response) => {
     requests.push({ path: request.url, headers: request.headers, ...(await json(request)) });
-    (answers.length > 1 ? answers.shift() : answers[0])(response);
+    (answers.length > 1 ? answers.shift() : answers[0])(response, requests.at(-1));
   });
   await new Promise((resolve) => server.listen(0, '127.0.0.1', resolve));
   atEnd(() => server.close().closeAllConnections());

@@ -2,7 +2,7 @@ import OpenAI from 'openai';
 import { callTool, finish, GenericEnvClient, ServerError } from '../../client/index.js';
 import { messageOf, quote, StartupError } from '../../protocol/errors.js';
 import { parseMessage } from '../../protocol/json.js';
-import { isFields, type CallToolObservation, type Fields, type StepResult } from '../../protocol/wire.js';
+import { isFields, type Fields, type StepResult } from '../../protocol/wire.js';
 import { toolText } from '../../trajectories/chat.js';
 import type { EvalOptions, Trial } from './options.js';
 import type { Target } from './target.js';
@@ -100,9 +100,7 @@ export class Player {
     const { typed } = this.target;
     try {
       const result = await env.step(typed ? args : callTool(name, args));
-      const text = typed
-        ? observationText(result)
-        : toolText(result.observation as Partial<CallToolObservation>);
+      const text = typed ? observationText(result) : toolText(result.observation);
       return { text, done: result.done };
     } catch (error) {
       // A refused action leaves the episode as it was.

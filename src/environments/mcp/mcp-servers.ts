@@ -3,7 +3,6 @@ import {
   StartupError,
   ToolContent,
   ToolError,
-  type ContentBlock,
   type DiscoveredTool,
   type ToolProvider,
 } from '../../authoring.js';
@@ -74,7 +73,7 @@ export class McpServers implements ToolProvider {
         const result = await child.call(name, replaceText(args, EPISODE_DIR, folder), context);
         // The folder's name differs each time, and would keep an episode from being replayed.
         const { content, structuredContent, isError } = replaceText(result, folder, EPISODE_DIR);
-        if (!isError) return new ToolContent(content as ContentBlock[], structuredContent);
+        if (!isError) return new ToolContent(content, structuredContent);
         throw new ToolError(content.flatMap((block) => (block.type === 'text' ? block.text : [])).join('\n'));
       },
     };
