@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { temporaryFolder } from '../support/cleanup.js';
 import { statelessClient, streamableClient } from '../support/mcp-clients.js';
 import { python, venv } from '../support/python.js';
-import { AGENT, COUNTER, INFRA, MODES, ROOT, run, serve } from '../support/server.js';
+import { AGENT, COUNTER, fixture, INFRA, MODES, ROOT, run, serve } from '../support/server.js';
 import { DICE, linesOf, ODD_TEXT, play } from '../support/store-suite.js';
 import { eventually } from '../support/wait.js';
 
@@ -104,6 +104,14 @@ describe('with the counter', () => {
       '1 True\n',
     );
   });
+});
+
+it('examples/from_docker_image.py gets its token to both sides', async () => {
+  const env = { PATH: `${fixture('')}:${process.env.PATH}` };
+  const { stdout } = await run(venv('python'), [join(ROOT, 'examples/from_docker_image.py'), COUNTER], {
+    env,
+  }).exited;
+  expect(stdout).toMatch(/^\{'target': \d+/);
 });
 
 it("Python's datasets loads both exports, whatever comes late in the file", async () => {

@@ -1,0 +1,21 @@
+ARG BASE=node:24-slim
+
+FROM ${BASE} AS build
+WORKDIR /app
+COPY package.json package-lock.json ./
+RUN npm ci --ignore-scripts --no-audit
+COPY . .
+RUN npm run build && npm prune --omit=dev --ignore-scripts --no-audit
+
+FROM ${BASE}
+WORKDIR /app
+COPY --from=build /app/node_modules node_modules
+COPY --from=build /app/package.json /app/LICENSE ./
+COPY --from=build /app/dist dist
+RUN install -d -o 1000 -g 1000 .openenv
+USER 1000:1000
+ENV NODE_ENV=production HOST=0.0.0.0 PORT=8000
+EXPOSE 8000
+HEALTHCHECK --interval=10s --start-period=30s CMD ["node", "-e", "fetch(`http://127.0.0.1:${process.env.PORT}/ready`).then((r) => process.exit(r.ok ? 0 : 1))"]
+# No shell and no npm in between, so that SIGTERM reaches Node.
+CMD ["node", "dist/main.js"]

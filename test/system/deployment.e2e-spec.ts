@@ -1,0 +1,62 @@
+import { cpSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { parseSettings } from '../../src/config/load-settings.js';
+import { temporaryFolder } from '../support/cleanup.js';
+import { ROOT, run } from '../support/server.js';
+
+let cwd;
+
+async function tool(name, args, env = {}) {
+  const PATH = `${join(ROOT, '.tools/bin')}:${process.env.PATH}`;
+  const { code, stdout, stderr } = await run(name, args, { cwd, env: { PATH, ...env } }).exited;
+  expect([code, stderr]).toEqual([0, '']);
+  return stdout;
+}
+
+const compose = async (file, env) =>
+  JSON.parse(await tool('docker-compose', ['-f', file, 'config', '--format', 'json'], env));
+
+/** The settings that a service would start with. */
+function settingsOf({ environment }) {
+  const local = JSON.stringify(environment).replaceAll('/run/secrets', join(cwd, 'secrets'));
+  return parseSettings(JSON.parse(local));
+}
+
+beforeAll(async () => {
+  cwd = temporaryFolder();
+  cpSync(join(ROOT, 'docker'), cwd, { recursive: true, filter: (path) => !path.endsWith('/secrets') });
+  await tool('./make-secrets.sh', []);
+});
+
+it('compose.yaml takes its mode from OPENENV_MODE, listens on loopback and has no token', async () => {
+  expect(settingsOf((await compose('compose.yaml')).services.openenv).mode).toBe('simulation');
+  const { openenv } = (await compose('compose.yaml', { OPENENV_MODE: 'production' })).services;
+  expect(settingsOf(openenv)).toMatchObject({ mode: 'production', infraTokens: [], agentTokens: [] });
+  expect(openenv.ports).toMatchObject([{ host_ip: '127.0.0.1' }]);
+});
+
+it.each([
+  ['compose.production.yaml', 'entrance', 'openenv', { mode: 'production' }],
+  [
+    'compose.cluster.yaml',
+    'haproxy',
+    'openenv-2',
+    { mode: 'simulation', store: expect.stringMatching(/^postgres:/) },
+  ],
+])('%s publishes only its proxy, and reads its secrets from files', async (file, proxy, server, expected) => {
+  const { services } = await compose(file);
+  const token = readFileSync(join(cwd, 'secrets/infra_token'), 'utf8');
+  expect(Object.keys(services).filter((name) => services[name].ports)).toEqual([proxy]);
+  expect(settingsOf(services[server])).toMatchObject({ ...expected, infraTokens: [token] });
+  expect(token).toMatch(/^[\da-f]{48}$/);
+  expect(JSON.stringify(services)).not.toContain(token);
+});
+
+it('the kustomize base builds, with the HAProxy configuration that is tested', async () => {
+  const built = await tool('kustomize', ['build', 'kubernetes']);
+  expect(new Set(built.match(/(?<=^kind: )\w+/gm))).toEqual(
+    new Set(['ConfigMap', 'Service', 'Deployment', 'StatefulSet', 'PodDisruptionBudget', 'NetworkPolicy']),
+  );
+  expect(built).toContain('leastconn');
+  expect(built.match(/name: openenv-haproxy-\w+/g)).toHaveLength(2);
+});
