@@ -33,6 +33,12 @@ export default {
   projects: [
     { ...shared, displayName: 'unit', testMatch: ['<rootDir>/src/**/*.spec.ts'] },
     { ...shared, displayName: 'e2e', testMatch: ['<rootDir>/test/e2e/**/*.e2e-spec.ts'] },
+    {
+      ...shared,
+      displayName: 'workers',
+      globals: { workers: '2' },
+      testMatch: ['<rootDir>/test/e2e/{protocol,episodes,transports,forks,mcp,operations,fuzz}.e2e-spec.ts'],
+    },
     // These need more than Node: Python, PostgreSQL, HAProxy or Chromium.
     { ...shared, displayName: 'system', testMatch: ['<rootDir>/test/system/**/*.e2e-spec.ts'] },
   ],

@@ -6,6 +6,7 @@ import type { EnvironmentClass } from './environment/decorators.js';
 import { WsGateway } from './gateway/ws.gateway.js';
 import { McpModule } from './mcp/mcp.module.js';
 import { OpsModule } from './ops/ops.module.js';
+import { StartupError } from './protocol/errors.js';
 import type { Mode } from './protocol/wire.js';
 import { SessionPool } from './sessions/session-pool.js';
 import { SimulationModule } from './simulation/simulation.module.js';
@@ -36,6 +37,10 @@ export class AppModule implements OnModuleDestroy {
       ...(mode !== undefined && { OPENENV_MODE: mode }),
       ...(typeof environment === 'string' && { OPENENV_ENVIRONMENT: environment }),
     });
+    if (typeof environment === 'function' && settings.workers > 0)
+      throw new StartupError(
+        "OPENENV_WORKERS needs the environment as a built-in's name or a file's path, not a class.",
+      );
     const target =
       typeof environment === 'function' ? environment : await loadEnvironment(settings.environment);
     return {

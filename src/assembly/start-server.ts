@@ -1,7 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import type { LoggerService } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { FastifyAdapter, type NestFastifyApplication } from '@nestjs/platform-fastify';
 import { AppModule, type AppOptions } from '../app.module.js';
@@ -9,6 +8,7 @@ import { messageOf, StartupError } from '../protocol/errors.js';
 import type { Mode } from '../protocol/wire.js';
 import { Runtime } from '../sessions/runtime.js';
 import { FailureFilter } from '../transport/failure.filter.js';
+import { nestLogger } from './nest-logger.js';
 
 export interface ServerOptions extends AppOptions {
   mode?: Mode;
@@ -50,7 +50,7 @@ export async function launch({ mode, port, environment, settings: values }: Serv
   });
   const runtime = app.get(Runtime);
   const { settings } = runtime;
-  app.useLogger(nestLogger(runtime));
+  app.useLogger(nestLogger(runtime.log));
   app.useGlobalFilters(new FailureFilter(runtime));
   // An unknown route should answer 404 whatever its body is.
   adapter.getInstance().removeContentTypeParser(['application/json', 'text/plain']);
@@ -87,27 +87,4 @@ export async function launch({ mode, port, environment, settings: values }: Serv
 function requestId({ headers }: Pick<IncomingMessage, 'headers'>): string {
   const given = headers['x-request-id'];
   return typeof given === 'string' && /^[\w.:-]{1,100}$/.test(given) ? given : randomUUID();
-}
-
-/** Sends Nest's log, and that of the author's providers, to ours. Nest's own notes on routes are for debugging. */
-function nestLogger({ log: { logger } }: Runtime): LoggerService {
-  const at =
-    (level: 'debug' | 'info' | 'warn' | 'error') =>
-    (message: unknown, ...rest: unknown[]) => {
-      const context = rest.at(-1);
-      const routine =
-        level === 'info' && /^(Nest\w+|Router\w+|Routes\w+|WebSocketsController)$/.test(String(context));
-      logger[routine ? 'debug' : level](
-        { context, details: rest.length > 1 ? rest.slice(0, -1) : undefined },
-        messageOf(message),
-      );
-    };
-  return {
-    log: at('info'),
-    warn: at('warn'),
-    error: at('error'),
-    fatal: at('error'),
-    debug: at('debug'),
-    verbose: at('debug'),
-  };
 }

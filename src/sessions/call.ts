@@ -26,6 +26,10 @@ export class Interruption extends Error {
 /** One run of an author's hook or tool. Its signal and timer are made only when needed: most calls need neither. */
 export class Call {
   interruption?: Interruption;
+  /** By `performance.now()`. It is set once the call has had to wait. */
+  deadline = 0;
+  /** For a host, which needs no signal to pass an abort on. */
+  onAbort?: (interruption: Interruption) => void;
   private controller?: AbortController;
   private reject?: (error: Interruption) => void;
 
@@ -44,12 +48,14 @@ export class Call {
     if (this.interruption) return;
     this.interruption = interruption;
     this.reject?.(interruption);
+    this.onAbort?.(interruption);
     this.controller?.abort(interruption);
   }
 
   /** Gives `work`'s outcome, unless the deadline or an abort comes first. */
   within<T>(seconds: number, work: Awaitable<T>): Awaitable<T> {
     if (!isThenable(work)) return work;
+    this.deadline = performance.now() + seconds * 1000;
     const timer = setTimeout(
       () => this.abort(new Interruption('timeout', `The call passed its deadline of ${seconds} s.`)),
       seconds * 1000,

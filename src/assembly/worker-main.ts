@@ -1,0 +1,28 @@
+// What each thread of OPENENV_WORKERS runs: the environment with its providers, and no door.
+import { parentPort, workerData, type MessagePort } from 'node:worker_threads';
+import { NestFactory } from '@nestjs/core';
+import { parseSettings } from '../config/load-settings.js';
+import { Log } from '../config/log.js';
+import { Definition } from '../environment/definition.js';
+import { EnvironmentModule } from '../environment/environment.module.js';
+import { LocalHost } from '../sessions/local-instance.js';
+import { pack, type FromWorker, type WorkerSetup } from '../workers/messages.js';
+import { serveInstances } from '../workers/serve-instances.js';
+import { loadEnvironment } from './load-environment.js';
+import { nestLogger } from './nest-logger.js';
+
+const port = parentPort as MessagePort;
+const { variables, running } = workerData as WorkerSetup;
+try {
+  const settings = parseSettings(variables);
+  const log = new Log(settings);
+  process.on('unhandledRejection', (error) => log.hide(error, 'A promise that nothing awaited'));
+  const module = EnvironmentModule.for(await loadEnvironment(settings.environment), settings.mode, variables);
+  const app = await NestFactory.createApplicationContext(module, { abortOnError: false, logger: false });
+  app.useLogger(nestLogger(log));
+  await serveInstances(port, new LocalHost(app.get(Definition)), running);
+  await app.close();
+} catch (error) {
+  port.postMessage({ type: 'unfit', error: pack(error) } satisfies FromWorker);
+}
+process.exit();
