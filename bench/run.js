@@ -1,0 +1,151 @@
+// npm run bench [-- SECTION...]: prints Markdown tables. docs/performance.md has the method.
+import { writeFileSync } from 'node:fs';
+import { cpus } from 'node:os';
+import { join } from 'node:path';
+import * as callers from './callers.js';
+import { chart } from './chart.js';
+import { BENCH_ROUNDS, closedLoop, median, memoryOfSessions, onceASecond, openMany } from './load.js';
+import { floor, ours, python, RECORDING, ROOT, using } from './servers.js';
+
+const US = 'openenv-nest';
+const echo = (env) => () => ours('echo', env);
+const retail = () => ours('retail', RECORDING);
+const tools = () => python('tools');
+const figure = (value) => value.toLocaleString('en', { maximumFractionDigits: value < 100 ? 1 : 0 });
+const row = (...cells) =>
+  console.log(`| ${cells.map((cell) => (typeof cell === 'number' ? figure(cell) : cell)).join(' | ')} |`);
+const table = (...heads) => console.log(`\n| ${heads.join(' | ')} |\n|${' --- |'.repeat(heads.length)}`);
+const charted = [];
+
+/** The rivals take turns round by round, so that a slow minute of the machine's falls on all of them. */
+async function compare(...rivals) {
+  table('Work', 'Server', 'CPU (µs)', 'A second', 'p99 (ms)');
+  const entries = [];
+  try {
+    for (const [work, name, start, open, sessions = 64] of rivals) {
+      const entry = { work, name, server: await start(), rounds: [] };
+      entries.push(entry);
+      entry.sessions = await openMany(sessions, () => open(entry.server));
+      await closedLoop(entry.server, entry.sessions);
+    }
+    for (let round = 0; round < BENCH_ROUNDS; round++) {
+      for (const { server, sessions, rounds } of entries) rounds.push(await closedLoop(server, sessions));
+    }
+  } finally {
+    await Promise.all(entries.map(({ server }) => server.stop()));
+  }
+  return entries.map(({ work, name, rounds }) => {
+    const [cpuUs, perSecond, p99Ms] = ['cpuUs', 'perSecond', 'p99Ms'].map((key) =>
+      median(rounds.map((each) => each[key])),
+    );
+    row(work, name, cpuUs, perSecond, p99Ms);
+    return { work, server: name, cpuUs };
+  });
+}
+
+const SECTIONS = {
+  async tool() {
+    const rows = await compare(
+      ['tool step', 'Python', tools, callers.toolStep],
+      ['tool step', 'bare ws', floor, callers.toolStep],
+      ['tool step', US, echo(), callers.toolStep],
+      ['tool step', `${US}, recording`, echo(RECORDING), callers.toolStep],
+      ['tool step', `${US}, 1 worker`, echo({ OPENENV_WORKERS: '1' }), callers.toolStep],
+    );
+    charted.push(...rows.slice(0, 4));
+  },
+  async typed() {
+    const typed = () => ours(join(ROOT, 'bench/typed-echo.ts'));
+    charted.push(
+      ...(await compare(
+        ['typed step', 'Python', () => python('typed'), callers.typedStep],
+        ['typed step', US, typed, callers.typedStep],
+      )),
+    );
+  },
+  async mcp() {
+    const rows = await compare(
+      ['plain POST', 'Python', tools, callers.plainPost],
+      ['plain POST', US, echo(), callers.plainPost],
+      ['plain socket', US, echo(), callers.plainSocket],
+      ['Streamable HTTP', US, echo(), callers.streamable],
+      ['revision 2026-07-28', US, echo(), callers.stateless],
+    );
+    charted.push(...rows.slice(0, 2));
+  },
+  retail: () =>
+    compare(
+      ['retail episode', `${US}, recording`, retail, callers.retailEpisode],
+      ['fork by snapshot', `${US}, recording`, retail, (server) => callers.retailFork(server, true)],
+      ['fork by running again', `${US}, recording`, retail, (server) => callers.retailFork(server, false)],
+    ),
+  async growth() {
+    const recording = echo(RECORDING);
+    await compare(
+      ...[64, 640].map((sessions) => [
+        `${sessions} sessions`,
+        `${US}, recording`,
+        recording,
+        callers.toolStep,
+        sessions,
+      ]),
+      ...[640, 6400, 64_000].map((bytes) => [
+        `${figure(bytes)} bytes`,
+        `${US}, recording`,
+        recording,
+        (server) => callers.toolStep(server, bytes),
+      ]),
+    );
+    table('Steps so far in the store, over 64 episodes', 'CPU (µs)');
+    await using(recording(), async (server) => {
+      const sessions = await openMany(64, () => callers.toolStep(server));
+      let steps = 0;
+      for (const mark of [100_000, 1_000_000]) {
+        const rounds = [];
+        while (steps < mark) steps += rounds[rounds.push(await closedLoop(server, sessions, 1)) - 1].count;
+        row(mark, median(rounds.slice(-3).map(({ cpuUs }) => cpuUs)));
+      }
+    });
+  },
+  async memory() {
+    table('Server', 'KB for each of 2,000 open sessions');
+    for (const [name, start] of [
+      ['Python', tools],
+      ['bare ws', floor],
+      [US, echo()],
+      [`${US}, recording`, echo(RECORDING)],
+    ]) {
+      row(name, await using(start(), (server) => memoryOfSessions(server, 2000, callers.toolStep)));
+    }
+  },
+  async many() {
+    table(
+      '10,000 sessions, a step a second each for 20 s',
+      'Errors',
+      'p99 (ms)',
+      'CPU (µs)',
+      'Resident (MB)',
+    );
+    for (const [name, start] of [
+      ['bare ws', floor],
+      [US, echo()],
+      [`${US}, recording`, echo(RECORDING)],
+    ]) {
+      await using(start(), async (server) => {
+        const sessions = await openMany(10_000, () => callers.toolStep(server));
+        await onceASecond(server, sessions, 3);
+        const { errors, p99Ms, cpuUs } = await onceASecond(server, sessions, 20);
+        row(name, errors, p99Ms, cpuUs, server.rss() / 1e6);
+      });
+    }
+  },
+};
+
+const chosen = process.argv.slice(2);
+const unknown = chosen.find((name) => !Object.hasOwn(SECTIONS, name));
+if (unknown)
+  throw new Error(`There is no section ${unknown}. Choose from ${Object.keys(SECTIONS).join(', ')}.`);
+console.log(`Node ${process.version}, ${cpus().length} × ${cpus()[0].model}`);
+for (const name of chosen.length > 0 ? chosen : Object.keys(SECTIONS)) await SECTIONS[name]();
+if (chosen.length === 0) writeFileSync(join(ROOT, 'docs/performance.svg'), chart(charted));
+process.exit();
