@@ -18,7 +18,7 @@ export function toolSucceeded(name: string, result: string): Acted {
   return { observation: `{"tool_name":"${name}","result":${result},"error":null}`, result };
 }
 
-export function toolFailed(name: string, failure: ToolFailure): Acted {
+function toolFailed(name: string, failure: ToolFailure): Acted {
   return { observation: JSON.stringify({ tool_name: name, result: null, error: failure }), failure };
 }
 

@@ -1,11 +1,11 @@
 import { randomUUID } from 'node:crypto';
-import { isThenable, type Awaitable, type Caller } from '../environment/hooks.js';
+import { isThenable, type Awaitable } from '../environment/hooks.js';
 import { OpenEnvError } from '../protocol/errors.js';
 import { toJson } from '../protocol/json.js';
 import type { EndReason, Fields } from '../protocol/wire.js';
-import { refusalOf, toolNotFound, toolSucceeded, toolThrew, type Acted } from './act.js';
+import { refusalOf, type Acted } from './act.js';
 import { actionOnWire, type StepAction } from './actions.js';
-import { Call, Interruption, type Reporter } from './call.js';
+import { Call } from './call.js';
 import {
   InstanceLost,
   type EpisodeStart,
@@ -14,21 +14,11 @@ import {
   type Observed,
   type StepToScore,
 } from './hosting.js';
-import type { Recording, StepRecord, Transport } from './recording.js';
+import type { Recording, StepRecord } from './recording.js';
 import type { Outcome } from './replies.js';
+import { Runner, type Request } from './runner.js';
 import type { Runtime } from './runtime.js';
 import type { Telemetry } from './telemetry.js';
-
-/** Who asks, and how. */
-export interface Request {
-  caller: Caller;
-  transport: Transport;
-  requestId?: string;
-  timeoutS?: number;
-  /** Fires when the caller cancels. */
-  signal?: AbortSignal;
-  reporter?: Reporter;
-}
 
 const UNSCORED: Judgement = { reward: null, done: false };
 
@@ -41,17 +31,18 @@ export class Episode {
   failure?: OpenEnvError;
   recording?: Recording;
   private telemetry?: Telemetry;
-  private running?: Call;
-  private lastTypedObservation = '{}';
+  private readonly runner: Runner;
   private closed = false;
 
   private constructor(
     private readonly runtime: Runtime,
-    private readonly instance: Instance,
+    instance: Instance,
     private readonly sessionId: string,
     readonly start: EpisodeStart,
     readonly id: string,
-  ) {}
+  ) {
+    this.runner = new Runner(runtime, instance, this);
+  }
 
   static async create(
     runtime: Runtime,
@@ -70,7 +61,7 @@ export class Episode {
 
   async reset(): Promise<Observed> {
     if (!this.runtime.definition.has.reset) return { observation: '{}' };
-    return this.remember(await this.hook('reset', (instance, call) => instance.reset(call)));
+    return this.runner.remember(await this.hook('reset', (instance, call) => instance.reset(call)));
   }
 
   /** Takes the counts and the last observation of a step whose state was restored rather than run. */
@@ -78,7 +69,7 @@ export class Episode {
     this.stepCount = step.index;
     this.totalReward = step.totalReward;
     this.endReason = step.endReason;
-    this.remember(step);
+    this.runner.remember(step);
   }
 
   /** From here on the episode is measured and recorded, starting with `steps`, which it has already taken. */
@@ -104,11 +95,11 @@ export class Episode {
     let judgement = UNSCORED;
     let failure: OpenEnvError | undefined;
     try {
-      const acting = this.act(action, request);
+      const acting = this.runner.act(action, request);
       acted = isThenable(acting) ? await acting : acting;
       const endReason = this.serverEnds(action, acted, index);
       if (this.runtime.definition.has.score) {
-        const scoring = this.score({
+        const scoring = this.runner.score({
           index,
           endReason,
           action: action.type === 'typed' ? undefined : action,
@@ -183,9 +174,9 @@ export class Episode {
     request?: Request,
   ): Promise<T> {
     try {
-      return await this.guarded(
+      return await this.runner.guarded(
         this.runtime.settings.stepTimeoutS,
-        (call) => run(this.instance, call),
+        (call) => run(this.runner.instance, call),
         request,
       );
     } catch (error) {
@@ -202,7 +193,7 @@ export class Episode {
 
   /** Aborts the tool or hook that is running, if any. */
   cancel(): void {
-    this.running?.abort(new Interruption('cancelled'));
+    this.runner.cancel();
   }
 
   async close(): Promise<void> {
@@ -214,59 +205,10 @@ export class Episode {
     }
     const call = new Call();
     try {
-      await call.within(this.runtime.settings.stepTimeoutS, this.instance.close(call));
+      await call.within(this.runtime.settings.stepTimeoutS, this.runner.instance.close(call));
     } catch (error) {
       if (!(error instanceof InstanceLost)) this.runtime.log.hide(error, 'close', this.logContext());
     }
-  }
-
-  private act(action: StepAction, request: Request): Awaitable<Acted> {
-    const { definition, settings } = this.runtime;
-    if (action.type === 'finish') return { observation: '{}' };
-    if (action.type === 'typed') {
-      return settle(
-        () =>
-          this.guarded(
-            request.timeoutS ?? settings.stepTimeoutS,
-            (call) => this.instance.step(call, action.fields),
-            request,
-          ),
-        (observed) => this.remember(observed),
-        (error) => {
-          if (!(error instanceof Interruption)) throw error;
-          // A typed client needs an observation of its own type, so the last one is repeated.
-          return { observation: this.lastTypedObservation, interrupted: error.reason };
-        },
-      );
-    }
-    const name = action.tool_name;
-    const tool = definition.tools.get(name);
-    if (!tool) return toolNotFound(name);
-    const timeoutS = request.timeoutS ?? tool.timeoutS ?? settings.stepTimeoutS;
-    return settle(
-      () => this.guarded(timeoutS, (call) => this.instance.callTool(call, name, action.arguments), request),
-      (result) => toolSucceeded(name, result),
-      (error) => toolThrew(this.runtime, name, error, this.logContext(request)),
-    );
-  }
-
-  /** No caller can cancel this: a step that was taken gets judged. */
-  private score(step: StepToScore): Awaitable<Judgement> {
-    const call = new Call();
-    return call.within(this.runtime.settings.stepTimeoutS, this.instance.score(call, step));
-  }
-
-  private guarded<T>(timeoutS: number, run: (call: Call) => Awaitable<T>, request?: Request): Awaitable<T> {
-    const call = new Call(request?.caller, request?.reporter);
-    const work = call.within(timeoutS, run(call));
-    if (!isThenable(work)) return work;
-    this.running = call;
-    const cancel = () => this.cancel();
-    request?.signal?.addEventListener('abort', cancel);
-    return Promise.resolve(work).finally(() => {
-      this.running = undefined;
-      request?.signal?.removeEventListener('abort', cancel);
-    });
   }
 
   private serverEnds(action: StepAction, acted: Acted, index: number): StepToScore['endReason'] {
@@ -274,11 +216,6 @@ export class Episode {
     if (action.type === 'finish') return 'finished';
     if (acted.interrupted && episodic) return acted.interrupted;
     return maxSteps !== undefined && index >= maxSteps ? 'max_steps' : undefined;
-  }
-
-  private remember<T extends Observed>(observed: T): T {
-    if (this.runtime.definition.has.step) this.lastTypedObservation = observed.observation;
-    return observed;
   }
 
   private label(action: StepAction): string {
@@ -308,22 +245,7 @@ export class Episode {
     );
   }
 
-  private logContext(request?: Request): Fields {
+  logContext(request?: Request): Fields {
     return { session_id: this.sessionId, request_id: request?.requestId, trajectory_id: this.recording?.id };
   }
-}
-
-/** `then(ok, failed)` that stays synchronous where `run` does. */
-function settle<T>(
-  run: () => Awaitable<T>,
-  ok: (value: T) => Acted,
-  failed: (error: unknown) => Acted,
-): Awaitable<Acted> {
-  let value: Awaitable<T>;
-  try {
-    value = run();
-  } catch (error) {
-    return failed(error);
-  }
-  return isThenable(value) ? Promise.resolve(value).then(ok, failed) : ok(value);
 }

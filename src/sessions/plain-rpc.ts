@@ -9,7 +9,7 @@ type Id = string | number | null;
 
 const INVALID_REQUEST = -32600;
 const METHOD_NOT_FOUND = -32601;
-export const INVALID_PARAMS = -32602;
+const INVALID_PARAMS = -32602;
 const INTERNAL_ERROR = -32603;
 
 const CODES: Partial<Record<FailureKind, number>> = {

@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { ERROR_ID } from '../config/log.js';
 import { OpenEnvError, quote } from '../protocol/errors.js';
 import { isFields, type Fields } from '../protocol/wire.js';
@@ -7,6 +8,8 @@ import type { Episode } from './episode.js';
 import type { StepRecord, Trajectory } from './recording.js';
 import type { Outcome } from './replies.js';
 import type { Runtime } from './runtime.js';
+
+const MAX_TURN_MS = 10;
 
 /** The first place where a step, run again, departs from its record. A side without the field is left out. */
 export interface Difference {
@@ -54,8 +57,11 @@ export async function rerun(
   judgeAgain = false,
 ): Promise<{ outcomes: Outcome[]; difference?: Difference }> {
   const outcomes: Outcome[] = [];
+  let since = performance.now();
   for (const step of steps) {
     if (episode.endReason) break;
+    // Steps that never wait would keep every other session waiting.
+    if (performance.now() - since > MAX_TURN_MS) since = await nextTurn().then(() => performance.now());
     let outcome: Outcome;
     try {
       outcome =

@@ -19,7 +19,7 @@ export function unknownSession(id: string): OpenEnvError {
   );
 }
 
-export function shuttingDown(): OpenEnvError {
+function shuttingDown(): OpenEnvError {
   return new OpenEnvError('unavailable', 'The server is shutting down.', { headers: RETRY });
 }
 

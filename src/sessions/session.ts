@@ -7,11 +7,12 @@ import { parseAction, type StepAction } from './actions.js';
 import { beginEpisode, forkEpisode, type Begun, type LiveSnapshot } from './begin.js';
 import type { Call } from './call.js';
 import type { Directory, GrantTo } from './directory.js';
-import type { Episode, Request } from './episode.js';
+import type { Episode } from './episode.js';
 import type { Instance } from './hosting.js';
 import type { Outcome } from './replies.js';
 import { isRepeatable } from './rerun.js';
 import { defaultReset, parseReset } from './reset-request.js';
+import type { Request } from './runner.js';
 import type { Runtime } from './runtime.js';
 
 export type Grant = GrantTo<Session>;

@@ -2,7 +2,7 @@ import { Injectable } from '@nestjs/common';
 import type { FastifyRequest } from 'fastify';
 import { invalidField, OpenEnvError, quote } from '../protocol/errors.js';
 import { INFRASTRUCTURE } from '../sessions/call.js';
-import type { Request } from '../sessions/episode.js';
+import type { Request } from '../sessions/runner.js';
 import { encodeOutcome, type Outcome } from '../sessions/replies.js';
 import { SessionPool } from '../sessions/session-pool.js';
 import { NO_EPISODE, noEpisode, type Session } from '../sessions/session.js';
