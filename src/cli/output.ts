@@ -13,7 +13,7 @@ export function report({ json }: JsonFlag, result: object, lines: string[], ok =
 }
 
 /** Text from a tool or a model must not steer the terminal. */
-export function printable(text: string): string {
+function printable(text: string): string {
   return text.replace(/\p{Cc}/gu, (character) =>
     JSON.stringify(character)
       .slice(1, -1)

@@ -14,7 +14,7 @@ export async function settingsWithStore(
 ): Promise<[Settings, url: string]> {
   const settings = await loadSettings({
     ...AS_GUEST,
-    OPENENV_STORE: store,
+    ...(store !== undefined && { OPENENV_STORE: store, OPENENV_STORE_FILE: '' }),
     OPENENV_ENVIRONMENT: environment,
   });
   const url = settings.storeUrl;

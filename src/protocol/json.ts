@@ -2,7 +2,7 @@ import { isInteger, parse, stringify } from 'lossless-json';
 import { messageOf, OpenEnvError } from './errors.js';
 import { isFields } from './wire.js';
 
-export const MAX_DEPTH = 64;
+const MAX_DEPTH = 64;
 
 const QUOTE = 0x22;
 const BACKSLASH = 0x5c;

@@ -16,7 +16,9 @@ export function sqliteDialect(path: string): Dialect {
   const db = new Libsql(path);
   // A commit survives the death of the process. Only a power cut can lose the last ones.
   db.exec('pragma busy_timeout = 5000; pragma journal_mode = wal; pragma synchronous = normal');
-  db.exec('pragma wal_autocheckpoint = 4000; pragma journal_size_limit = 33554432');
+  db.exec(
+    'pragma wal_autocheckpoint = 4000; pragma journal_size_limit = 33554432; pragma temp_store = memory',
+  );
 
   // Native statements are freed late, so memory grows if each query prepares its own.
   const statements = new LRUCache<string, SqliteStatement>({
@@ -34,7 +36,15 @@ export function sqliteDialect(path: string): Dialect {
   });
   return new SqliteDialect({
     database: {
-      close: () => void db.close(),
+      close: () => {
+        // With statements alive, closing would leave the latest steps in the log, and a copy of the file without them.
+        try {
+          db.exec('pragma busy_timeout = 200; pragma wal_checkpoint(truncate)');
+        } catch {
+          // On a full disk they stay there, and the next start reads them.
+        }
+        db.close();
+      },
       // A full disk rolls back by itself, and the error of a second rollback would hide the cause.
       prepare: (sql) => (sql === 'rollback' && !db.inTransaction ? NOTHING : statements.memo(sql)),
     },

@@ -25,7 +25,7 @@ export const STATUS: Record<FailureKind, number> = {
 };
 
 /** FastAPI's shape, which Python callers expect: a list of issues for 422, and text for the rest. */
-export function failureBody({ kind, message, details }: OpenEnvError): Fields {
+function failureBody({ kind, message, details }: OpenEnvError): Fields {
   if (STATUS[kind] !== 422) return { detail: message, ...details.data };
   return { detail: details.issues ?? [{ type: kind, loc: [], msg: message }] };
 }

@@ -99,11 +99,12 @@ export class Thread {
     return this.pending.get(Atomics.load(this.running, 0));
   }
 
-  /** Ends the thread if it has not answered an abort by then, unless another call holds it within its own deadline. */
+  /** Ends the thread if it has not answered an abort by then, unless it is starting or another call holds it within its own deadline. */
   private watch(id: number, delayMs: number): void {
     const look = () => {
       if (!this.pending.has(id)) return;
-      if ((this.current()?.call.deadline ?? 0) + GRACE_MS > performance.now()) this.watch(id, GRACE_MS / 4);
+      const isExcused = !this.isReady || (this.current()?.call.deadline ?? 0) + GRACE_MS > performance.now();
+      if (isExcused) this.watch(id, GRACE_MS / 4);
       else this.lose('was stopped, since a call kept it busy past its deadline');
     };
     // After the messages that wait, in case it was this thread that was held up.

@@ -102,6 +102,15 @@ it('marks what a dead server left open as abandoned', async () => {
   );
 });
 
+it('leaves everything in the one file when it stops', async () => {
+  const [path, copy] = [newFile(), newFile()];
+  const server = await open(path);
+  const { id } = await play(server, {}, 6);
+  await server.stop();
+  copyFileSync(path, copy);
+  expect((await (await open(copy)).get(`/trajectories/${id}`)).body.step_count).toBe(1);
+});
+
 it('opens a store of format 1, whole', async () => {
   const path = newFile();
   copyFileSync(fixture('format-1.db'), path);

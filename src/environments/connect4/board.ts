@@ -1,4 +1,4 @@
-export const ROWS = 6;
+const ROWS = 6;
 export const COLUMNS = 7;
 
 export type Player = 1 | -1;
