@@ -31,6 +31,12 @@ module.exports = {
       to: { path: '^src/', pathNot: `^src/(${[folder, ...allowed].join('|')})(/|$)` },
     })),
     {
+      name: 'browser-knows-only-the-wire',
+      severity: 'error',
+      from: { path: '^src/console/web/' },
+      to: { path: '^src/', pathNot: '^src/(console/web|protocol)/' },
+    },
+    {
       name: 'client-without-nest',
       severity: 'error',
       from: { path: '^src/(client|protocol)/' },

@@ -3,12 +3,20 @@ import { execFileSync } from 'node:child_process';
 import { chmodSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
+import { bundleConsole } from './bundle-console.js';
 
 process.chdir(join(import.meta.dirname, '..'));
 const STAMP = 'dist/.built';
 const changedAt = (path) => statSync(path, { throwIfNoEntry: false })?.ctimeMs ?? 0;
 const sources = ['src', ...readdirSync('src', { recursive: true }).map((name) => join('src', name))];
-const inputs = [...sources, 'package.json', 'package-lock.json', 'tsconfig.json', 'scripts/build.js'];
+const inputs = [
+  ...sources,
+  'package.json',
+  'package-lock.json',
+  'tsconfig.json',
+  'scripts/build.js',
+  'scripts/bundle-console.js',
+];
 
 if (inputs.some((path) => changedAt(path) >= changedAt(STAMP))) {
   rmSync('dist', { recursive: true, force: true });
@@ -19,6 +27,7 @@ if (inputs.some((path) => changedAt(path) >= changedAt(STAMP))) {
   } catch {
     process.exit(1);
   }
+  await bundleConsole();
   chmodSync('dist/cli/main.js', 0o755);
   writeFileSync(STAMP, '');
 }

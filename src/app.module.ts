@@ -2,6 +2,7 @@ import { Module, type DynamicModule, type OnModuleDestroy } from '@nestjs/common
 import { CoreModule } from './assembly/core.module.js';
 import { loadEnvironment } from './assembly/load-environment.js';
 import { loadSettings, type SettingValues } from './config/load-settings.js';
+import { ConsoleModule } from './console/console.module.js';
 import type { EnvironmentClass } from './environment/decorators.js';
 import { WsGateway } from './gateway/ws.gateway.js';
 import { McpModule } from './mcp/mcp.module.js';
@@ -47,7 +48,7 @@ export class AppModule implements OnModuleDestroy {
       module: AppModule,
       imports: [
         CoreModule.for(target, settings),
-        ...(settings.mode === 'simulation' ? [SimulationModule] : []),
+        ...(settings.mode === 'simulation' ? [SimulationModule, ConsoleModule] : []),
         McpModule,
         OpsModule,
       ],

@@ -14,6 +14,7 @@ export function banner({ definition, settings }: Runtime, url: string): string {
     ['listening', url],
     ['trainers', trainers(settings, url)],
     ['agents', `${url}/mcp (${agents(settings)})`],
+    ...consoleRow(settings, url),
     ['api', `${url}/docs`],
     ['recording', settings.storeUrl?.replace(/^(postgres\w*):.*/i, '$1') ?? 'off'],
     ...unknownVariables(settings).map((name): [string, string] => [
@@ -32,6 +33,11 @@ function trainers({ infraAuth, infraTokens, drawnToken }: Settings, url: string)
   return infraTokens.length > 0
     ? `${url} (with OPENENV_INFRA_TOKEN)`
     : '/ws is closed to all, since OPENENV_INFRA_TOKEN is not set';
+}
+
+/** A browser sends a fragment to no server, so the token stays out of every access log. */
+function consoleRow({ mode, drawnToken }: Settings, url: string): [string, string][] {
+  return mode === 'simulation' ? [['console', `${url}/web${drawnToken ? `#token=${drawnToken}` : ''}`]] : [];
 }
 
 function agents({ anonymousAgents, hasAgentCredential, agentTokens, oauthIssuer }: Settings): string {

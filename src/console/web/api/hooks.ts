@@ -1,0 +1,39 @@
+import { useCallback, useState } from 'react';
+import useSWR, { type SWRConfiguration } from 'swr';
+import { HttpError, request } from './http.js';
+
+/** How often a live view asks again. Nothing is asked while the tab is hidden. */
+export const LIVE_MS = 2000;
+
+const RETRY: SWRConfiguration = {
+  errorRetryInterval: LIVE_MS,
+  // SWR would answer from its cache for two seconds, and miss an episode that was just played.
+  dedupingInterval: 0,
+  shouldRetryOnError: (error) => error instanceof HttpError && [0, 429, 502, 503, 504].includes(error.status),
+};
+
+export function useGet<T>(path: string | null, options?: SWRConfiguration<T, Error>) {
+  return useSWR<T, Error>(path, (key: string) => request<T>('GET', key), { ...RETRY, ...options });
+}
+
+/** For the task routes, which read by POST. */
+export function usePost<T>(path: string | null, body: object, options?: SWRConfiguration<T, Error>) {
+  return useSWR<T, Error>(path && [path, body], () => request<T>('POST', path ?? '', { body }), {
+    ...RETRY,
+    revalidateOnFocus: false,
+    ...options,
+  });
+}
+
+/** Runs what a button starts, and keeps whether it is under way and how it failed. */
+export function useJob() {
+  const [status, setStatus] = useState<{ busy: boolean; error?: Error }>({ busy: false });
+  const run = useCallback((job: () => Promise<unknown>) => {
+    setStatus({ busy: true });
+    job().then(
+      () => setStatus({ busy: false }),
+      (error: Error) => setStatus({ busy: false, error }),
+    );
+  }, []);
+  return { ...status, run };
+}

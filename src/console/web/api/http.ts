@@ -1,0 +1,69 @@
+import { describeIssues } from '../../../protocol/errors.js';
+import { isFields, type ValidationIssue } from '../../../protocol/wire.js';
+import { parseExact, toText } from './json.js';
+import { storage } from './storage.js';
+
+/** The server's address as the browser sees it, with a proxy's prefix and no trailing slash. */
+export const BASE_URL = location.origin + location.pathname.replace(/\/[^/]*$/, '');
+
+/** A refusal of the server. The status is 0 where no answer came. */
+export class HttpError extends Error {
+  constructor(
+    readonly status: number,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+export const hasStatus = (error: unknown, status: number) =>
+  error instanceof HttpError && error.status === status;
+
+/** Fires `refused` when the server turns down the token in use. */
+export const credentials = new EventTarget();
+
+interface Options {
+  body?: unknown;
+  session?: string;
+  /** Lets the request outlive the page. */
+  keepalive?: boolean;
+  /** A token to try in place of the one in use; null sends none. */
+  token?: string | null;
+}
+
+export async function request<T>(method: string, path: string, options: Options = {}): Promise<T> {
+  const { body, session, keepalive, token = storage.get('token') } = options;
+  let response: Response;
+  let text: string;
+  try {
+    response = await fetch(`${BASE_URL}/${path}`, {
+      method,
+      keepalive,
+      cache: 'no-store',
+      body: body === undefined ? undefined : toText(body),
+      headers: {
+        ...(body !== undefined && { 'content-type': 'application/json' }),
+        ...(token && { authorization: `Bearer ${token}` }),
+        ...(session && { 'openenv-session': session }),
+      },
+    });
+    text = await response.text();
+  } catch {
+    throw new HttpError(0, "The server can't be reached. Is it still running?");
+  }
+  if (response.ok) return parseExact(text) as T;
+  if (response.status === 401 && options.token === undefined) credentials.dispatchEvent(new Event('refused'));
+  throw new HttpError(response.status, detailOf(text) ?? `The server answered HTTP ${response.status}.`);
+}
+
+function detailOf(text: string): string | undefined {
+  try {
+    const body: unknown = JSON.parse(text);
+    const detail = isFields(body) ? body.detail : undefined;
+    if (Array.isArray(detail)) return describeIssues(detail as ValidationIssue[]);
+    return typeof detail === 'string' ? detail : undefined;
+  } catch {
+    // A proxy's page: the status says enough.
+    return undefined;
+  }
+}

@@ -1,0 +1,16 @@
+import 'uplot/dist/uPlot.min.css';
+import './styles/base.css';
+import './styles/controls.css';
+import './styles/layout.css';
+import './styles/form.css';
+import './styles/timeline.css';
+import './styles/value.css';
+import './styles/views.css';
+import { createRoot } from 'react-dom/client';
+import { App } from './shell/app.js';
+import { takeTokenFromUrl } from './shell/server.js';
+import { followTheme } from './shell/theme.js';
+
+takeTokenFromUrl();
+followTheme();
+createRoot(document.getElementById('console') as HTMLElement).render(<App />);

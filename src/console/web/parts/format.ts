@@ -1,0 +1,34 @@
+import { isFields } from '../../../protocol/wire.js';
+import { toText } from '../api/json.js';
+
+const AMOUNT = new Intl.NumberFormat('en', {
+  maximumFractionDigits: 4,
+  maximumSignificantDigits: 4,
+  roundingPriority: 'morePrecision',
+});
+const TIME = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'medium' });
+
+export const amount = (value: number) => AMOUNT.format(value);
+export const count = (value: number, noun: string) => `${amount(value)} ${noun}${value === 1 ? '' : 's'}`;
+export const time = (iso: string) => TIME.format(new Date(iso));
+
+/** A UUIDv7 begins with its time, so neighbours differ most at the end. */
+export const shortId = (id: string) => id.slice(-8);
+
+export function duration(ms: number): string {
+  if (ms < 1000) return `${ms.toFixed(ms < 1 ? 2 : ms < 10 ? 1 : 0)} ms`;
+  if (ms < 60_000) return `${(ms / 1000).toFixed(1)} s`;
+  return ms < 3_600_000 ? `${Math.round(ms / 60_000)} min` : `${(ms / 3_600_000).toFixed(1)} h`;
+}
+
+/** A value on one short line. */
+export function gist(value: unknown): string {
+  const plain = (inner: unknown) => (typeof inner === 'string' ? inner : toText(inner)).slice(0, 200);
+  const text = isFields(value)
+    ? Object.entries(value)
+        .slice(0, 12)
+        .map(([key, inner]) => `${key}: ${plain(inner)}`)
+        .join(', ')
+    : plain(value);
+  return text.slice(0, 200);
+}

@@ -1,0 +1,133 @@
+import { useEffect, useMemo, useRef, useState, type KeyboardEvent } from 'react';
+import { isFields, type Fields } from '../../../protocol/wire.js';
+import { useJob } from '../api/hooks.js';
+import { useKept } from '../api/storage.js';
+import { allJsonParses, JsonInput } from '../form/json-input.js';
+import { SchemaForm, withBlanks, without } from '../form/schema-form.js';
+import { Badge } from '../parts/badges.js';
+import { Choice, Field } from '../parts/controls.js';
+import { Failure } from '../parts/states.js';
+import { Value } from '../parts/value.js';
+import { useServer } from '../shell/server.js';
+import type { Player } from './use-player.js';
+
+/** No tool can have this name. */
+const TYPED = '(typed action)';
+
+/** The action being written. Each tool keeps its own arguments. */
+export function useDraft() {
+  const { name: environment, tools: all, typed, schemas } = useServer();
+  const tools = all.filter(({ modes }) => modes.includes('simulation'));
+  const names = [...(typed ? [TYPED] : []), ...tools.map(({ name }) => name)];
+  const [wanted, choose] = useKept(`${environment} tool`, '');
+  const name = names.includes(wanted) ? wanted : (names[0] ?? TYPED);
+  const [values, setValues] = useKept<Fields>(`${environment} arguments ${name}`, {});
+  const tool = tools.find((each) => each.name === name);
+  const schema = useMemo(() => tool?.input_schema ?? without(schemas.action, 'metadata'), [tool, schemas]);
+  const filled = withBlanks(schema, values);
+  const action: Fields = tool ? { type: 'call_tool', tool_name: name, arguments: filled } : filled;
+  const shared = all.some((each) => each.name === name && each.modes.includes('production'));
+  return { names, name, choose, tool, shared, schema, values, setValues, action };
+}
+
+export function Composer({ draft, act }: { draft: ReturnType<typeof useDraft>; act: Player['act'] }) {
+  const { names, name, tool, schema } = draft;
+  const [editor, setEditor] = useState<'Form' | 'JSON'>('Form');
+  const [raw, setRaw] = useState<unknown>();
+  const [answer, setAnswer] = useState<Fields>();
+  const { busy, error, run } = useJob();
+  const form = useRef<HTMLFormElement>(null);
+  const hasTools = names.some((each) => each !== TYPED);
+  useEffect(
+    () => form.current?.querySelector<HTMLElement>('select, .rjsf input')?.focus({ preventScroll: true }),
+    [],
+  );
+
+  const send = (action: unknown) => {
+    if (busy) return;
+    run(async () => {
+      if (!isFields(action)) throw new Error('An action is a JSON object.');
+      setAnswer(await act(action));
+    });
+  };
+  const switchTo = (next: typeof editor) => {
+    setEditor(next);
+    if (next === 'JSON') setRaw(draft.action);
+    else if (isFields(raw) && (!tool || raw.tool_name === name)) {
+      const values = tool ? raw.arguments : raw;
+      if (isFields(values)) draft.setValues(values);
+    }
+  };
+  const shortcut = ({ key, ctrlKey, metaKey }: KeyboardEvent) => key === 'Enter' && (ctrlKey || metaKey);
+
+  return (
+    <form
+      ref={form}
+      className="card stack"
+      aria-label="Action"
+      noValidate
+      autoComplete="off"
+      onKeyDown={(event) => shortcut(event) && (event.preventDefault(), event.currentTarget.requestSubmit())}
+      onSubmit={(event) => {
+        event.preventDefault();
+        if (allJsonParses(event.currentTarget)) send(editor === 'JSON' ? raw : draft.action);
+      }}
+    >
+      <div className="row spread">
+        <h2>Action</h2>
+        <Choice label="Editor" options={['Form', 'JSON']} value={editor} onChange={switchTo} />
+      </div>
+      {editor === 'JSON' ? (
+        <Field label="Action as JSON">
+          <JsonInput rows={10} initial={raw} onChange={setRaw} />
+        </Field>
+      ) : (
+        <>
+          {hasTools && (
+            <Field label="Tool">
+              <select value={name} onChange={({ target }) => draft.choose(target.value)}>
+                {names.map((each) => (
+                  <option key={each}>{each}</option>
+                ))}
+              </select>
+            </Field>
+          )}
+          {tool && (
+            <div className="muted">
+              <Value of={tool.description} /> {!draft.shared && <Badge tone="info">simulation only</Badge>}
+            </div>
+          )}
+          <SchemaForm
+            key={name}
+            name="action"
+            schema={schema}
+            value={draft.values}
+            onChange={draft.setValues}
+          />
+        </>
+      )}
+      <Failure error={error} />
+      <div className="row send">
+        <button className="primary" aria-busy={busy}>
+          {tool && editor === 'Form' ? 'Call tool' : 'Send action'}
+        </button>
+        <kbd>Ctrl+Enter</kbd>
+        {hasTools && (
+          <button
+            type="button"
+            title="End the episode now, and have it scored"
+            onClick={() => send({ type: 'finish' })}
+          >
+            Finish episode
+          </button>
+        )}
+      </div>
+      {answer && (
+        <div>
+          <h3>Answer (not a step)</h3>
+          <Value of={answer} />
+        </div>
+      )}
+    </form>
+  );
+}

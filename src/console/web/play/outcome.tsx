@@ -1,0 +1,44 @@
+import { useEffect, useRef } from 'react';
+import type { Ending, Step } from '../api/shapes.js';
+import { ENDINGS, Reward } from '../parts/badges.js';
+import { Notice } from '../parts/states.js';
+import { Components } from '../timeline/step-body.js';
+import { componentsOf } from '../timeline/steps.js';
+
+interface Props {
+  reason: Ending | null;
+  total: number | null;
+  steps: Step[];
+  error?: string;
+  /** The form that had the keyboard has just gone. */
+  takeFocus?: boolean;
+}
+
+/** Why an episode ended, and what its reward is made of. */
+export function Outcome({ reason, total, steps, error, takeFocus }: Props) {
+  const card = useRef<HTMLElement>(null);
+  useEffect(() => {
+    if (takeFocus && document.activeElement === document.body) card.current?.focus();
+  }, [takeFocus]);
+
+  const sums = new Map<string, number>();
+  const scored = steps.map(componentsOf).filter((components) => components.length > 0);
+  for (const [name, value] of scored.flat()) sums.set(name, (sums.get(name) ?? 0) + value);
+
+  return (
+    <section className="card stack outcome" aria-label="Outcome" tabIndex={-1} ref={card}>
+      <h2>{reason ? 'Outcome' : 'So far'}</h2>
+      <p className="big">
+        Reward <Reward value={total} />
+      </p>
+      <p>{ENDINGS[reason ?? 'running'].meaning}</p>
+      {error && <Notice tone="bad">{error}</Notice>}
+      {sums.size > 0 && (
+        <div>
+          <h3>{scored.length > 1 ? `Components, summed over ${scored.length} steps` : 'Components'}</h3>
+          <Components of={[...sums]} />
+        </div>
+      )}
+    </section>
+  );
+}

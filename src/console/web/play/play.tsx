@@ -1,0 +1,99 @@
+import { useCallback } from 'react';
+import { useJob } from '../api/hooks.js';
+import { Badge, EndBadge, Facts, Reward } from '../parts/badges.js';
+import { shortId } from '../parts/format.js';
+import { Failure, Notice } from '../parts/states.js';
+import { Value } from '../parts/value.js';
+import { link } from '../shell/router.js';
+import { CodeButton } from '../snippets/code-button.js';
+import { Timeline } from '../timeline/timeline.js';
+import { Composer, useDraft } from './composer.js';
+import { Outcome } from './outcome.js';
+import type { Episode } from './session.js';
+import { Setup } from './setup.js';
+import { TaskPreview } from './tasks.js';
+import type { Player } from './use-player.js';
+
+export function Play({ player }: { player: Player }) {
+  const { episode } = player;
+  return episode ? <InPlay episode={episode} player={player} /> : <Setup player={player} />;
+}
+
+function InPlay({ episode, player }: { episode: Episode; player: Player }) {
+  const { start, parent, steps, status, lost } = episode;
+  const { episode_id, step_count, episode: _, ...ownState } = episode.state;
+  const { trajectory_id: id } = status;
+  const { busy, error, run } = useJob();
+  const draft = useDraft();
+  const begin = player.start;
+  const fork = useCallback(
+    (step?: number) => run(() => begin({ fork_from: id ?? undefined, fork_step: step })),
+    [run, begin, id],
+  );
+  const open = !status.done && !lost;
+
+  return (
+    <div className="page fixed">
+      <div className="card headline">
+        <h1 className="unseen">Play</h1>
+        <Facts
+          of={{
+            Status: lost ? <Badge tone="warn">closed</Badge> : <EndBadge reason={status.end_reason} />,
+            'Total reward': <Reward value={status.total_reward} />,
+            Steps: step_count,
+            Task: start.index !== undefined && `${start.split} ${start.index}`,
+            Seed: String(status.seed),
+            Trajectory: id !== null && <a href={link(`trajectories/${id}`)}>{shortId(id)}</a>,
+            'Forked from': parent !== null && (
+              <a href={link(`trajectories/${parent.id}`, { step: parent.step })}>
+                {shortId(parent.id)}, step {parent.step}
+              </a>
+            ),
+          }}
+        />
+        <div className="row" aria-busy={busy}>
+          <CodeButton
+            start={start}
+            steps={steps}
+            next={draft.action}
+            agentToken={open ? status.agent_token : undefined}
+          />
+          <button title="The same task and seed, from step 0" onClick={() => run(() => player.start(start))}>
+            Restart
+          </button>
+          <button className={open ? undefined : 'primary'} onClick={() => run(player.end)}>
+            New episode
+          </button>
+        </div>
+      </div>
+      <Failure error={error} />
+      <div className="columns">
+        <Timeline key={episode_id} steps={steps} follow onFork={id ? fork : undefined} />
+        <aside className="stack">
+          {open && <Composer key={episode_id} draft={draft} act={player.act} />}
+          {status.done && (
+            <Outcome
+              reason={status.end_reason}
+              total={status.total_reward}
+              steps={steps}
+              error={status.error}
+              takeFocus
+            />
+          )}
+          {lost && !status.done && (
+            <Notice tone="warn" action={id && <button onClick={() => fork()}>Continue in a fork</button>}>
+              The server closed this session: it was idle, it was ended, or the server restarted.
+            </Notice>
+          )}
+          <section className="card" aria-label="State">
+            <h2>State</h2>
+            <Value of={{ ...ownState, episode_id, step_count }} />
+          </section>
+          {start.split !== undefined && start.index !== undefined && (
+            <TaskPreview split={start.split} index={start.index} />
+          )}
+        </aside>
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,82 @@
+import type { EpisodeState, Fields, ResetOptions, StepResult } from '../../../protocol/wire.js';
+import { request } from '../api/http.js';
+import type { Step, Trajectory } from '../api/shapes.js';
+
+/** Drawn at each load, since a duplicated tab would share a name that was kept in storage. */
+export const SESSION = `console-${crypto.getRandomValues(new BigUint64Array(1))[0]?.toString(36)}`;
+
+export type State = EpisodeState & Fields;
+
+/** The episode in play. */
+export interface Episode {
+  /** The reset that starts it again, with the seed that the server drew. */
+  start: ResetOptions;
+  parent: Trajectory['parent'];
+  steps: Step[];
+  state: State;
+  status: NonNullable<State['episode']>;
+  /** The server no longer has its session. */
+  lost?: boolean;
+}
+
+let holdsSlot = false;
+const post = (path: string, body: unknown) => request<StepResult>('POST', path, { body, session: SESSION });
+
+export async function reset(options: ResetOptions): Promise<Episode> {
+  holdsSlot = true;
+  const reply = await post('reset', options);
+  const state = await readState();
+  const status = state.episode;
+  if (!status) throw new Error('The session was closed as soon as it had started.');
+  if (!status.trajectory_id) {
+    const steps = [{ ...toStep(0, null, reply), metadata: undefined }];
+    return { start: { ...options, seed: status.seed }, parent: null, steps, state, status };
+  }
+  // The record has a fork's earlier steps, and the task that a seed picked.
+  const record = await readRecord(status.trajectory_id);
+  return { start: startOf(record), parent: record.parent, steps: record.steps, state, status };
+}
+
+export const step = (action: Fields) => post('step', { action });
+
+/** Brings an episode up to date: with the step just taken, or with those that an agent took over MCP. */
+export async function catchUp(
+  episode: Episode,
+  taken?: { action: Fields; reply: StepResult },
+): Promise<Episode> {
+  const state = await readState();
+  const status = state.episode;
+  if (!status || state.episode_id !== episode.state.episode_id) return { ...episode, lost: true };
+  let { steps } = episode;
+  const missing = state.step_count - (steps.at(-1)?.index ?? 0);
+  if (missing > (taken ? 1 : 0) && status.trajectory_id) ({ steps } = await readRecord(status.trajectory_id));
+  else if (missing > 0 && taken) steps = [...steps, toStep(state.step_count, taken.action, taken.reply)];
+  return { ...episode, steps, state, status };
+}
+
+/** Frees this tab's slot. It may be called as the page closes. */
+export async function endSession(): Promise<void> {
+  if (!holdsSlot) return;
+  holdsSlot = false;
+  // If this fails, the session is gone already or will be at its idle timeout.
+  await request('DELETE', `sessions/${SESSION}`, { keepalive: true }).catch(() => {});
+}
+
+/** The reset that starts a trajectory's episode again. */
+export function startOf({ seed, split, index, task, options }: Trajectory): ResetOptions {
+  const choice = split !== null && index !== null ? { split, index } : task !== null && { task };
+  return { seed, ...choice, ...options };
+}
+
+const readState = () => request<State>('GET', 'state', { session: SESSION });
+const readRecord = (id: string) => request<Trajectory>('GET', `trajectories/${id}`);
+
+function toStep(
+  index: number,
+  action: Fields | null,
+  { observation: whole, reward, metadata }: StepResult,
+): Step {
+  const { metadata: _, ...observation } = whole;
+  const end_reason = (metadata as Fields | undefined)?.end_reason as Step['end_reason'];
+  return { index, action, observation, reward, metadata, end_reason };
+}

@@ -1,0 +1,52 @@
+import { useCallback, useEffect, useState } from 'react';
+import { SWRConfig } from 'swr';
+import { useJob } from '../api/hooks.js';
+import { credentials } from '../api/http.js';
+import { storage } from '../api/storage.js';
+import { Failure, Loading } from '../parts/states.js';
+import { Frame } from './frame.js';
+import { reconnect, ServerContext, takeTokenFromUrl, type Server } from './server.js';
+import { SignIn } from './sign-in.js';
+
+type Entry = { server: Server } | { server?: undefined; stale: boolean };
+
+/** Each sign-in gets an empty cache. */
+const CACHE = { provider: () => new Map() };
+
+/** Decides between the sign-in form and the console. */
+export function App() {
+  const [entry, setEntry] = useState<Entry>();
+  const { error, run } = useJob();
+  const enter = useCallback(() => {
+    setEntry(undefined);
+    run(async () => {
+      const stale = storage.get('token') !== null;
+      const server = await reconnect();
+      setEntry(server ? { server } : { stale });
+    });
+  }, [run]);
+
+  useEffect(() => {
+    const listening = new AbortController();
+    const { signal } = listening;
+    // A start-up link pasted into an open tab changes only the fragment.
+    addEventListener('hashchange', () => takeTokenFromUrl() && enter(), { signal });
+    credentials.addEventListener('refused', () => (storage.set('token', null), setEntry({ stale: true })), {
+      signal,
+    });
+    enter();
+    return () => listening.abort();
+  }, [enter]);
+
+  if (!entry) {
+    return <main className="centred">{error ? <Failure error={error} retry={enter} /> : <Loading />}</main>;
+  }
+  if (!entry.server) return <SignIn stale={entry.stale} onConnected={(server) => setEntry({ server })} />;
+  return (
+    <ServerContext value={entry.server}>
+      <SWRConfig value={CACHE}>
+        <Frame onSignOut={() => (storage.set('token', null), setEntry({ stale: false }))} />
+      </SWRConfig>
+    </ServerContext>
+  );
+}

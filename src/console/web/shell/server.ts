@@ -1,0 +1,57 @@
+import { createContext, use } from 'react';
+import { hasStatus, request } from '../api/http.js';
+import type { Metadata, Schemas, Tool, Tools } from '../api/shapes.js';
+import { storage } from '../api/storage.js';
+
+/** What stays the same while a server runs. */
+export interface Server extends Metadata {
+  schemas: Schemas;
+  tools: Tool[];
+  /** Empty where the environment has no tasks. */
+  splits: string[];
+  /** The environment has a `step` with an action schema of its own. */
+  typed: boolean;
+}
+
+export const ServerContext = createContext<Server | undefined>(undefined);
+export const useServer = () => use(ServerContext) as Server;
+
+/** Moves the token of the start-up link out of the address bar and the history. Tells whether there was one. */
+export function takeTokenFromUrl(): boolean {
+  const token = /^#token=([^&]*)/.exec(location.hash)?.[1];
+  if (token === undefined) return false;
+  history.replaceState(null, '', location.href.replace(/#.*/, '#/play'));
+  storage.set('token', isSendable(token) ? token : null);
+  return true;
+}
+
+export const isSendable = (token: string) => /^[!-~]+$/.test(token);
+
+/** Checks a token, keeps it, and learns what the server has. */
+export async function connect(token: string | null): Promise<Server> {
+  const { tools } = await request<Tools>('GET', 'tools', { token });
+  storage.set('token', token);
+  const [metadata, schemas] = await Promise.all([
+    request<Metadata>('GET', 'metadata'),
+    request<Schemas>('GET', 'schema'),
+  ]);
+  const splits = await request<{ name: string }[]>('GET', `${metadata.name}/splits`).catch((error) => {
+    if (hasStatus(error, 501)) return [];
+    throw error;
+  });
+  const typed = schemas.action.title !== 'CallToolAction';
+  return { ...metadata, schemas, tools, splits: splits.map(({ name }) => name), typed };
+}
+
+/** Connects with the kept token, or with none where the server is open. Gives undefined if it wants another. */
+export async function reconnect(): Promise<Server | undefined> {
+  for (const token of new Set([storage.get('token'), null])) {
+    try {
+      return await connect(token);
+    } catch (error) {
+      if (!hasStatus(error, 401)) throw error;
+    }
+  }
+  storage.set('token', null);
+  return undefined;
+}

@@ -1,0 +1,35 @@
+import { useSyncExternalStore } from 'react';
+import { preferences } from '../api/storage.js';
+
+const system = matchMedia('(prefers-color-scheme: dark)');
+const changes = new EventTarget();
+
+const current = () => preferences.get('theme') ?? (system.matches ? 'dark' : 'light');
+
+function apply(): void {
+  document.documentElement.dataset.theme = current();
+  changes.dispatchEvent(new Event('change'));
+}
+
+/** The theme is the system's until someone picks one. */
+export function followTheme(): void {
+  system.addEventListener('change', apply);
+  addEventListener('storage', apply);
+  apply();
+}
+
+function subscribe(changed: () => void) {
+  changes.addEventListener('change', changed);
+  return () => changes.removeEventListener('change', changed);
+}
+
+export const useTheme = () => useSyncExternalStore(subscribe, current);
+
+export function ThemeSwitch() {
+  const other = useTheme() === 'dark' ? 'light' : 'dark';
+  return (
+    <button className="quiet" onClick={() => (preferences.set('theme', other), apply())}>
+      {other === 'dark' ? 'Dark' : 'Light'} theme
+    </button>
+  );
+}

@@ -1,0 +1,77 @@
+import { useRef, useState } from 'react';
+import type { Fields, ResetOptions } from '../../../protocol/wire.js';
+import { BASE_URL } from '../api/http.js';
+import type { Step } from '../api/shapes.js';
+import { useKept } from '../api/storage.js';
+import { Choice, CopyButton } from '../parts/controls.js';
+import { curl, mcp, python, typescript } from './snippets.js';
+
+const TRAINERS = { Python: python, TypeScript: typescript, curl };
+type Language = keyof typeof TRAINERS | 'MCP client';
+
+interface Props {
+  start: ResetOptions;
+  steps: Step[];
+  /** The action in the form. */
+  next?: Fields;
+  /** Of an episode that is still open. */
+  agentToken?: string;
+}
+
+/** Opens an episode as code. */
+export function CodeButton(props: Props) {
+  const dialog = useRef<HTMLDialogElement>(null);
+  const [open, setOpen] = useState(false);
+  return (
+    <>
+      <button onClick={() => (setOpen(true), dialog.current?.showModal())}>Code</button>
+      <dialog ref={dialog} aria-label="Code" onClose={() => setOpen(false)}>
+        <form method="dialog" className="row spread">
+          <h2>This episode as code</h2>
+          <button className="quiet">Close</button>
+        </form>
+        {open && <Snippet {...props} />}
+      </dialog>
+    </>
+  );
+}
+
+function Snippet({ start, steps, next, agentToken }: Props) {
+  const joinable = agentToken !== undefined && next?.type === 'call_tool';
+  const languages: Language[] = [
+    'Python',
+    'TypeScript',
+    'curl',
+    ...(joinable ? ['MCP client' as const] : []),
+  ];
+  const [wanted, setLanguage] = useKept<Language>('language', 'Python');
+  const language = languages.includes(wanted) ? wanted : 'Python';
+  const taken = steps.flatMap(({ action }) => (action ? [action] : []));
+  const actions = taken.length === 0 && next ? [next] : taken;
+  const code =
+    language === 'MCP client'
+      ? mcp(BASE_URL, next ?? {})
+      : TRAINERS[language]({ url: BASE_URL, start, actions });
+  return (
+    <>
+      <div className="row spread">
+        <Choice label="Language" options={languages} value={language} onChange={setLanguage} />
+        <div className="row">
+          {language === 'MCP client' && <CopyButton label="Copy episode token" text={agentToken ?? ''} />}
+          <CopyButton label="Copy code" text={code} />
+        </div>
+      </div>
+      {language === 'MCP client' ? (
+        <p className="muted">
+          Joins this episode as an agent and makes the call in the form; its steps appear in the timeline. Put
+          the episode token in <code>EPISODE_TOKEN</code>.
+        </p>
+      ) : (
+        <p className="muted">
+          Plays the same episode in a session of its own. Put your token in <code>OPENENV_INFRA_TOKEN</code>.
+        </p>
+      )}
+      <pre tabIndex={0}>{code}</pre>
+    </>
+  );
+}

@@ -1,0 +1,120 @@
+import { useState, type ReactNode } from 'react';
+import type { ContentBlock } from '../../../protocol/wire.js';
+import { toText } from '../api/json.js';
+import type { Difference, Step } from '../api/shapes.js';
+import { Reward } from '../parts/badges.js';
+import { CopyButton } from '../parts/controls.js';
+import { duration } from '../parts/format.js';
+import { Value } from '../parts/value.js';
+import { componentsOf, type Reading } from './steps.js';
+
+export function StepBody({
+  step,
+  reading,
+  difference,
+}: {
+  step: Step;
+  reading: Reading;
+  difference?: Difference;
+}) {
+  const [raw, setRaw] = useState(false);
+  const { input, output, call, failure } = reading;
+  const { reward_components: _, end_reason: __, ...metadata } = step.metadata ?? {};
+  const components = componentsOf(step);
+  const blocks = call?.result?.content ?? [];
+  const rich = blocks.some(({ type }) => type !== 'text');
+  const structured = call?.result?.structured_content;
+  const notes = [
+    step.transport && `over ${step.transport}`,
+    step.duration_ms !== undefined && duration(step.duration_ms),
+  ];
+  return (
+    <div className="step-body">
+      {difference && <DifferenceView of={difference} />}
+      {input && Object.keys(input).length > 0 && (
+        <Part label={call ? 'Arguments' : 'Action'}>
+          <Value of={input} />
+        </Part>
+      )}
+      {failure && (
+        <Part label="Error">
+          <span className="text problem">{failure.message}</span>
+        </Part>
+      )}
+      {output !== undefined && (
+        <Part label={call ? 'Result' : 'Observation'}>
+          {rich ? blocks.map((block, index) => <Block key={index} of={block} />) : <Value of={output} />}
+          {rich && structured && <Value of={structured} />}
+        </Part>
+      )}
+      {components.length > 0 && (
+        <Part label="Components">
+          <Components of={components} />
+        </Part>
+      )}
+      {Object.keys(metadata).length > 0 && (
+        <Part label="Metadata">
+          <Value of={metadata} />
+        </Part>
+      )}
+      <div className="row notes">
+        <span className="muted">{notes.filter(Boolean).join(' · ')}</span>
+        <button className="link" aria-expanded={raw} onClick={() => setRaw(!raw)}>
+          Raw JSON
+        </button>
+        {raw && <CopyButton text={toText(step, 2)} />}
+      </div>
+      {raw && <pre tabIndex={0}>{toText(step, 2)}</pre>}
+    </div>
+  );
+}
+
+function Part({ label, children }: { label: string; children: ReactNode }) {
+  return (
+    <div className="part">
+      <h3>{label}</h3>
+      <div>{children}</div>
+    </div>
+  );
+}
+
+function Block({ of }: { of: ContentBlock }) {
+  if (of.type === 'text') return <Value of={of.text} />;
+  if (of.type !== 'image' && of.type !== 'audio') return <Value of={of} />;
+  const source = `data:${of.mimeType};base64,${of.data}`;
+  return of.type === 'image' ? (
+    <img src={source} alt="The tool's picture" />
+  ) : (
+    <audio controls src={source} />
+  );
+}
+
+export function Components({ of }: { of: [string, number][] }) {
+  return (
+    <ul className="components">
+      {of.map(([name, value]) => (
+        <li key={name}>
+          {name} <Reward value={value} />
+        </li>
+      ))}
+    </ul>
+  );
+}
+
+function DifferenceView({ of: { path, recorded, replayed } }: { of: Difference }) {
+  return (
+    <section className="difference" aria-label="First difference">
+      <p>
+        The replay first differs here, at <code>{path}</code>
+      </p>
+      <div>
+        <h3>Recorded</h3>
+        <Value of={recorded} />
+      </div>
+      <div>
+        <h3>Replayed</h3>
+        <Value of={replayed} />
+      </div>
+    </section>
+  );
+}
