@@ -42,8 +42,8 @@ export class ConsoleController {
     return PAGE;
   }
 
-  // Nest drops a path's trailing slash, so /web/ is matched as an empty parameter.
-  @Route('GET', '/web/:slash(^$)', { summary: 'Leads to the web console', ...OPEN })
+  // Nest drops one trailing slash, so this is /web/.
+  @Route('GET', '/web//', { summary: 'Leads to the web console', ...OPEN })
   @Redirect('../web', 308)
   withSlash(): void {}
 

@@ -23,7 +23,7 @@ const ROUTES = [
   ['GET /docs/:file', ANYONE, 404],
   ['GET /web', ANYONE, 200, 'simulation'],
   ['GET /web/assets/:file', ANYONE, 404, 'simulation'],
-  ['GET /web/:slash(^$)', ANYONE, 308, 'simulation'],
+  ['GET /web/', ANYONE, 308, 'simulation'],
   ['GET /.well-known/oauth-protected-resource', ANYONE, 404],
   ['GET /.well-known/oauth-protected-resource/*', ANYONE, 404],
   ['OPTIONS /.well-known/oauth-protected-resource', ANYONE, 200],
@@ -55,7 +55,7 @@ const ROUTES = [
 
 async function statusOf(server, route, options) {
   const [method, pattern] = route.split(' ');
-  const path = pattern.replace(':slash(^$)', '').replace(/:\w+|\*/, 'echo');
+  const path = pattern.replace(/:\w+|\*/, 'echo');
   if (method !== 'UPGRADE') return (await server.http(method, path, undefined, options)).status;
   return server.socket(path, options).then(
     ({ ws }) => (ws.close(), 101),

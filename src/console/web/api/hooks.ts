@@ -6,9 +6,11 @@ import { HttpError, request } from './http.js';
 export const LIVE_MS = 2000;
 
 const RETRY: SWRConfiguration = {
-  errorRetryInterval: LIVE_MS,
   // SWR would answer from its cache for two seconds, and miss an episode that was just played.
   dedupingInterval: 0,
+  // At a steady pace, so that a view recovers as soon as a restarted server does.
+  onErrorRetry: (_error, _key, _config, retry) =>
+    void setTimeout(() => void retry({ dedupe: true }), LIVE_MS),
   shouldRetryOnError: (error) => error instanceof HttpError && [0, 429, 502, 503, 504].includes(error.status),
 };
 

@@ -69,12 +69,7 @@ function Entries({ of, depth }: { of: object; depth: number }) {
     <>
       <dl className="entries">
         {entries.slice(0, shown).map(([key, inner]) => (
-          <div
-            key={key}
-            className={
-              isNested(inner) && !isRow(inner) && Object.keys(inner).length > 0 ? 'nested' : undefined
-            }
-          >
+          <div key={key} className={layoutOf(inner)}>
             <dt>{key}</dt>
             <dd>
               <Value of={inner} depth={depth + 1} />
@@ -89,6 +84,12 @@ function Entries({ of, depth }: { of: object; depth: number }) {
       )}
     </>
   );
+}
+
+/** A paragraph goes under its name, and so does a part with fields of its own. */
+function layoutOf(value: unknown): string | undefined {
+  if (typeof value === 'string') return value.length > 60 ? 'long' : undefined;
+  return isNested(value) ? 'nested' : undefined;
 }
 
 /** Whether a part is few enough lines to show unasked. */

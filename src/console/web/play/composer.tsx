@@ -13,6 +13,7 @@ import type { Player } from './use-player.js';
 
 /** No tool can have this name. */
 const TYPED = '(typed action)';
+const NOTHING: Fields = {};
 
 /** The action being written. Each tool keeps its own arguments. */
 export function useDraft() {
@@ -21,7 +22,9 @@ export function useDraft() {
   const names = [...(typed ? [TYPED] : []), ...tools.map(({ name }) => name)];
   const [wanted, choose] = useKept(`${environment} tool`, '');
   const name = names.includes(wanted) ? wanted : (names[0] ?? TYPED);
-  const [values, setValues] = useKept<Fields>(`${environment} arguments ${name}`, {});
+  const [byTool, setByTool] = useKept(`${environment} arguments`, new Map<string, Fields>());
+  const values = byTool.get(name) ?? NOTHING;
+  const setValues = (next: Fields, of = name) => setByTool(new Map(byTool).set(of, next));
   const tool = tools.find((each) => each.name === name);
   const schema = useMemo(() => tool?.input_schema ?? without(schemas.action, 'metadata'), [tool, schemas]);
   const filled = withBlanks(schema, values);
@@ -53,9 +56,12 @@ export function Composer({ draft, act }: { draft: ReturnType<typeof useDraft>; a
   const switchTo = (next: typeof editor) => {
     setEditor(next);
     if (next === 'JSON') setRaw(draft.action);
-    else if (isFields(raw) && (!tool || raw.tool_name === name)) {
-      const values = tool ? raw.arguments : raw;
-      if (isFields(values)) draft.setValues(values);
+    else if (isFields(raw)) {
+      const wanted = typeof raw.tool_name === 'string' ? raw.tool_name : TYPED;
+      const values = wanted === TYPED ? raw : raw.arguments;
+      if (!names.includes(wanted)) return;
+      draft.choose(wanted);
+      if (isFields(values)) draft.setValues(values, wanted);
     }
   };
   const shortcut = ({ key, ctrlKey, metaKey }: KeyboardEvent) => key === 'Enter' && (ctrlKey || metaKey);

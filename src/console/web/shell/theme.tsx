@@ -4,10 +4,8 @@ import { preferences } from '../api/storage.js';
 const system = matchMedia('(prefers-color-scheme: dark)');
 const changes = new EventTarget();
 
-const current = () => preferences.get('theme') ?? (system.matches ? 'dark' : 'light');
-
 function apply(): void {
-  document.documentElement.dataset.theme = current();
+  document.documentElement.dataset.theme = preferences.get('theme') ?? (system.matches ? 'dark' : 'light');
   changes.dispatchEvent(new Event('change'));
 }
 
@@ -23,7 +21,8 @@ function subscribe(changed: () => void) {
   return () => changes.removeEventListener('change', changed);
 }
 
-export const useTheme = () => useSyncExternalStore(subscribe, current);
+/** The theme that is applied, so that whoever reads a colour gets that theme's. */
+export const useTheme = () => useSyncExternalStore(subscribe, () => document.documentElement.dataset.theme);
 
 export function ThemeSwitch() {
   const other = useTheme() === 'dark' ? 'light' : 'dark';

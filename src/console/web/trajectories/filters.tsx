@@ -68,8 +68,8 @@ export function Filters({ applied }: { applied: Filter }) {
         {splits.length > 0 && select('split', 'Split', splits)}
         {splits.length > 0 && text('index', 'Task')}
         {text('seed', 'Seed')}
-        {text('min_reward', 'Least reward')}
-        {text('max_reward', 'Most reward')}
+        {text('min_reward', 'Reward at least')}
+        {text('max_reward', 'Reward at most')}
         <div className="row">
           <button className="primary">Filter</button>
           <button type="button" onClick={() => (setFilter({}), apply({}))}>
