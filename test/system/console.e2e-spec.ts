@@ -7,7 +7,7 @@ import { closeVisits, drive, signedIn, visit } from '../support/console.js';
 import { venv } from '../support/python.js';
 import { call, generated, solution } from '../support/retail.js';
 import { fixture, INFRA, ROOT, run, serve } from '../support/server.js';
-import { until } from '../support/wait.js';
+import { eventually } from '../support/wait.js';
 
 const LARGEST_SEED = '18446744073709551615';
 
@@ -246,13 +246,13 @@ it('opens with the printed link, gives each tab a session, and ends it when the 
   await second.start();
   expect(await sessions()).toHaveLength(2);
   await second.press('Sign out');
-  await until(async () => (await sessions()).length === 1);
+  await eventually(async () => expect(await sessions()).toHaveLength(1));
   expect(await second.page.evaluate(() => JSON.stringify([sessionStorage, localStorage]))).not.toContain(
     token,
   );
 
   await first.page.reload();
-  await until(async () => (await sessions()).length === 0);
+  await eventually(async () => expect(await sessions()).toHaveLength(0));
   await first.press('Continue in a fork');
   expect(await first.step(1).innerText()).toContain('before the reload');
 
@@ -295,7 +295,9 @@ it('plays typed actions by keyboard, under a path prefix, with no token, tasks o
   expect(await ui.page.getByRole('button', { name: /Fork|Sign out|Finish/ }).count()).toBe(0);
 
   await ui.press('New episode');
-  await until(async () => (await server.get('/sessions', { token: null })).body.active_sessions === 0);
+  await eventually(async () =>
+    expect((await server.get('/sessions', { token: null })).body.active_sessions).toBe(0),
+  );
   for (const view of ['Trajectories', 'Overview']) {
     await ui.follow(view);
     await ui.sees('Recording is off');

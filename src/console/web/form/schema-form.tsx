@@ -6,9 +6,32 @@ import { Boundary } from '../parts/states.js';
 import { JsonInput } from './json-input.js';
 import validator from './validator.js';
 
-const LONG_TEXT = 2000;
+const { TextWidget: OneLine } = getDefaultRegistry().widgets;
 
-const { TextWidget, TextareaWidget } = getDefaultRegistry().widgets;
+/** Any text may be a file or a program, whose line breaks an `input` would drop. Enter still sends the form. */
+function TextWidget(props: WidgetProps) {
+  const { id, schema, disabled, readonly, onChange } = props;
+  if (![schema.type].flat().includes('string')) return OneLine && <OneLine {...props} />;
+  const text = typeof props.value === 'string' ? props.value : '';
+  return (
+    <textarea
+      id={id}
+      className="growing"
+      rows={Math.min(12, text.split('\n').length)}
+      spellCheck={false}
+      disabled={disabled}
+      readOnly={readonly || 'const' in schema}
+      value={text}
+      onChange={({ target }) => onChange(target.value || undefined)}
+      onKeyDown={(event) => {
+        if (event.key !== 'Enter' || event.shiftKey || event.nativeEvent.isComposing) return;
+        event.preventDefault();
+        event.stopPropagation();
+        event.currentTarget.form?.requestSubmit();
+      }}
+    />
+  );
+}
 
 const button = (text: string, label: string) =>
   function Button({ id, onClick, disabled }: IconButtonProps) {
@@ -28,12 +51,7 @@ const button = (text: string, label: string) =>
 
 const PARTS = {
   templates: { ButtonTemplates: { AddButton: button('+ Add', 'Add'), RemoveButton: button('✕', 'Remove') } },
-  widgets: {
-    TextWidget(props: WidgetProps) {
-      const Widget = (props.schema.maxLength ?? 0) > LONG_TEXT ? TextareaWidget : TextWidget;
-      return Widget && <Widget {...props} spellCheck={false} />;
-    },
-  },
+  widgets: { TextWidget },
   fields: {
     FallbackField: ({ fieldPathId, formData, onChange }: FieldProps<unknown>) => (
       <JsonInput

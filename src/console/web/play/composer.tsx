@@ -42,7 +42,10 @@ export function Composer({ draft, act }: { draft: ReturnType<typeof useDraft>; a
   const form = useRef<HTMLFormElement>(null);
   const hasTools = names.some((each) => each !== TYPED);
   useEffect(
-    () => form.current?.querySelector<HTMLElement>('select, .rjsf input')?.focus({ preventScroll: true }),
+    () =>
+      form.current
+        ?.querySelector<HTMLElement>('select, .rjsf :is(input, textarea)')
+        ?.focus({ preventScroll: true }),
     [],
   );
 

@@ -43,7 +43,7 @@ const lines = (items: string[], indent: string) => items.map((item) => `${indent
 
 export function python({ url, start, actions }: Script): string {
   const [scheme, rest] = url.split(/(?<=:\/\/)/);
-  return `# pip install openenv-core
+  return `# pip install openenv
 import os
 from urllib.parse import quote
 
