@@ -76,7 +76,7 @@ interface Props {
 
 /** The inputs for a JSON Schema. It goes inside a form of the caller's. */
 export function SchemaForm({ name, schema, value, onChange }: Props) {
-  const drawn = useMemo(() => ({ ...drawable(schema), title: '', description: '' }) as RJSFSchema, [schema]);
+  const drawn = useMemo(() => ({ ...drawable(schema), title: '', description: '' }), [schema]);
   return (
     <Boundary hint="Send it as JSON instead.">
       <Form

@@ -50,7 +50,7 @@ export function ToolList() {
 
 function Row({ tool: { name, description, modes, input_schema } }: { tool: Tool }) {
   const [open, setOpen] = useState(false);
-  const parameters = Object.keys((input_schema.properties ?? {}) as Fields);
+  const parameters = Object.keys((input_schema.properties ?? {}));
   return (
     <tr>
       <th scope="row" className="mono">

@@ -56,7 +56,7 @@ function Grid({ rows }: { rows: unknown[][] }) {
 }
 
 function Entries({ of, depth }: { of: object; depth: number }) {
-  const entries = Object.entries(of);
+  const entries: [string, unknown][] = Object.entries(of);
   const [shown, setShown] = useState(() => (depth === 0 || isLight(of, depth) ? BATCH : 0));
   if (shown === 0) {
     return (
