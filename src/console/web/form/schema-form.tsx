@@ -1,5 +1,5 @@
 import Form, { getDefaultRegistry } from '@rjsf/core';
-import type { FieldProps, IconButtonProps, RJSFSchema, WidgetProps } from '@rjsf/utils';
+import type { FieldProps, IconButtonProps, WidgetProps } from '@rjsf/utils';
 import { useMemo } from 'react';
 import { isFields, type Fields } from '../../../protocol/wire.js';
 import { Boundary } from '../parts/states.js';

@@ -1,5 +1,5 @@
 import { useState } from 'react';
-import { MODES, type Fields } from '../../../protocol/wire.js';
+import { MODES } from '../../../protocol/wire.js';
 import { toText } from '../api/json.js';
 import type { Tool } from '../api/shapes.js';
 import { Badge } from '../parts/badges.js';
@@ -50,7 +50,7 @@ export function ToolList() {
 
 function Row({ tool: { name, description, modes, input_schema } }: { tool: Tool }) {
   const [open, setOpen] = useState(false);
-  const parameters = Object.keys((input_schema.properties ?? {}));
+  const parameters = Object.keys(input_schema.properties ?? {});
   return (
     <tr>
       <th scope="row" className="mono">
