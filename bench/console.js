@@ -63,15 +63,17 @@ function copyRows(source) {
   const head = db.prepare(`insert into openenv_trajectories
     select :id, environment, version, mode, :seed, json_quote(:id), split, task_index, null, null, catalog, writer,
       :at, :at + 900, 'finished', 3, :reward from openenv_trajectories where id = :source`);
+  const chunk = db.prepare('insert into openenv_chunks values (null, :id, 0)');
   const body = db.prepare(`insert into openenv_steps
-    select :id, idx, bytes, total_reward, details, action, observation from openenv_steps where trajectory_id = :source`);
+    select :chunk, idx, bytes, total_reward, details, action, observation from openenv_steps
+    where chunk = (select id from openenv_chunks where trajectory_id = :source)`);
   const now = Date.now();
   db.transaction(() => {
     for (let seed = 2; seed < trajectories; seed++) {
       const at = now - (trajectories - seed) * 1000;
       const id = uuid({ msecs: at });
       head.run({ id, source, at, seed: String(seed), reward: (seed % 11) / 10 });
-      body.run({ id, source });
+      body.run({ chunk: chunk.run({ id }).lastInsertRowid, source });
     }
   })();
   db.close();

@@ -7,7 +7,7 @@ import type { Trajectory } from '../sessions/recording.js';
 import { filtered, type Filter, type PageRequest } from './filter.js';
 import { toStart, toStepRecord } from './rows.js';
 import { COUNTS } from './statements.js';
-import type { Database, StepRow, TrajectoryRow } from './tables.js';
+import { CHUNK_STEPS, type Database, type StepRow, type TrajectoryRow } from './tables.js';
 
 const PAGE_ROWS = 500;
 const PAGE_BYTES = 2 * 2 ** 20;
@@ -58,13 +58,12 @@ export class Archive {
 
   /** The steps from 0 to `step_count`, a bounded page at a time. */
   async *steps({ id, step_count }: Summary): AsyncGenerator<StepRow[]> {
-    const ofIt = this.db.selectFrom('openenv_steps').where('trajectory_id', '=', id).orderBy('idx');
     for (let first = 0; first <= step_count;) {
-      const rest = ofIt.where('idx', '>=', first);
-      const sizes = await this.read(rest.where('idx', '<=', step_count).select('bytes').limit(PAGE_ROWS));
+      const upTo = (last: number) => this.stepsBetween(id, first, last);
+      const sizes = await this.read(upTo(Math.min(step_count, first + PAGE_ROWS)).select('bytes'));
       let [count, bytes] = [0, 0];
       while (count < sizes.length && bytes < PAGE_BYTES) bytes += sizes[count++]?.bytes ?? 0;
-      const rows = await this.read(rest.selectAll().limit(count));
+      const rows = await this.read(upTo(first + count - 1).selectAll());
       // Retention may have removed it since it was listed.
       if (rows.length === 0) throw unknownTrajectory(id);
       first += rows.length;
@@ -94,6 +93,21 @@ export class Archive {
       this.db.selectFrom('openenv_catalogs').select('tools').where('hash', '=', catalog),
     );
     return JSON.parse(row?.tools ?? '[]') as Fields[];
+  }
+
+  private stepsBetween(id: string, first: number, last: number) {
+    const chunks = this.db
+      .selectFrom('openenv_chunks')
+      .select('id')
+      .where('trajectory_id', '=', id)
+      .where('first_idx', '>', first - CHUNK_STEPS)
+      .where('first_idx', '<=', last);
+    return this.db
+      .selectFrom('openenv_steps')
+      .where('chunk', 'in', chunks)
+      .where('idx', '>=', first)
+      .where('idx', '<=', last)
+      .orderBy('idx');
   }
 
   private summaries() {

@@ -1,12 +1,13 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { Statements, Writes } from './statements.js';
+import type { Chunk, Statements, Writes } from './statements.js';
 import type { Ending, StepRow, TrajectoryRow } from './tables.js';
 
 const MAX_QUEUED_BYTES = 256 * 2 ** 20;
 
 class Group implements Writes {
   readonly heads: TrajectoryRow[] = [];
-  readonly steps: StepRow[] = [];
+  readonly chunks: Chunk[] = [];
+  readonly steps: [Chunk, StepRow][] = [];
   readonly ends = new Map<string, Ending>();
   bytes = 0;
   settle!: (outcome: Promise<void>) => void;
@@ -25,12 +26,13 @@ export class CommitQueue {
   constructor(private readonly statements: Statements) {}
 
   /** Resolves once the step is durable. */
-  add(step: StepRow, head?: TrajectoryRow): Promise<void> {
+  add(chunk: Chunk, step: StepRow, head?: TrajectoryRow): Promise<void> {
     const group = this.group();
     if (group.bytes > MAX_QUEUED_BYTES)
       return Promise.reject(new Error(`more than ${MAX_QUEUED_BYTES} bytes are waiting for it`));
     if (head) group.heads.push(head);
-    group.steps.push(step);
+    if (step.idx === chunk.first_idx) group.chunks.push(chunk);
+    group.steps.push([chunk, step]);
     group.bytes += step.bytes;
     return group.durable;
   }

@@ -4,8 +4,8 @@ import type { Database } from './tables.js';
 const NUMBER = 'double precision';
 
 /** Entry N takes a store from format N to N + 1. A released entry never changes. */
-const MIGRATIONS: ((db: Database) => Promise<void>)[] = [
-  async ({ schema }) => {
+const MIGRATIONS: ((db: Database, isPostgres: boolean) => Promise<void>)[] = [
+  async ({ schema }, isPostgres) => {
     await schema
       .createTable('openenv_trajectories')
       .addColumn('id', 'text', (column) => column.primaryKey())
@@ -33,17 +33,24 @@ const MIGRATIONS: ((db: Database) => Promise<void>)[] = [
         .columns([column, 'id']);
       await (column === 'end_reason' ? index : index.where(column, 'is not', null)).execute();
     }
+    await schema
+      .createTable('openenv_chunks')
+      .addColumn('id', isPostgres ? 'bigserial' : 'integer', (column) => column.primaryKey())
+      .addColumn('trajectory_id', 'text')
+      .addColumn('first_idx', 'integer')
+      .addUniqueConstraint('openenv_chunks_key', ['trajectory_id', 'first_idx'])
+      .execute();
     // The small columns come first, so that SQLite reads them without a large step's overflow pages.
     await schema
       .createTable('openenv_steps')
-      .addColumn('trajectory_id', 'text')
+      .addColumn('chunk', 'bigint')
       .addColumn('idx', 'integer')
       .addColumn('bytes', 'integer')
       .addColumn('total_reward', NUMBER)
       .addColumn('details', 'text')
       .addColumn('action', 'text')
       .addColumn('observation', 'text')
-      .addPrimaryKeyConstraint('openenv_steps_key', ['trajectory_id', 'idx'])
+      .addPrimaryKeyConstraint('openenv_steps_key', ['chunk', 'idx'])
       .execute();
     await schema
       .createTable('openenv_catalogs')
@@ -60,7 +67,7 @@ const MIGRATIONS: ((db: Database) => Promise<void>)[] = [
 ];
 
 /** Brings a store to the current format. `db` is a transaction that holds the store's lock. */
-export async function migrate(db: Database): Promise<void> {
+export async function migrate(db: Database, isPostgres: boolean): Promise<void> {
   await db.schema.createTable('openenv_format').ifNotExists().addColumn('version', 'integer').execute();
   const { version = 0 } = (await db.selectFrom('openenv_format').select('version').executeTakeFirst()) ?? {};
   if (version > MIGRATIONS.length) {
@@ -68,7 +75,7 @@ export async function migrate(db: Database): Promise<void> {
       `it has format ${version}, and this release reads up to format ${MIGRATIONS.length}; upgrade openenv-nest`,
     );
   }
-  for (const migration of MIGRATIONS.slice(version)) await migration(db);
+  for (const migration of MIGRATIONS.slice(version)) await migration(db, isPostgres);
   if (version === MIGRATIONS.length) return;
   await db.deleteFrom('openenv_format').execute();
   await db.insertInto('openenv_format').values({ version: MIGRATIONS.length }).execute();

@@ -20,7 +20,7 @@ export async function openDatabase(url: string): Promise<Database> {
     db = new Kysely<Tables>({ dialect });
     await db.transaction().execute(async (transaction) => {
       if (!path) await sql`select pg_advisory_xact_lock(${MIGRATION_LOCK})`.execute(transaction);
-      await migrate(transaction);
+      await migrate(transaction, !path);
     });
     return db;
   } catch (error) {

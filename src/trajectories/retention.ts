@@ -39,12 +39,14 @@ export async function removeOldest(
       // The row first: of two servers that chose it, only one goes on to count it.
       const gone = await db.deleteFrom('openenv_trajectories').where('id', '=', id).executeTakeFirst();
       if (gone.numDeletedRows === 0n) break;
+      const chunks = db.selectFrom('openenv_chunks').select('id').where('trajectory_id', '=', id);
       const sum = await db
         .selectFrom('openenv_steps')
         .select(sql<number | string | null>`sum(bytes)`.as('bytes'))
-        .where('trajectory_id', '=', id)
+        .where('chunk', 'in', chunks)
         .executeTakeFirstOrThrow();
-      await db.deleteFrom('openenv_steps').where('trajectory_id', '=', id).execute();
+      await db.deleteFrom('openenv_steps').where('chunk', 'in', chunks).execute();
+      await db.deleteFrom('openenv_chunks').where('trajectory_id', '=', id).execute();
       freed += Number(sum.bytes);
       excess -= Number(sum.bytes);
       steps += step_count ?? 0;

@@ -16,10 +16,10 @@ export interface StepDetails {
 }
 
 // What keys and indexes add, roughly.
-const STEP_OVERHEAD = 120;
+const STEP_OVERHEAD = 60;
 const TRAJECTORY_OVERHEAD = 500;
 
-export function toStepRow(id: string, step: StepRecord, start: EpisodeStart): StepRow {
+export function toStepRow(step: StepRecord, start: EpisodeStart): StepRow {
   const { index, observation } = step;
   const action = index === 0 ? toJson(start) : step.action;
   const details = JSON.stringify({
@@ -33,7 +33,6 @@ export function toStepRow(id: string, step: StepRecord, start: EpisodeStart): St
   } satisfies StepDetails);
   const text = Buffer.byteLength(action) + Buffer.byteLength(observation) + Buffer.byteLength(details);
   return {
-    trajectory_id: id,
     idx: index,
     bytes: text + (index === 0 ? TRAJECTORY_OVERHEAD : STEP_OVERHEAD),
     total_reward: step.totalReward,

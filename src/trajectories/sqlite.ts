@@ -16,9 +16,7 @@ export function sqliteDialect(path: string): Dialect {
   const db = new Libsql(path);
   // A commit survives the death of the process. Only a power cut can lose the last ones.
   db.exec('pragma busy_timeout = 5000; pragma journal_mode = wal; pragma synchronous = normal');
-  db.exec(
-    'pragma wal_autocheckpoint = 4000; pragma journal_size_limit = 33554432; pragma temp_store = memory',
-  );
+  db.exec('pragma journal_size_limit = 33554432; pragma temp_store = memory');
 
   // Native statements are freed late, so memory grows if each query prepares its own.
   const statements = new LRUCache<string, SqliteStatement>({

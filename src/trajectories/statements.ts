@@ -1,18 +1,23 @@
 import { CompiledQuery, sql, type UpdateObject } from 'kysely';
-import type { Database, Ending, StepRow, Tables, TrajectoryRow } from './tables.js';
+import type { ChunkId, ChunkRow, Database, Ending, StepRow, Tables, TrajectoryRow } from './tables.js';
 
 const MAX_ROWS = 64;
+
+/** It has an id once it is stored. */
+export type Chunk = ChunkRow & { id?: ChunkId };
 
 /** What one transaction writes. */
 export interface Writes {
   heads: TrajectoryRow[];
-  steps: StepRow[];
+  chunks: Chunk[];
+  steps: [Chunk, StepRow][];
   ends: Map<string, Ending>;
   bytes: number;
 }
 
+const LAST_CHUNK = sql`select id from openenv_chunks where trajectory_id = openenv_trajectories.id order by first_idx desc limit 1`;
 const ofLastStep = (column: keyof StepRow) =>
-  sql<number>`(select ${sql.ref(column)} from openenv_steps where trajectory_id = openenv_trajectories.id order by idx desc limit 1)`;
+  sql<number>`(select ${sql.ref(column)} from openenv_steps where chunk = (${LAST_CHUNK}) order by idx desc limit 1)`;
 
 /** A trajectory's row is not touched while it runs, so its counts are those of its last step. */
 export const COUNTS = { step_count: ofLastStep('idx'), total_reward: ofLastStep('total_reward') };
@@ -35,10 +40,10 @@ export class Statements {
     private readonly writer: string,
   ) {}
 
-  write({ heads, steps, ends, bytes }: Writes): Promise<void> {
+  write({ heads, chunks, steps, ends, bytes }: Writes): Promise<void> {
     const { db, writer } = this;
     const now = Date.now();
-    const queries = [...this.inserts('openenv_trajectories', heads), ...this.inserts('openenv_steps', steps)];
+    const queries = [...this.inserts('openenv_trajectories', heads)];
     for (const [id, reason] of ends) {
       const end = () => db.updateTable('openenv_trajectories').set(ending(reason, now)).where('id', '=', id);
       queries.push(this.query(reason, end, [reason, now, id]));
@@ -52,16 +57,35 @@ export class Statements {
         );
     queries.push(this.query('count', count, [writer, now, bytes]));
     return db.transaction().execute(async (transaction) => {
-      for (const query of queries) await transaction.executeQuery(query);
+      await this.number(transaction, chunks);
+      const rows = steps.map(([chunk, step]) => ({ chunk: chunk.id, ...step }));
+      for (const query of [...this.inserts('openenv_steps', rows), ...queries])
+        await transaction.executeQuery(query);
     });
   }
 
-  private *inserts(table: 'openenv_trajectories' | 'openenv_steps', rows: (TrajectoryRow | StepRow)[]) {
+  /** Stores new chunks, and gives each its id. */
+  private async number(transaction: Database, chunks: Chunk[]): Promise<void> {
+    const keyOf = ({ trajectory_id, first_idx }: ChunkRow) => trajectory_id + first_idx;
+    const byKey = new Map(chunks.map((chunk) => [keyOf(chunk), chunk]));
+    const rows = chunks.map(({ trajectory_id, first_idx }) => ({ trajectory_id, first_idx }));
+    for (const query of this.inserts('openenv_chunks', rows)) {
+      for (const row of (await transaction.executeQuery(query)).rows as Chunk[])
+        (byKey.get(keyOf(row)) as Chunk).id = row.id;
+    }
+  }
+
+  private *inserts(table: keyof Tables, rows: object[]) {
     for (let start = 0; start < rows.length; start += MAX_ROWS) {
       const some = rows.slice(start, start + MAX_ROWS);
       const parameters: unknown[] = [];
       for (const row of some) parameters.push(...(Object.values(row) as unknown[]));
-      yield this.query(`${table} ${some.length}`, () => this.db.insertInto(table).values(some), parameters);
+      const insert = () =>
+        this.db
+          .insertInto(table)
+          .values(some)
+          .$if(table === 'openenv_chunks', (query) => query.returningAll());
+      yield this.query(`${table} ${some.length}`, insert, parameters);
     }
   }
 

@@ -7,8 +7,8 @@ import { Recorder, type Recording, type Trajectory, type TrajectoryHead } from '
 import type { Archive } from './archive.js';
 import { CommitQueue } from './commit-queue.js';
 import { toStepRow } from './rows.js';
-import { Statements } from './statements.js';
-import type { Ending, TrajectoryRow } from './tables.js';
+import { Statements, type Chunk } from './statements.js';
+import { CHUNK_STEPS, type Ending, type TrajectoryRow } from './tables.js';
 import { Upkeep } from './upkeep.js';
 
 /** Records one server's episodes. */
@@ -66,14 +66,16 @@ export class StoreRecorder extends Recorder {
       queue.end(id, reason);
     };
     let stored = true;
+    let chunk: Chunk;
     live.add(id);
     return {
       id,
       append: (step) => {
-        const row = toStepRow(id, step, head.start);
+        const row = toStepRow(step, head.start);
+        if (step.index % CHUNK_STEPS === 0) chunk = { trajectory_id: id, first_idx: step.index };
         if (step.endReason) end(step.endReason);
-        if (step.index > 0) return queue.add(row);
-        const durable = queue.add(row, this.toRow(id, head));
+        if (step.index > 0) return queue.add(chunk, row);
+        const durable = queue.add(chunk, row, this.toRow(id, head));
         durable.catch(() => (stored = false));
         return durable;
       },

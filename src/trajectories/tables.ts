@@ -1,4 +1,4 @@
-import type { Kysely } from 'kysely';
+import type { Generated, Kysely } from 'kysely';
 import type { EndReason, Mode } from '../protocol/wire.js';
 
 /** Why a trajectory ended. An episode that was reset, closed or lost before its end is `abandoned`. */
@@ -31,8 +31,21 @@ export interface TrajectoryRow {
   total_reward: number | null;
 }
 
-export interface StepRow {
+export const CHUNK_STEPS = 32;
+
+/**
+ * The steps of a trajectory from `first_idx`, a multiple of `CHUNK_STEPS`. Chunks are numbered as they begin,
+ * so a commit writes to the end of the steps' index. By trajectory, it would write one page for each long episode.
+ */
+export interface ChunkRow {
   trajectory_id: string;
+  first_idx: number;
+}
+
+/** `pg` reads a bigint as text. */
+export type ChunkId = number | string;
+
+export interface StepRow {
   idx: number;
   /** What the step counts for against the size limit. */
   bytes: number;
@@ -48,7 +61,8 @@ export interface StepRow {
 export interface Tables {
   openenv_format: { version: number };
   openenv_trajectories: TrajectoryRow;
-  openenv_steps: StepRow;
+  openenv_chunks: ChunkRow & { id: Generated<ChunkId> };
+  openenv_steps: StepRow & { chunk: ChunkId };
   /** The tools that trajectories were offered, as JSON, by their hash. */
   openenv_catalogs: { hash: string; tools: string };
   /** One row for each server. The sum of `bytes` is the size of the store, and no two servers wait on one row. */
