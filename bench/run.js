@@ -11,6 +11,11 @@ const US = 'openenv-nest';
 const echo = (env) => () => ours('echo', env);
 const retail = () => ours('retail', RECORDING);
 const tools = () => python('tools');
+const NODE_SERVERS = [
+  ['bare ws', floor],
+  [US, echo()],
+  [`${US}, recording`, echo(RECORDING)],
+];
 const figure = (value) => value.toLocaleString('en', { maximumFractionDigits: value < 100 ? 1 : 0 });
 const row = (...cells) =>
   console.log(`| ${cells.map((cell) => (typeof cell === 'number' ? figure(cell) : cell)).join(' | ')} |`);
@@ -89,12 +94,16 @@ const SECTIONS = {
         callers.toolStep,
         sessions,
       ]),
-      ...[640, 6400, 64_000].map((bytes) => [
-        `${figure(bytes)} bytes`,
-        `${US}, recording`,
-        recording,
-        (server) => callers.toolStep(server, bytes),
-      ]),
+    );
+    await compare(
+      ...[640, 6400, 64_000].flatMap((bytes) =>
+        NODE_SERVERS.map(([name, start]) => [
+          `${figure(bytes)} bytes`,
+          name,
+          start,
+          (server) => callers.toolStep(server, bytes),
+        ]),
+      ),
     );
     table('Steps so far in the store, over 64 episodes', 'CPU (µs)');
     await using(recording(), async (server) => {
@@ -108,34 +117,31 @@ const SECTIONS = {
     });
   },
   async memory() {
-    table('Server', 'KB for each of 2,000 open sessions');
-    for (const [name, start] of [
-      ['Python', tools],
-      ['bare ws', floor],
-      [US, echo()],
-      [`${US}, recording`, echo(RECORDING)],
-    ]) {
-      row(name, await using(start(), (server) => memoryOfSessions(server, 2000, callers.toolStep)));
+    table('Server', 'Open sessions', 'Resident KB for each');
+    for (const [name, start] of [['Python', tools], ...NODE_SERVERS]) {
+      // A small count would be lost in the slack of Node's heap.
+      const count = name === 'Python' ? 2000 : 10_000;
+      row(name, count, await using(start(), (server) => memoryOfSessions(server, count, callers.toolStep)));
     }
   },
   async many() {
-    table(
-      '10,000 sessions, a step a second each for 20 s',
-      'Errors',
-      'p99 (ms)',
-      'CPU (µs)',
-      'Resident (MB)',
-    );
-    for (const [name, start] of [
-      ['bare ws', floor],
-      [US, echo()],
-      [`${US}, recording`, echo(RECORDING)],
-    ]) {
+    table('10,000 sessions', 'Errors', 'p99 (ms)', 'Best and worst round', 'CPU (µs)', 'Resident (MB)');
+    for (const [name, start] of NODE_SERVERS) {
       await using(start(), async (server) => {
         const sessions = await openMany(10_000, () => callers.toolStep(server));
-        await onceASecond(server, sessions, 3);
-        const { errors, p99Ms, cpuUs } = await onceASecond(server, sessions, 20);
-        row(name, errors, p99Ms, cpuUs, server.rss() / 1e6);
+        await onceASecond(server, sessions, 5);
+        const rounds = [];
+        while (rounds.length < 9) rounds.push(await onceASecond(server, sessions, 5));
+        const all = (key) => rounds.map((round) => round[key]);
+        const range = [Math.min, Math.max].map((pick) => figure(pick(...all('p99Ms')))).join(' to ');
+        row(
+          name,
+          all('errors').reduce((a, b) => a + b),
+          median(all('p99Ms')),
+          range,
+          median(all('cpuUs')),
+          server.rss() / 1e6,
+        );
       });
     }
   },
