@@ -1,0 +1,44 @@
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import '../../src/config/settings.js';
+import { VARIABLES } from '../../src/config/variable.js';
+import { ROOT } from '../support/server.js';
+
+const read = (path) => readFileSync(join(ROOT, path), 'utf8');
+const PAGES = [
+  'README.md',
+  ...readdirSync(join(ROOT, 'docs'))
+    .filter((name) => name.endsWith('.md'))
+    .map((name) => `docs/${name}`),
+];
+const anchorsOf = (page) =>
+  read(page)
+    .match(/(?<=^#+ ).+/gm)
+    .map((title) =>
+      title
+        .toLowerCase()
+        .replace(/\(.*\)|[^\w -]/g, '')
+        .replaceAll(' ', '-'),
+    );
+
+it("the README's code is that of the examples, which other tests run", () => {
+  const [, typescript, python] = /```ts\n([^]+?)```[^]*```python\n([^]+?)```/.exec(read('README.md'));
+  expect(read('examples/counter.ts')).toBe(typescript);
+  expect(read('examples/trainer.py')).toContain(python);
+});
+
+it.each(PAGES)('%s links to files and headings that exist', (page) => {
+  const broken = (read(page).match(/(?<=\]\()(?!https:)[^)]+/g) ?? []).filter((link) => {
+    const [path, anchor] = link.split('#');
+    const target = path ? join(dirname(page), path) : page;
+    return !existsSync(join(ROOT, target)) || (anchor && !anchorsOf(target).includes(anchor));
+  });
+  expect(broken).toEqual([]);
+});
+
+it('docs/settings.md lists exactly the settings', () => {
+  const listed = read('docs/settings.md')
+    .match(/^\| `[^|]+/gm)
+    .flatMap((cell) => cell.match(/[A-Z_]+/g));
+  expect(listed.sort()).toEqual([...VARIABLES.values()].map(({ name }) => name).sort());
+});
