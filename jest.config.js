@@ -1,3 +1,5 @@
+import vm from 'node:vm';
+
 const swc = [
   '@swc/jest',
   {
@@ -9,16 +11,24 @@ const swc = [
   },
 ];
 
-// These publish only ES modules but are loaded by require(), which Jest allows from Node 24 on.
+// These publish only ES modules but are loaded by require(), so older Nodes need them as CommonJS.
 const REQUIRED_ESM = 'path-to-regexp|cookie|content-disposition';
+// Jest's own test, true from Node 24.9. It then loads them as ES modules, and a CommonJS copy would fail.
+const jestRequiresEsm = typeof vm.SourceTextModule?.prototype.hasAsyncGraph === 'function';
+
+const transforms = jestRequiresEsm
+  ? { transform: { '\\.ts$': swc } }
+  : {
+      transform: {
+        '\\.ts$': swc,
+        [`/node_modules/(${REQUIRED_ESM})/.+\\.js$`]: '<rootDir>/test/support/to-commonjs.cjs',
+      },
+      transformIgnorePatterns: [`/node_modules/(?!(.*/)?(${REQUIRED_ESM})/)`],
+    };
 
 const shared = {
+  ...transforms,
   extensionsToTreatAsEsm: ['.ts'],
-  transform: {
-    '\\.ts$': swc,
-    [`/node_modules/(${REQUIRED_ESM})/.+\\.js$`]: '<rootDir>/test/support/to-commonjs.cjs',
-  },
-  transformIgnorePatterns: [`/node_modules/(?!(.*/)?(${REQUIRED_ESM})/)`],
   moduleNameMapper: {
     '^openenv-nest$': '<rootDir>/src/index.ts',
     '^openenv-nest/(client|testing)$': '<rootDir>/src/$1/index.ts',
