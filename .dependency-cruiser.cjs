@@ -1,24 +1,17 @@
 // What each folder of src/ may import. docs/architecture.md explains the layers.
-const CORE = ['protocol', 'config', 'environment', 'rubrics', 'sessions'];
-const BELOW_DOORS = [...CORE, 'trajectories', 'auth', 'transport'];
+const LAYERS = ['protocol', 'config', 'authoring', 'world', 'models', 'engine', 'trajectories', 'api'];
+const DOORS = ['gateway', 'simulation', 'mcp', 'ops'];
+const above = (layer) => LAYERS.slice(0, LAYERS.indexOf(layer));
+
 const MAY_IMPORT = {
-  protocol: [],
-  config: ['protocol'],
-  environment: ['protocol'],
-  rubrics: ['protocol', 'environment'],
-  sessions: CORE,
-  trajectories: CORE,
-  workers: CORE,
-  auth: CORE,
-  transport: [...CORE, 'auth'],
-  gateway: BELOW_DOORS,
-  simulation: BELOW_DOORS,
-  mcp: BELOW_DOORS,
-  ops: BELOW_DOORS,
-  console: BELOW_DOORS,
+  ...Object.fromEntries(LAYERS.map((layer) => [layer, above(layer)])),
+  ...Object.fromEntries(
+    DOORS.map((door) => [`api/${door}`, [...above('api'), 'api/auth', 'api/http', 'api/rpc']]),
+  ),
+  console: [...above('api'), 'api/http'],
   client: ['protocol'],
-  testing: CORE,
-  environments: ['authoring.ts'],
+  testing: above('trajectories'),
+  builtins: ['authoring.ts'],
 };
 
 module.exports = {
@@ -37,15 +30,21 @@ module.exports = {
       to: { path: '^src/', pathNot: '^src/(console/web|protocol)/' },
     },
     {
+      name: 'testing-is-for-tests',
+      severity: 'error',
+      from: { pathNot: '^src/testing/' },
+      to: { path: '^src/testing/' },
+    },
+    {
       name: 'client-without-nest',
       severity: 'error',
       from: { path: '^src/(client|protocol)/' },
       to: { path: 'node_modules/@nestjs/' },
     },
     {
-      name: 'authoring-without-transport',
+      name: 'core-without-transport',
       severity: 'error',
-      from: { path: '^src/(environment|sessions)/' },
+      from: { path: `^src/(${above('api').join('|')})/` },
       to: { path: 'node_modules/(@types/)?(fastify|ws|@nestjs/(platform-[^/]+|websockets))/' },
     },
   ],

@@ -1,17 +1,17 @@
 import { Module, type DynamicModule, type OnModuleDestroy } from '@nestjs/common';
+import { WsGateway } from './api/gateway/ws.gateway.js';
+import { Sockets } from './api/http/sockets.js';
+import { McpModule } from './api/mcp/mcp.module.js';
+import { OpsModule } from './api/ops/ops.module.js';
+import { SimulationModule } from './api/simulation/simulation.module.js';
 import { CoreModule } from './assembly/core.module.js';
 import { loadEnvironment } from './assembly/load-environment.js';
+import type { EnvironmentClass } from './authoring/decorators.js';
 import { loadSettings, type SettingValues } from './config/load-settings.js';
 import { ConsoleModule } from './console/console.module.js';
-import type { EnvironmentClass } from './environment/decorators.js';
-import { WsGateway } from './gateway/ws.gateway.js';
-import { McpModule } from './mcp/mcp.module.js';
-import { OpsModule } from './ops/ops.module.js';
+import { SessionPool } from './engine/sessions/session-pool.js';
 import { StartupError } from './protocol/errors.js';
 import type { Mode } from './protocol/wire.js';
-import { SessionPool } from './sessions/session-pool.js';
-import { SimulationModule } from './simulation/simulation.module.js';
-import { Sockets } from './transport/sockets.js';
 
 export interface AppOptions {
   /** The class, a built-in's name or a file's path. It replaces `OPENENV_ENVIRONMENT`. */

@@ -1,6 +1,6 @@
 /** What authors write against. The built-in environments import nothing else of ours. */
-export { readJsonFile, readTextFile } from './environment/data-file.js';
-export { Environment, Prompt, Resource, Tool } from './environment/decorators.js';
+export { readJsonFile, readTextFile } from './authoring/data-file.js';
+export { Environment, Prompt, Resource, Tool } from './authoring/decorators.js';
 export type {
   DiscoveredTool,
   EnvironmentClass,
@@ -11,7 +11,7 @@ export type {
   ToolAnnotations,
   ToolOptions,
   ToolProvider,
-} from './environment/decorators.js';
+} from './authoring/decorators.js';
 export type {
   Caller,
   OnClose,
@@ -25,15 +25,17 @@ export type {
   Score,
   ScoredStep,
   ToolContext,
-} from './environment/hooks.js';
-export { createRng, type Rng } from './environment/rng.js';
-export type { Schema } from './environment/schema.js';
-export type { TaskProvider, TaskSet } from './environment/tasks.js';
-export { ToolError } from './environment/tool-error.js';
-export { ToolContent } from './environment/tool-result.js';
+} from './authoring/hooks.js';
+export { createRng, type Rng } from './authoring/rng.js';
+export type { Schema } from './authoring/schemas/schema.js';
+export type { TaskProvider, TaskSet } from './authoring/tasks/tasks.js';
+export { ToolError } from './authoring/tool-error.js';
+export { ToolContent } from './authoring/tool-result.js';
 export { StartupError } from './protocol/errors.js';
 export type { ContentBlock, EndReason, Mode, Seed } from './protocol/wire.js';
-export { ChatModel, type ChatMessage, type ChatModelOptions } from './rubrics/chat-model.js';
-export { modelJudge } from './rubrics/model-judge.js';
-export { gate, sequence, weightedSum } from './rubrics/rubric.js';
-export type { Grade, Grader, Rubric, RubricContext } from './rubrics/rubric.js';
+export { ChatModel, type ChatMessage, type ChatModelOptions } from './models/chat-model.js';
+export { modelJudge } from './authoring/rubrics/model-judge.js';
+export { gate, sequence, weightedSum } from './authoring/rubrics/rubric.js';
+export type { Grade, Grader, Rubric, RubricContext } from './authoring/rubrics/rubric.js';
+export type { McpConfig, McpServerConfig } from './world/mcp-servers/config.js';
+export { McpServers } from './world/mcp-servers/mcp-servers.js';

@@ -1,7 +1,7 @@
-import { VARIABLES } from '../config/variable.js';
 import type { Settings } from '../config/settings.js';
+import { VARIABLES } from '../config/variable.js';
+import type { Runtime } from '../engine/registry/runtime.js';
 import { PACKAGE_VERSION } from '../protocol/version.js';
-import type { Runtime } from '../sessions/runtime.js';
 
 /** Variables with our prefix that the client and the built-ins read. */
 const READ_ELSEWHERE = /^OPENENV_(CLIENT_MODE|MCP_CONFIG|WATCH_TOKEN)$/;

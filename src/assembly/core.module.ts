@@ -1,22 +1,22 @@
 import { Module, type DynamicModule, type Provider } from '@nestjs/common';
-import { Authenticator } from '../auth/authenticator.js';
-import { InfrastructureGuard } from '../auth/infrastructure.guard.js';
-import { OAuth } from '../auth/oauth.js';
-import { RateLimiter } from '../auth/rate-limiter.js';
+import { Authenticator } from '../api/auth/authenticator.js';
+import { InfrastructureGuard } from '../api/auth/infrastructure.guard.js';
+import { OAuth } from '../api/auth/oauth.js';
+import { RateLimiter } from '../api/auth/rate-limiter.js';
+import { RouteTable } from '../api/http/route-table.js';
+import { Sockets } from '../api/http/sockets.js';
+import { Metrics } from '../api/ops/metrics.js';
+import { AgentRequests } from '../api/rpc/agent-requests.js';
+import { PlainRpc } from '../api/rpc/plain-rpc.js';
+import type { EnvironmentClass } from '../authoring/decorators.js';
 import { Log } from '../config/log.js';
 import type { Settings } from '../config/settings.js';
-import type { EnvironmentClass } from '../environment/decorators.js';
-import { Definition } from '../environment/definition.js';
-import { Metrics } from '../ops/metrics.js';
-import { AgentRequests } from '../sessions/agent-requests.js';
-import { Host } from '../sessions/hosting.js';
-import { PlainRpc } from '../sessions/plain-rpc.js';
-import { SessionsModule } from '../sessions/sessions.module.js';
-import { Telemetry } from '../sessions/telemetry.js';
-import { storeProviders } from '../trajectories/store.providers.js';
-import { RouteTable } from '../transport/route-table.js';
-import { Sockets } from '../transport/sockets.js';
-import { WorkerHost } from '../workers/worker-host.js';
+import { Telemetry } from '../engine/episodes/telemetry.js';
+import { Host } from '../engine/instances/hosting.js';
+import { WorkerHost } from '../engine/instances/workers/worker-host.js';
+import { Definition } from '../engine/registry/definition.js';
+import { SessionsModule } from '../engine/sessions/sessions.module.js';
+import { storeProviders } from '../trajectories/store/store.providers.js';
 
 const SHARED = [
   AgentRequests,

@@ -2,14 +2,14 @@ import { existsSync } from 'node:fs';
 import { register } from 'node:module';
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { environmentOptionsOf, type EnvironmentClass } from '../environment/decorators.js';
+import { environmentOptionsOf, type EnvironmentClass } from '../authoring/decorators.js';
 import { messageOf, quote, StartupError } from '../protocol/errors.js';
 
 const BUILT_INS = new Map<string, () => Promise<{ default: EnvironmentClass }>>([
-  ['retail', () => import('../environments/retail/retail.js')],
-  ['echo', () => import('../environments/echo/echo.js')],
-  ['connect4', () => import('../environments/connect4/connect4.js')],
-  ['mcp', () => import('../environments/mcp/mcp.js')],
+  ['retail', () => import('../builtins/retail/retail.js')],
+  ['echo', () => import('../builtins/echo/echo.js')],
+  ['connect4', () => import('../builtins/connect4/connect4.js')],
+  ['mcp', () => import('../builtins/mcp/mcp.js')],
 ]);
 
 let hooked = false;

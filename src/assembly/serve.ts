@@ -1,6 +1,6 @@
+import type { Runtime } from '../engine/registry/runtime.js';
 import { banner } from './banner.js';
 import { launch, type RunningServer, type ServerOptions } from './start-server.js';
-import type { Runtime } from '../sessions/runtime.js';
 
 /** Runs a server as the job of this process: it stops on a signal, within the shutdown time. */
 export async function serve(

@@ -3,11 +3,11 @@ import type { IncomingMessage } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { NestFactory } from '@nestjs/core';
 import { FastifyAdapter, type NestFastifyApplication } from '@nestjs/platform-fastify';
+import { FailureFilter } from '../api/http/failure.filter.js';
 import { AppModule, type AppOptions } from '../app.module.js';
+import { Runtime } from '../engine/registry/runtime.js';
 import { messageOf, StartupError } from '../protocol/errors.js';
 import type { Mode } from '../protocol/wire.js';
-import { Runtime } from '../sessions/runtime.js';
-import { FailureFilter } from '../transport/failure.filter.js';
 import { nestLogger } from './nest-logger.js';
 
 export interface ServerOptions extends AppOptions {

@@ -3,11 +3,11 @@ import { parentPort, workerData, type MessagePort } from 'node:worker_threads';
 import { NestFactory } from '@nestjs/core';
 import { parseSettings } from '../config/load-settings.js';
 import { Log } from '../config/log.js';
-import { Definition } from '../environment/definition.js';
-import { EnvironmentModule } from '../environment/environment.module.js';
-import { LocalHost } from '../sessions/local-instance.js';
-import { pack, type FromWorker, type WorkerSetup } from '../workers/messages.js';
-import { serveInstances } from '../workers/serve-instances.js';
+import { LocalHost } from '../engine/instances/local-instance.js';
+import { pack, type FromWorker, type WorkerSetup } from '../engine/instances/workers/messages.js';
+import { serveInstances } from '../engine/instances/workers/serve-instances.js';
+import { Definition } from '../engine/registry/definition.js';
+import { EnvironmentModule } from '../engine/registry/environment.module.js';
 import { loadEnvironment } from './load-environment.js';
 import { nestLogger } from './nest-logger.js';
 

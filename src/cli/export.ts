@@ -1,11 +1,11 @@
 import { open } from 'node:fs/promises';
 import { pipeline } from 'node:stream/promises';
+import { parseWith } from '../engine/episodes/actions.js';
 import { messageOf, StartupError } from '../protocol/errors.js';
-import { parseWith } from '../sessions/actions.js';
-import { Archive } from '../trajectories/archive.js';
-import { exportLines, type Format } from '../trajectories/export.js';
-import { Filter } from '../trajectories/filter.js';
-import { openDatabase } from '../trajectories/open-database.js';
+import { exportLines, type Format } from '../trajectories/export/export.js';
+import { Archive } from '../trajectories/store/archive.js';
+import { Filter } from '../trajectories/store/filter.js';
+import { openDatabase } from '../trajectories/store/open-database.js';
 import { report, type JsonFlag } from './output.js';
 import { settingsWithStore } from './stored.js';
 

@@ -1,6 +1,6 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { PACKAGE_VERSION } from '../protocol/version.js';
-import { Filter } from '../trajectories/filter.js';
+import { Filter } from '../trajectories/store/filter.js';
 
 const ENVIRONMENT =
   "a .ts or .js file, or a built-in's name: retail, echo, connect4, mcp (default: OPENENV_ENVIRONMENT)";

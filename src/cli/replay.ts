@@ -1,8 +1,8 @@
 import { loadEnvironment } from '../assembly/load-environment.js';
-import { describeDifference } from '../sessions/rerun.js';
-import { openPool } from '../testing/open-pool.js';
-import { replay } from '../trajectories/replay.js';
-import { storeProviders } from '../trajectories/store.providers.js';
+import { describeDifference } from '../engine/episodes/rerun.js';
+import { openPool } from '../engine/sessions/open-pool.js';
+import { replay } from '../engine/sessions/replay.js';
+import { storeProviders } from '../trajectories/store/store.providers.js';
 import { report, type JsonFlag } from './output.js';
 import { settingsWithStore } from './stored.js';
 

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { loadSettings } from '../config/load-settings.js';
 import type { Settings } from '../config/settings.js';
 import { StartupError } from '../protocol/errors.js';
-import { sqlitePathOf } from '../trajectories/open-database.js';
+import { sqlitePathOf } from '../trajectories/store/open-database.js';
 
 /** A command may share a store with a server whose limits it doesn't know, so it removes nothing. */
 export const AS_GUEST = { OPENENV_MODE: 'simulation', OPENENV_RETENTION_DAYS: 0, OPENENV_RETENTION_MB: 0 };

@@ -1,6 +1,6 @@
 import { Header, Param, Redirect, Req, Res } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
-import { GuardedController, Route } from '../transport/route.js';
+import { GuardedController, Route } from '../api/http/route.js';
 import { loadAsset } from './assets.js';
 
 // Every URL is relative, so that the page works under a proxy's path prefix.

@@ -1,5 +1,7 @@
+import type { EnvironmentClass } from '../authoring/decorators.js';
 import { parseSettings, type SettingValues } from '../config/load-settings.js';
-import type { EnvironmentClass } from '../environment/decorators.js';
+import { LocalTrainer } from '../engine/sessions/local-trainer.js';
+import { openPool, type Override } from '../engine/sessions/open-pool.js';
 import type {
   CallToolObservation,
   EpisodeState,
@@ -9,8 +11,6 @@ import type {
   StepResult,
   ToolDescription,
 } from '../protocol/wire.js';
-import { LocalTrainer } from './local-trainer.js';
-import { openPool, type Override } from './open-pool.js';
 
 export interface TestOptions {
   /** Defaults to `simulation`. */

@@ -1,7 +1,7 @@
 // Plain JavaScript over the built files, so that a benchmark can use it as well as a test.
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { Dataset } from '../../dist/environments/retail/dataset.js';
+import { Dataset } from '../../dist/builtins/retail/dataset.js';
 
 /** τ²-bench's own files, which are not part of this repository. */
 export const REAL_DATA = join(import.meta.dirname, '../../../shared/data/tau2-retail');

@@ -1,6 +1,6 @@
 import { generateSync } from 'json-schema-faker';
-import type { Definition } from '../../environment/definition.js';
-import { createRng, type Rng } from '../../environment/rng.js';
+import { createRng, type Rng } from '../../authoring/rng.js';
+import type { Definition } from '../../engine/registry/definition.js';
 import { isFields, type Fields } from '../../protocol/wire.js';
 
 const MAX_REMEMBERED = 50;

@@ -1,7 +1,7 @@
 import { fork } from 'node:child_process';
+import { describeDifference, firstMismatch } from '../../engine/episodes/rerun.js';
 import { StartupError } from '../../protocol/errors.js';
 import { MODES } from '../../protocol/wire.js';
-import { describeDifference, firstMismatch } from '../../sessions/rerun.js';
 import { report, type JsonFlag } from '../output.js';
 import type { CheckOptions, Exploration, Job, Played } from './plan.js';
 

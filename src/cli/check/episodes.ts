@@ -1,9 +1,9 @@
 import { ERROR_ID } from '../../config/log.js';
+import { LocalTrainer } from '../../engine/sessions/local-trainer.js';
+import type { SessionPool } from '../../engine/sessions/session-pool.js';
 import { messageOf } from '../../protocol/errors.js';
 import { toJson } from '../../protocol/json.js';
 import type { Fields, StepResult } from '../../protocol/wire.js';
-import type { SessionPool } from '../../sessions/session-pool.js';
-import { LocalTrainer } from '../../testing/local-trainer.js';
 import type { Played } from './plan.js';
 
 /** All that a trainer can see after a reset or a step, without what differs by design. */

@@ -1,8 +1,8 @@
-import type { Definition } from '../../environment/definition.js';
+import type { Definition } from '../../engine/registry/definition.js';
+import { LocalTrainer } from '../../engine/sessions/local-trainer.js';
+import type { SessionPool } from '../../engine/sessions/session-pool.js';
 import { describeIssues } from '../../protocol/errors.js';
 import type { CallToolObservation, Fields, ResetOptions } from '../../protocol/wire.js';
-import type { SessionPool } from '../../sessions/session-pool.js';
-import { LocalTrainer } from '../../testing/local-trainer.js';
 import { ActionMaker } from './actions.js';
 import { look } from './episodes.js';
 import type { CheckOptions, Exploration, Played } from './plan.js';

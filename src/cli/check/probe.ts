@@ -4,7 +4,7 @@ import { describeFailure } from '../../assembly/describe-failure.js';
 import { loadEnvironment } from '../../assembly/load-environment.js';
 import { loadSettings } from '../../config/load-settings.js';
 import { ERROR_ID, Log } from '../../config/log.js';
-import { openPool } from '../../testing/open-pool.js';
+import { openPool } from '../../engine/sessions/open-pool.js';
 import { interleave, repeat } from './episodes.js';
 import { explore } from './explore.js';
 import type { Job } from './plan.js';

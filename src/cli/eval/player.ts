@@ -3,7 +3,7 @@ import { callTool, finish, GenericEnvClient, ServerError } from '../../client/in
 import { messageOf, quote, StartupError } from '../../protocol/errors.js';
 import { parseMessage } from '../../protocol/json.js';
 import { isFields, type Fields, type StepResult } from '../../protocol/wire.js';
-import { toolText } from '../../trajectories/chat.js';
+import { toolText } from '../../trajectories/export/chat.js';
 import type { EvalOptions, Trial } from './options.js';
 import type { Target } from './target.js';
 

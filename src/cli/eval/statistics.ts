@@ -1,4 +1,4 @@
-import { createRng } from '../../environment/rng.js';
+import { createRng } from '../../authoring/rng.js';
 
 const RESAMPLES = 2000;
 

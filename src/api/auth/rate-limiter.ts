@@ -1,0 +1,35 @@
+import { Injectable } from '@nestjs/common';
+import { LRUCache } from 'lru-cache';
+import type { Caller } from '../../authoring/hooks.js';
+import { Settings } from '../../config/settings.js';
+import { OpenEnvError } from '../../protocol/errors.js';
+
+/** A token bucket for each agent, which holds one minute's requests. */
+@Injectable()
+export class RateLimiter {
+  private readonly buckets = new LRUCache<string, { tokens: number; at: number }>({ max: 50_000 });
+
+  constructor(private readonly settings: Settings) {}
+
+  /** Anonymous callers are told apart by `address`. */
+  take({ kind, id }: Caller, address = ''): void {
+    const limit = this.settings.agentRequestsPerMinute;
+    if (limit === 0 || kind === 'infrastructure' || kind === 'episode') return;
+    const key = `${kind}:${kind === 'anonymous' ? address : id}`;
+    const now = performance.now();
+    let bucket = this.buckets.get(key);
+    if (!bucket) this.buckets.set(key, (bucket = { tokens: limit, at: now }));
+    bucket.tokens = Math.min(limit, bucket.tokens + ((now - bucket.at) * limit) / 60_000);
+    bucket.at = now;
+    if (bucket.tokens >= 1) {
+      bucket.tokens--;
+      return;
+    }
+    const seconds = Math.ceil(((1 - bucket.tokens) * 60) / limit);
+    throw new OpenEnvError(
+      'rate_limited',
+      `Too many requests: the limit is ${limit} a minute (OPENENV_AGENT_RATE_LIMIT). Retry in ${seconds} s.`,
+      { headers: { 'Retry-After': String(seconds) }, data: { retry_after_s: seconds } },
+    );
+  }
+}

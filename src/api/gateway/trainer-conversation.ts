@@ -1,0 +1,89 @@
+import { encodeOutcome } from '../../engine/episodes/replies.js';
+import type { Runtime } from '../../engine/registry/runtime.js';
+import type { Session } from '../../engine/sessions/session.js';
+import { invalidField, OpenEnvError, quote, type FailureKind } from '../../protocol/errors.js';
+import { parseMessage, restoreSeed, toJson } from '../../protocol/json.js';
+import { isFields, type ErrorCode } from '../../protocol/wire.js';
+import { CloseCode, type Conversation, type SocketLoop } from '../http/socket-loop.js';
+import type { AgentRequest } from '../rpc/agent-requests.js';
+import type { PlainRpc } from '../rpc/plain-rpc.js';
+
+const CODES: Partial<Record<FailureKind, ErrorCode>> = {
+  invalid_json: 'INVALID_JSON',
+  unknown_type: 'UNKNOWN_TYPE',
+  invalid: 'VALIDATION_ERROR',
+  too_large: 'VALIDATION_ERROR',
+  bad_request: 'VALIDATION_ERROR',
+  not_found: 'VALIDATION_ERROR',
+  capacity: 'CAPACITY_REACHED',
+  factory: 'FACTORY_ERROR',
+  out_of_turn: 'SESSION_ERROR',
+  unknown_session: 'SESSION_ERROR',
+};
+
+export function errorFrame({ kind, message, details }: OpenEnvError): string {
+  const code = CODES[kind] ?? 'EXECUTION_ERROR';
+  const errors =
+    code === 'VALIDATION_ERROR' ? (details.issues ?? [{ type: kind, loc: [], msg: message }]) : undefined;
+  return toJson({ type: 'error', data: { message, code, errors, ...details.data } });
+}
+
+/** OpenEnv's frames on one socket. */
+export class TrainerConversation implements Conversation {
+  constructor(
+    private readonly loop: SocketLoop,
+    private readonly session: Session,
+    private readonly request: AgentRequest,
+    private readonly runtime: Runtime,
+    private readonly rpc: PlainRpc,
+  ) {
+    session.socket = this;
+  }
+
+  async answer(text: string): Promise<string | undefined> {
+    const { session, request } = this;
+    const frame = parseMessage(text);
+    if (!isFields(frame)) throw invalidField('message', 'type', 'expected an object with a type');
+    switch (frame.type) {
+      case 'step':
+        return `{"type":"observation","data":${encodeOutcome(await session.act(frame.data, request))}}`;
+      case 'reset':
+        restoreSeed(frame, text, 'data');
+        return `{"type":"observation","data":${encodeOutcome(await session.reset(frame.data, request))}}`;
+      case 'state':
+        return `{"type":"state","data":${await session.state()}}`;
+      case 'mcp':
+        return `{"type":"mcp","data":${await this.rpc.answer(frame.data, request)}}`;
+      case 'close':
+        this.loop.finish(CloseCode.normal);
+        await this.detach();
+        return undefined;
+      default: {
+        const named =
+          typeof frame.type === 'string'
+            ? `Unknown message type ${quote(frame.type)}`
+            : 'The message has no type';
+        throw new OpenEnvError('unknown_type', `${named}. Use reset, step, state, mcp or close.`);
+      }
+    }
+  }
+
+  refuse(error: unknown): string {
+    return errorFrame(this.runtime.refuse(error, { session_id: this.session.id }));
+  }
+
+  end(): void {
+    void this.detach();
+  }
+
+  onSessionClosed(): void {
+    this.loop.finish(CloseCode.normal, 'The session was closed.');
+  }
+
+  private async detach(): Promise<void> {
+    const { session } = this;
+    if (session.socket !== this) return;
+    session.socket = undefined;
+    if (session.closeOnDetach) await session.close();
+  }
+}

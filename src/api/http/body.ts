@@ -1,0 +1,38 @@
+import { isUtf8 } from 'node:buffer';
+import type { FastifyRequest } from 'fastify';
+import { dtoValidator } from '../../authoring/schemas/dto-schema.js';
+import { invalid, OpenEnvError } from '../../protocol/errors.js';
+import { parseMessage } from '../../protocol/json.js';
+import type { Fields } from '../../protocol/wire.js';
+
+export function bodyText({ body }: FastifyRequest): string {
+  if (!Buffer.isBuffer(body)) return '';
+  if (!isUtf8(body)) throw new OpenEnvError('invalid_json', 'Invalid JSON: the body is not UTF-8.');
+  return body.toString();
+}
+
+/** An absent body reads as `{}`. */
+export function parseBody(text: string): unknown {
+  return text.trim() === '' ? {} : parseMessage(text);
+}
+
+/** A class-validator DTO as a route's body. */
+export class BodyShape<T extends object> {
+  readonly jsonSchema: Fields;
+  private readonly validator;
+
+  constructor(dto: new () => T) {
+    this.validator = dtoValidator(dto);
+    this.jsonSchema = this.validator.jsonSchema;
+  }
+
+  read(request: FastifyRequest): Promise<T> {
+    return this.check(parseBody(bodyText(request)));
+  }
+
+  async check(input: unknown, subject = 'body'): Promise<T> {
+    const checked = await this.validator.check(input);
+    if (checked.issues) throw invalid(subject, checked.issues);
+    return checked.value as T;
+  }
+}

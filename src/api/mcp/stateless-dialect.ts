@@ -1,0 +1,74 @@
+import {
+  createMcpHandler,
+  Server,
+  type AuthInfo,
+  type McpHttpHandler,
+  type ServerContext,
+} from '@modelcontextprotocol/server';
+import { Injectable } from '@nestjs/common';
+import { Runtime } from '../../engine/registry/runtime.js';
+import { isFields } from '../../protocol/wire.js';
+import type { AgentRequest } from '../rpc/agent-requests.js';
+import { CAPABILITIES, StandardMethods } from './standard-methods.js';
+import { acceptsStream, relay, type HttpCall } from './web-bridge.js';
+
+const FIRST_REVISION = '2026-07-28';
+
+export function isStateless({ request, message }: HttpCall): boolean {
+  const version = request.headers['mcp-protocol-version'];
+  if (typeof version === 'string' && /^\d{4}-\d\d-\d\d$/.test(version) && version >= FIRST_REVISION)
+    return true;
+  const meta = isFields(message) && isFields(message.params) ? message.params._meta : undefined;
+  return isFields(meta) && 'io.modelcontextprotocol/protocolVersion' in meta;
+}
+
+/** Revision 2026-07-28, with no handshake, through the 2.x SDK. */
+@Injectable()
+export class StatelessDialect {
+  private readonly streaming: McpHttpHandler;
+  private readonly jsonOnly: McpHttpHandler;
+
+  constructor(
+    private readonly methods: StandardMethods,
+    { settings, log: { logger } }: Runtime,
+  ) {
+    const quiet = (message: unknown) => logger.debug(String(message));
+    const handler = (responseMode: 'sse' | 'json') =>
+      createMcpHandler(({ authInfo }) => this.server(authInfo?.extra?.request as AgentRequest), {
+        legacy: 'reject',
+        responseMode,
+        keepAliveMs: settings.mcpKeepAliveS * 1000,
+        logger: { warn: quiet },
+      });
+    // A stream from the start, since the keep-alives of a slow, silent tool need one.
+    this.streaming = handler('sse');
+    this.jsonOnly = handler('json');
+  }
+
+  post(call: HttpCall, request: AgentRequest): Promise<void> {
+    // authInfo is the SDK's way to hand a value to the server factory. It gets no token.
+    const authInfo: AuthInfo = { token: '', clientId: '', scopes: [], extra: { request } };
+    const handler = acceptsStream(call) ? this.streaming : this.jsonOnly;
+    return relay(call, (web) => handler.fetch(web, { authInfo, parsedBody: call.message }));
+  }
+
+  private server(request: AgentRequest): Server {
+    const { methods } = this;
+    const server = new Server(methods.serverInfo, { capabilities: CAPABILITIES });
+    const register = server.setRequestHandler.bind(server) as (
+      method: string,
+      handler: (message: { params?: unknown }, context: ServerContext) => Promise<unknown>,
+    ) => void;
+    for (const method of methods.names) {
+      register(method, ({ params }, { mcpReq }) =>
+        methods.answer(method, params, request, {
+          signal: mcpReq.signal,
+          progressToken: mcpReq._meta?.progressToken,
+          notify: (notification) => mcpReq.notify(notification),
+          log: (level, data) => mcpReq.log(level, data),
+        }),
+      );
+    }
+    return server;
+  }
+}

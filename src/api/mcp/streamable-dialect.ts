@@ -1,0 +1,107 @@
+import { Server } from '@modelcontextprotocol/sdk/server/index.js';
+import { WebStandardStreamableHTTPServerTransport as Transport } from '@modelcontextprotocol/sdk/server/webStandardStreamableHttp.js';
+import {
+  CancelledNotificationSchema,
+  ErrorCode,
+  isInitializeRequest,
+  LoggingLevelSchema,
+  McpError,
+  SetLevelRequestSchema,
+} from '@modelcontextprotocol/sdk/types.js';
+import { AjvJsonSchemaValidator } from '@modelcontextprotocol/sdk/validation/ajv';
+import { Injectable } from '@nestjs/common';
+import { Settings } from '../../config/settings.js';
+import { OpenEnvError } from '../../protocol/errors.js';
+import type { Identity } from '../auth/access.js';
+import type { AgentRequest } from '../rpc/agent-requests.js';
+import { Connections, type Connection } from './connections.js';
+import { CAPABILITIES, StandardMethods } from './standard-methods.js';
+import { acceptsStream, relay, type HttpCall } from './web-bridge.js';
+
+const LEVELS = LoggingLevelSchema.options;
+
+/**
+ * Streamable HTTP with `initialize`, up to revision 2025-11-25. Each request gets an SDK server and transport
+ * of its own: an idle session then costs little, ids can't collide, and a reply can follow its request's `Accept`.
+ */
+@Injectable()
+export class StreamableDialect {
+  // Each validator costs 18 KB.
+  private readonly jsonSchemaValidator = new AjvJsonSchemaValidator();
+
+  constructor(
+    private readonly connections: Connections,
+    private readonly methods: StandardMethods,
+    private readonly settings: Settings,
+  ) {}
+
+  async initialize(call: HttpCall, identity: Identity, request: AgentRequest): Promise<void> {
+    if (!isInitializeRequest(call.message)) {
+      throw new OpenEnvError(
+        'bad_request',
+        'initialize needs params with protocolVersion, capabilities and clientInfo.',
+      );
+    }
+    const connection = this.connections.open(identity);
+    call.reply.header('Mcp-Session-Id', connection.id);
+    await this.post(call, connection, request);
+    if (call.reply.raw.statusCode !== 200) await this.connections.close(connection, identity);
+  }
+
+  async post(call: HttpCall, connection: Connection, request: AgentRequest): Promise<void> {
+    const transport = this.transport(!acceptsStream(call));
+    const server = this.server(connection, {
+      ...request,
+      session: connection.session,
+      transport: 'mcp-streamable',
+    });
+    await server.connect(transport);
+    await relay(call, (web) => transport.handleRequest(web, { parsedBody: call.message }));
+  }
+
+  /** The stream for messages that no request caused. There are none, but clients expect it to stay open. */
+  async listen(call: HttpCall, connection: Connection): Promise<void> {
+    const transport = this.transport(false);
+    connection.closeStream?.();
+    connection.closeStream = () => void transport.close();
+    await relay(call, (web) => transport.handleRequest(web));
+  }
+
+  private transport(enableJsonResponse: boolean): Transport {
+    return new Transport({ enableJsonResponse, keepAliveMs: this.settings.mcpKeepAliveS * 1000 });
+  }
+
+  private server(connection: Connection, request: AgentRequest): Server {
+    const { methods, jsonSchemaValidator } = this;
+    const server = new Server(methods.serverInfo, { capabilities: CAPABILITIES, jsonSchemaValidator });
+    server.setRequestHandler(SetLevelRequestSchema, ({ params }) => {
+      connection.logLevel = params.level;
+      return {};
+    });
+    server.setNotificationHandler(CancelledNotificationSchema, ({ params }) => {
+      for (const call of connection.calls) if (call.id === params.requestId) call.cancel();
+    });
+    server.fallbackRequestHandler = async ({ id, method, params }, extra) => {
+      if (!methods.names.includes(method)) throw new McpError(ErrorCode.MethodNotFound, 'Method not found');
+      // In these revisions only a notification cancels; a lost connection does not.
+      const controller = new AbortController();
+      const call = { id, cancel: () => controller.abort() };
+      const notify = extra.sendNotification as (notification: object) => Promise<void>;
+      connection.calls.add(call);
+      try {
+        return await methods.answer(method, params, request, {
+          signal: controller.signal,
+          progressToken: params?._meta?.progressToken,
+          notify,
+          log: async (level, data) => {
+            if (LEVELS.indexOf(level) < LEVELS.indexOf(connection.logLevel)) return;
+            await notify({ method: 'notifications/message', params: { level, data } });
+          },
+        });
+      } finally {
+        connection.calls.delete(call);
+      }
+    };
+    return server;
+  }
+}

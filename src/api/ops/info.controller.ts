@@ -1,0 +1,48 @@
+import { Definition } from '../../engine/registry/definition.js';
+import { publishedSchemas } from '../../engine/registry/published-schemas.js';
+import { SessionPool } from '../../engine/sessions/session-pool.js';
+import { OpenEnvError } from '../../protocol/errors.js';
+import { GuardedController, Route } from '../http/route.js';
+
+@GuardedController()
+export class InfoController {
+  constructor(
+    private readonly definition: Definition,
+    private readonly pool: SessionPool,
+  ) {}
+
+  @Route('GET', '/health', { summary: 'Whether the process is alive', access: 'probe' })
+  health() {
+    return { status: 'healthy' };
+  }
+
+  @Route('GET', '/ready', { summary: 'Whether the server can take new sessions', access: 'probe' })
+  ready() {
+    this.pool.refuseWhileDraining();
+    if (this.pool.runtime.recorder?.healthy === false) {
+      throw new OpenEnvError('unavailable', 'The trajectory store is out of reach.');
+    }
+    return { status: 'ready' };
+  }
+
+  @Route('GET', '/metadata', { summary: 'What this environment is', access: 'public' })
+  metadata() {
+    const { name, version, options } = this.definition;
+    return {
+      name,
+      description: options.description ?? '',
+      version,
+      readme_content: options.readme ?? null,
+      author: options.author ?? null,
+      documentation_url: options.documentationUrl ?? null,
+    };
+  }
+
+  @Route('GET', '/schema', {
+    summary: 'JSON Schemas of the action, observation, state and reset',
+    access: 'public',
+  })
+  schema() {
+    return publishedSchemas(this.definition);
+  }
+}

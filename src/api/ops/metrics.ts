@@ -1,0 +1,122 @@
+import { monitorEventLoopDelay } from 'node:perf_hooks';
+import { Injectable, type OnModuleDestroy } from '@nestjs/common';
+import { Counter, Gauge, Histogram, Registry } from 'prom-client';
+import { Telemetry } from '../../engine/episodes/telemetry.js';
+import type { FailureKind } from '../../protocol/errors.js';
+import type { EndReason, ToolErrorType } from '../../protocol/wire.js';
+
+const DELAY_RESOLUTION_MS = 20;
+const DURATION_BUCKETS = [
+  0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30,
+];
+
+interface ToolTally {
+  calls: number;
+  errors: number;
+  totalMs: number;
+  maxMs: number;
+  histogram: { observe(seconds: number): void };
+}
+
+/** One server's Prometheus metrics. Its registry is its own, so two servers in a process share nothing. */
+@Injectable()
+export class Metrics extends Telemetry implements OnModuleDestroy {
+  readonly registry = new Registry();
+  readonly tools = new Map<string, ToolTally>();
+  private readonly registers = [this.registry];
+  private readonly delay = monitorEventLoopDelay({ resolution: DELAY_RESOLUTION_MS });
+
+  private readonly sessions = this.gauge('sessions', 'Open sessions');
+  private readonly sessionLimit = this.gauge('sessions_limit', 'OPENENV_MAX_SESSIONS');
+  private readonly loopDelay = this.gauge(
+    'event_loop_delay_seconds',
+    'Event-loop delay since the last scrape',
+    ['quantile'],
+  );
+  private readonly memory = this.gauge('memory_bytes', 'Memory of the process', ['kind']);
+  private readonly handles = this.gauge(
+    'active_resources',
+    'Sockets, timers and requests that keep the process alive',
+  );
+  private readonly cpu = this.counter('cpu_seconds_total', 'CPU time of the process, all threads');
+  private readonly steps = this.counter('steps_total', 'Steps taken', ['tool']);
+  private readonly errors = this.counter('step_errors_total', 'Steps that failed', ['tool', 'error_type']);
+  private readonly episodes = this.counter('episodes_total', 'Episodes ended', ['end_reason']);
+  private readonly refusals = this.counter('refusals_total', 'Requests answered with an error', ['reason']);
+  private readonly durations = new Histogram({
+    name: 'openenv_step_duration_seconds',
+    help: 'Time to run and score a step',
+    labelNames: ['tool'],
+    buckets: DURATION_BUCKETS,
+    registers: this.registers,
+  });
+  private readonly rewards = new Histogram({
+    name: 'openenv_episode_reward',
+    help: 'Total reward of the episodes that were judged to their end',
+    buckets: [-100, -10, -1, -0.5, 0, 0.25, 0.5, 0.75, 1, 10, 100],
+    registers: this.registers,
+  });
+
+  constructor() {
+    super();
+    this.delay.enable();
+  }
+
+  step(tool: string, durationMs: number, error?: ToolErrorType): void {
+    let tally = this.tools.get(tool);
+    if (!tally)
+      this.tools.set(
+        tool,
+        (tally = { calls: 0, errors: 0, totalMs: 0, maxMs: 0, histogram: this.durations.labels(tool) }),
+      );
+    tally.calls++;
+    tally.totalMs += durationMs;
+    tally.maxMs = Math.max(tally.maxMs, durationMs);
+    tally.histogram.observe(durationMs / 1000);
+    if (!error) return;
+    tally.errors++;
+    this.errors.inc({ tool, error_type: error });
+  }
+
+  episodeEnded(reason: EndReason | 'abandoned', totalReward: number | null): void {
+    this.episodes.inc({ end_reason: reason });
+    if (totalReward !== null && Number.isFinite(totalReward)) this.rewards.observe(totalReward);
+  }
+
+  refused(kind: FailureKind): void {
+    this.refusals.inc({ reason: kind });
+  }
+
+  render(sessions: number, limit: number): Promise<string> {
+    this.sessions.set(sessions);
+    this.sessionLimit.set(limit);
+    for (const quantile of [0.5, 0.99, 1]) {
+      // The monitor measures the time between its own ticks.
+      const delayMs = this.delay.percentile(quantile * 100) / 1e6 - DELAY_RESOLUTION_MS;
+      this.loopDelay.set({ quantile }, Math.max(0, delayMs) / 1000);
+    }
+    this.delay.reset();
+    const { rss, heapUsed } = process.memoryUsage();
+    this.memory.set({ kind: 'resident' }, rss);
+    this.memory.set({ kind: 'heap' }, heapUsed);
+    this.handles.set(process.getActiveResourcesInfo().length);
+    const { user, system } = process.cpuUsage();
+    this.cpu.reset();
+    this.cpu.inc((user + system) / 1e6);
+    this.steps.reset();
+    for (const [tool, { calls }] of this.tools) this.steps.inc({ tool }, calls);
+    return this.registry.metrics();
+  }
+
+  onModuleDestroy(): void {
+    this.delay.disable();
+  }
+
+  private gauge(name: string, help: string, labelNames: string[] = []): Gauge {
+    return new Gauge({ name: `openenv_${name}`, help, labelNames, registers: this.registers });
+  }
+
+  private counter(name: string, help: string, labelNames: string[] = []): Counter {
+    return new Counter({ name: `openenv_${name}`, help, labelNames, registers: this.registers });
+  }
+}

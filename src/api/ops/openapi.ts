@@ -1,0 +1,68 @@
+import type { Definition } from '../../engine/registry/definition.js';
+import { publishedSchemas } from '../../engine/registry/published-schemas.js';
+import type { Fields } from '../../protocol/wire.js';
+import type { TableRow } from '../http/route-table.js';
+
+// The version of OpenEnv's HTTP standard, from which `openenv validate` picks its profile.
+const STANDARD_VERSION = '1.0.0';
+
+/** Describes the routes that this mode has registered. */
+export function openApiDocument(definition: Definition, routes: TableRow[]): Fields {
+  const { reset, action } = publishedSchemas(definition);
+  const schemas = { reset: rebase(reset, 'reset'), action: rebase(action, 'action') };
+  const bodies = {
+    reset: { $ref: '#/components/schemas/reset', example: { seed: 42 } },
+    step: {
+      type: 'object',
+      required: ['action'],
+      properties: {
+        action: { $ref: '#/components/schemas/action' },
+        timeout_s: { type: 'number' },
+        request_id: { type: 'string' },
+      },
+    },
+  };
+  const paths: Record<string, Fields> = {};
+  for (const route of routes.filter(({ hidden }) => !hidden)) {
+    const { method, url, summary, access = 'infrastructure', body } = route;
+    const open = access === 'public' || access === 'probe';
+    const schema = typeof body === 'string' ? bodies[body] : body;
+    (paths[url.replace(/:(\w+)/g, '{$1}')] ??= {})[method.toLowerCase()] = {
+      summary,
+      tags: [open ? 'anyone' : access],
+      security: open ? [] : [{ token: [] }],
+      parameters: parameters(route),
+      requestBody: schema && { content: { 'application/json': { schema } } },
+      responses: { 200: { description: 'Success' }, default: { description: 'A failure, with its cause' } },
+    };
+  }
+  return {
+    openapi: '3.1.0',
+    info: {
+      title: `${definition.name} (${definition.mode})`,
+      description: definition.options.description,
+      version: STANDARD_VERSION,
+    },
+    paths,
+    components: { schemas, securitySchemes: { token: { type: 'http', scheme: 'bearer' } } },
+  };
+}
+
+function parameters({ url, query = {}, headers = {} }: TableRow): Fields[] {
+  const schema = { type: 'string' };
+  return [
+    ...[...url.matchAll(/:(\w+)/g)].map(([, name]) => ({ name, in: 'path', required: true, schema })),
+    ...Object.entries(query).map(([name, description]) => ({ name, in: 'query', description, schema })),
+    ...Object.entries(headers).map(([name, description]) => ({ name, in: 'header', description, schema })),
+  ];
+}
+
+/** A schema's references to its own parts must start at the document's root. */
+function rebase(schema: Fields, name: string): unknown {
+  return JSON.parse(
+    JSON.stringify({ ...schema, $schema: undefined }).replaceAll(
+      '"$ref":"#',
+      `"$ref":"#/components/schemas/${name}`,
+    ),
+  );
+}

@@ -1,0 +1,66 @@
+import { Readable } from 'node:stream';
+import { Header, Inject, Optional, Param, Query, Res } from '@nestjs/common';
+import type { FastifyReply } from 'fastify';
+import { z } from 'zod';
+import { parseWith } from '../../engine/episodes/actions.js';
+import { OpenEnvError } from '../../protocol/errors.js';
+import { toJson } from '../../protocol/json.js';
+import { describe, wholeDocument } from '../../trajectories/export/documents.js';
+import { exportLines, FORMATS } from '../../trajectories/export/export.js';
+import { Archive } from '../../trajectories/store/archive.js';
+import { Filter, PageRequest } from '../../trajectories/store/filter.js';
+import { JSON_TYPE } from '../http/http-failure.js';
+import { GuardedController, Route } from '../http/route.js';
+
+const ExportRequest = Filter.extend({
+  format: z.enum(FORMATS).default('native').describe('native (the default) or chat.'),
+});
+
+const described = ({ shape }: z.ZodObject<Record<string, z.ZodType>>) =>
+  Object.fromEntries(
+    Object.entries(shape).map(([name, field]) => [
+      name,
+      field.description ?? (field as z.ZodOptional<z.ZodType>).unwrap().description ?? '',
+    ]),
+  );
+
+@GuardedController()
+export class TrajectoriesController {
+  constructor(@Optional() @Inject(Archive) private readonly store?: Archive) {}
+
+  @Route('GET', '/trajectories', {
+    summary: 'List trajectories, newest first',
+    query: described(PageRequest),
+  })
+  @Header('Content-Type', JSON_TYPE)
+  async list(@Query() query: object): Promise<string> {
+    const { rows, next = null } = await this.archive().page(parseWith(PageRequest, query, 'query'));
+    return toJson({ trajectories: rows.map(describe), next_cursor: next });
+  }
+
+  @Route('GET', '/trajectories/export', { summary: 'Export as JSON Lines', query: described(ExportRequest) })
+  export(@Query() query: object, @Res() reply: FastifyReply): Promise<void> {
+    const { format, ...filter } = parseWith(ExportRequest, query, 'query');
+    return stream(reply, 'application/x-ndjson; charset=utf-8', exportLines(this.archive(), filter, format));
+  }
+
+  @Route('GET', '/trajectories/:id', { summary: 'One trajectory with all its steps' })
+  async one(@Param('id') id: string, @Res() reply: FastifyReply): Promise<void> {
+    const archive = this.archive();
+    return stream(reply, JSON_TYPE, wholeDocument(archive, await archive.find(id)));
+  }
+
+  private archive(): Archive {
+    if (!this.store)
+      throw new OpenEnvError('not_implemented', 'Recording is off. Set OPENENV_STORE to turn it on.');
+    return this.store;
+  }
+}
+
+/** A failure before the first piece is an ordinary error. A later one cuts the connection, so that it is noticed. */
+async function stream(reply: FastifyReply, type: string, pieces: AsyncGenerator<string>): Promise<void> {
+  const first = await pieces.next();
+  const body = Readable.from(pieces, { objectMode: false });
+  if (!first.done) body.unshift(first.value);
+  await reply.type(type).send(body);
+}

@@ -1,0 +1,81 @@
+import { Injectable } from '@nestjs/common';
+import { z } from 'zod';
+import { parseWith, requireScopes } from '../../engine/episodes/actions.js';
+import type { Outcome } from '../../engine/episodes/replies.js';
+import { describeTool } from '../../engine/registry/tools.js';
+import { SessionPool } from '../../engine/sessions/session-pool.js';
+import type { Session, SessionRequest } from '../../engine/sessions/session.js';
+import { OpenEnvError } from '../../protocol/errors.js';
+import { isFields, type Fields } from '../../protocol/wire.js';
+
+/** A request in any MCP dialect. With no `session` it runs on a one-off instance. */
+export interface AgentRequest extends SessionRequest {
+  session?: Session;
+}
+
+const Named = z.object({
+  name: z.string(),
+  arguments: z.custom<Fields>(isFields, 'expected an object').nullish(),
+});
+const Located = z.object({ uri: z.string() });
+
+/** The MCP methods, once for all three dialects. */
+@Injectable()
+export class AgentRequests {
+  /** The methods that read, by name. Only `tools/call`, whose result differs by dialect, is apart. */
+  readonly readers: ReadonlyMap<string, (params: unknown, request: AgentRequest) => Fields | Promise<Fields>>;
+
+  constructor(private readonly pool: SessionPool) {
+    const { tools, resources, prompts } = pool.runtime.definition;
+    const described = [...tools.values()].map(describeTool);
+    this.readers = new Map(
+      Object.entries({
+        'tools/list': () => ({ tools: described }),
+        'resources/list': () => ({ resources: resources.list() }),
+        'resources/templates/list': () => ({ resourceTemplates: resources.listTemplates() }),
+        'prompts/list': () => ({ prompts: prompts.list() }),
+        'resources/read': async (params: unknown, request: AgentRequest) => {
+          const { uri } = parseWith(Located, params, 'params');
+          const contents = await this.inSession(request, (session) =>
+            session.read('The resource', (instance, call) => instance.readResource(call, uri), request),
+          );
+          return { contents: [contents] };
+        },
+        'prompts/get': (params: unknown, request: AgentRequest) => {
+          const { name, arguments: args } = parseWith(Named, params, 'params');
+          return this.inSession(request, (session) =>
+            session.read(
+              'The prompt',
+              (instance, call) => instance.getPrompt(call, name, args ?? {}),
+              request,
+            ),
+          );
+        },
+      }),
+    );
+  }
+
+  /** The type leaves out the reward and `done`, which no dialect may send. */
+  callTool(params: unknown, request: AgentRequest): Promise<Pick<Outcome, 'result' | 'failure'>> {
+    const { definition } = this.pool.runtime;
+    const { name, arguments: args } = parseWith(Named, params, 'params');
+    if (definition.tools.size === 0)
+      throw new OpenEnvError('bad_request', `${definition.name} has no tools.`);
+    requireScopes(definition, name, request.caller);
+    return this.inSession(request, (session) =>
+      session.step({ type: 'call_tool', tool_name: name, arguments: args ?? {} }, request),
+    );
+  }
+
+  private inSession<T>({ session, caller }: AgentRequest, job: (session: Session) => Promise<T>): Promise<T> {
+    this.pool.refuseWhileDraining();
+    if (session) return job(session);
+    if (this.pool.runtime.definition.requiresSession) {
+      throw new OpenEnvError(
+        'bad_request',
+        'This environment needs a session. Send an episode token, or initialize, or call openenv/session/create and send its id as params.session_id or in Mcp-Session-Id.',
+      );
+    }
+    return this.pool.oneOff(caller, job);
+  }
+}

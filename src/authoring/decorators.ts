@@ -1,0 +1,155 @@
+import 'reflect-metadata';
+import type { DynamicModule, InjectionToken, Provider, Type } from '@nestjs/common';
+import type { ContentBlock, Fields, Mode } from '../protocol/wire.js';
+import type { Awaitable, ToolContext } from './hooks.js';
+import type { Schema } from './schemas/schema.js';
+import type { TaskProvider, TaskSet } from './tasks/tasks.js';
+
+/** A class marked with `@Environment`. */
+export type EnvironmentClass<Instance extends object = object> = new (...dependencies: never[]) => Instance;
+
+type ByMode<T> = T[] | ((mode: Mode) => T[]);
+
+export interface EnvironmentOptions {
+  /** Letters, digits, `_`, `-` and `.`: it appears in URLs. */
+  name: string;
+  description?: string;
+  version?: string;
+  author?: string;
+  documentationUrl?: string;
+  /** Markdown, served as `readme_content` by `/metadata`. */
+  readme?: string;
+  /** Simulation ends an episode at this many steps. There is no default. */
+  maxSteps?: number;
+  /** What `step` takes. */
+  action?: Schema;
+  /** What `step` returns. */
+  observation?: Schema;
+  /** What `state` returns. */
+  state?: Schema;
+  /** The reset options that reach `reset`. Others are reported as ignored. */
+  resetOptions?: Schema;
+  /** The tasks, or the class of one of `providers` that gives them. Production loads none. */
+  tasks?: TaskSet | Type<TaskProvider>;
+  imports?: ByMode<Type | DynamicModule | Promise<DynamicModule>>;
+  providers?: ByMode<Provider>;
+  /** Tokens of those `providers` that implement `ToolProvider`. */
+  toolProviders?: InjectionToken[];
+  /** Refuse `/mcp` calls that carry no session, where a one-off instance would mislead: always, or in one mode. */
+  requiresSession?: boolean | Mode;
+}
+
+/** Hints about a tool's effects, as MCP defines them. */
+export interface ToolAnnotations {
+  title?: string;
+  readOnlyHint?: boolean;
+  destructiveHint?: boolean;
+  idempotentHint?: boolean;
+  openWorldHint?: boolean;
+}
+
+export interface MemberOptions {
+  /** Defaults to the method's name. */
+  name?: string;
+  description: string;
+  /** The only mode in which it exists. By default it exists in both. */
+  mode?: Mode;
+}
+
+export interface ToolOptions extends MemberOptions {
+  input?: Schema;
+  /** Checked on every call, and published to MCP clients. */
+  output?: Schema;
+  /** Replaces `OPENENV_STEP_TIMEOUT_S` for this tool. */
+  timeoutS?: number;
+  annotations?: ToolAnnotations;
+  /** OAuth scopes that an agent needs, all of them. Infrastructure and episode tokens need none. */
+  scopes?: string[];
+}
+
+export interface ResourceOptions extends MemberOptions {
+  /** A URI, or a template such as `orders://{id}` whose variables become the method's first argument. */
+  uri: string;
+  mimeType?: string;
+}
+
+export interface PromptOptions extends MemberOptions {
+  /** MCP sends every argument of a prompt as a string. */
+  input?: Schema;
+}
+
+/** A prompt returns a list of these, or a string for one message from the user. */
+export interface PromptMessage {
+  role: 'user' | 'assistant';
+  content: string | ContentBlock;
+}
+
+/** A tool that is known only at start, with plain JSON Schemas. */
+export interface DiscoveredTool extends Omit<ToolOptions, 'input' | 'output'> {
+  name: string;
+  inputSchema?: Fields;
+  outputSchema?: Fields;
+  /** `instance` is the environment's instance: a key for whatever the provider keeps apart by episode. */
+  call(args: Fields, context: ToolContext, instance: object): unknown;
+}
+
+/** A provider, named in `toolProviders`, that adds tools at start. */
+export interface ToolProvider {
+  discoverTools(): Awaitable<DiscoveredTool[]>;
+  /** Runs once for each instance, after its `close`. */
+  release?(instance: object): Awaitable<void>;
+}
+
+interface Members {
+  tool: ToolOptions;
+  resource: ResourceOptions;
+  prompt: PromptOptions;
+}
+
+export type Member<Kind extends keyof Members> = Members[Kind] & { name: string; method: string };
+
+const ENVIRONMENT = 'openenv:environment';
+
+/** Marks a class as an environment. Every episode gets a new instance, with providers injected. */
+export function Environment(options: EnvironmentOptions): (target: EnvironmentClass) => void {
+  return (target) => Reflect.defineMetadata(ENVIRONMENT, options, target);
+}
+
+/** Marks a method as a tool: `(args, context: ToolContext) => value`. */
+export function Tool(options: ToolOptions): MethodDecorator {
+  return member('tool', options);
+}
+
+/** Marks a method as an MCP resource. It returns text, bytes or a JSON value, and must change nothing. */
+export function Resource(options: ResourceOptions): MethodDecorator {
+  return member('resource', options);
+}
+
+/** Marks a method as an MCP prompt. It must change nothing. */
+export function Prompt(options: PromptOptions): MethodDecorator {
+  return member('prompt', options);
+}
+
+function member<Kind extends keyof Members>(kind: Kind, options: Members[Kind]): MethodDecorator {
+  return (prototype, key) => {
+    if (typeof key === 'object') {
+      throw new TypeError(
+        'openenv-nest needs "experimentalDecorators": true in tsconfig.json, as Nest does.',
+      );
+    }
+    const method = String(key);
+    // A subclass inherits members, and replaces one by decorating the same method.
+    const members = membersOf(prototype, kind).filter((other) => other.method !== method);
+    members.push({ ...options, name: options.name ?? method, method });
+    Reflect.defineMetadata(`openenv:${kind}`, members, prototype);
+  };
+}
+
+export function membersOf<Kind extends keyof Members>(prototype: object, kind: Kind): Member<Kind>[] {
+  return (Reflect.getMetadata(`openenv:${kind}`, prototype) as Member<Kind>[] | undefined) ?? [];
+}
+
+export function environmentOptionsOf(target: unknown): EnvironmentOptions | undefined {
+  if (typeof target !== 'function') return undefined;
+  return Reflect.getMetadata(ENVIRONMENT, target) as EnvironmentOptions | undefined;
+}

@@ -1,0 +1,69 @@
+import { Ajv, type ErrorObject, type Options, type ValidateFunction } from 'ajv';
+import formats from 'ajv-formats';
+import { Ajv2020 } from 'ajv/dist/2020.js';
+import { isFields, type Fields, type ValidationIssue } from '../../protocol/wire.js';
+import { undeclared, type Validator } from './schema.js';
+
+const OPTIONS: Options = {
+  strict: false,
+  allErrors: true,
+  validateSchema: false,
+  logger: false,
+  meta: false,
+  ownProperties: true,
+};
+const MAPS = ['properties', 'patternProperties', '$defs', 'definitions'];
+const BRANCHES = ['anyOf', 'oneOf', 'allOf', 'if', '$ref'];
+
+/** A copy in which every object that lists its properties, and is silent about others, refuses them. */
+export function closeObjects(schema: Fields): Fields {
+  const closed = { ...schema };
+  const close = (child: unknown): unknown =>
+    Array.isArray(child) ? child.map(close) : isFields(child) ? closeObjects(child) : child;
+  for (const key of MAPS) {
+    const map = schema[key];
+    if (isFields(map)) closed[key] = Object.fromEntries(Object.entries(map).map(([k, v]) => [k, close(v)]));
+  }
+  // Where an object's properties are spread over branches, closing any one part would refuse the others'.
+  const spread = 'allOf' in schema || ('properties' in schema && BRANCHES.some((key) => key in schema));
+  if (spread) return schema;
+  for (const key of ['items', 'prefixItems', 'additionalProperties', 'anyOf', 'oneOf']) {
+    if (key in schema) closed[key] = close(schema[key]);
+  }
+  if (isFields(schema.properties) && !('unevaluatedProperties' in schema))
+    closed.additionalProperties ??= false;
+  return closed;
+}
+
+function compileAjv(schema: Fields, options: Options = {}): ValidateFunction {
+  const Dialect = /draft-0[467]/.test(String(schema.$schema)) ? Ajv : Ajv2020;
+  const ajv = new Dialect({ ...OPTIONS, ...options });
+  formats.default(ajv);
+  return ajv.compile(schema);
+}
+
+/** For a second look at the shape of a value. Patterns and formats are its own library's job, whose dialect may differ. */
+export function compileShape(schema: Fields): ValidateFunction {
+  const anything = Object.assign(() => /(?:)/, { code: 'new RegExp' });
+  return compileAjv(schema, { validateFormats: false, verbose: true, code: { regExp: anything } });
+}
+
+export function ajvIssue({ instancePath, keyword, params, message }: ErrorObject): ValidationIssue {
+  const loc = instancePath
+    .split('/')
+    .slice(1)
+    .map((key) => (/^\d+$/.test(key) ? Number(key) : key.replaceAll('~1', '/').replaceAll('~0', '~')));
+  if (keyword === 'additionalProperties') return undeclared([...loc, String(params.additionalProperty)]);
+  if (keyword === 'required') {
+    return { type: 'missing', loc: [...loc, String(params.missingProperty)], msg: 'this field is required' };
+  }
+  return { type: keyword, loc, msg: message ?? keyword };
+}
+
+export function jsonSchemaValidator(jsonSchema: Fields): Validator {
+  const validate = compileAjv(jsonSchema);
+  return {
+    jsonSchema,
+    check: (value) => (validate(value) ? { value } : { issues: (validate.errors ?? []).map(ajvIssue) }),
+  };
+}

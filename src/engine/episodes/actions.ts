@@ -1,0 +1,80 @@
+import { z } from 'zod';
+import type { Caller } from '../../authoring/hooks.js';
+import { undeclared } from '../../authoring/schemas/schema.js';
+import { invalid, invalidField, OpenEnvError } from '../../protocol/errors.js';
+import {
+  isFields,
+  type CallToolAction,
+  type Fields,
+  type FinishAction,
+  type ListToolsAction,
+} from '../../protocol/wire.js';
+import type { Definition } from '../registry/definition.js';
+
+export interface TypedAction {
+  type: 'typed';
+  fields: Fields;
+  metadata?: Fields;
+}
+
+/** An action that counts as a step. */
+export type StepAction = CallToolAction | FinishAction | TypedAction;
+
+const metadata = z.custom<Fields>(isFields, 'expected an object').optional();
+const TOOL_ACTIONS = {
+  call_tool: z.strictObject({
+    type: z.literal('call_tool').default('call_tool'),
+    tool_name: z.string(),
+    arguments: z.custom<Fields>(isFields, 'expected an object').default(() => ({})),
+    metadata,
+  }),
+  list_tools: z.strictObject({ type: z.literal('list_tools'), metadata }),
+  finish: z.strictObject({ type: z.literal('finish'), metadata }),
+};
+
+/** Checks the envelope of a message with a zod schema of ours. */
+export function parseWith<T>(schema: z.ZodType<T>, input: unknown, subject: string): T {
+  const result = schema.safeParse(input);
+  if (result.success) return result.data;
+  const issues = result.error.issues.flatMap((issue) => {
+    const loc = issue.path as (string | number)[];
+    if (issue.code === 'unrecognized_keys') return issue.keys.map((key) => undeclared([...loc, key]));
+    return { type: issue.code, loc, msg: issue.message };
+  });
+  throw invalid(subject, issues);
+}
+
+/** Tells what kind of action this is. Its fields or arguments are checked where it runs. */
+export function parseAction(
+  input: unknown,
+  { has, tools, episodic }: Definition,
+): StepAction | ListToolsAction {
+  if (!isFields(input)) throw invalidField('step', 'action', 'expected an object');
+  const { type = 'call_tool' } = input;
+  const known = type === 'call_tool' || type === 'list_tools' || type === 'finish';
+  if (has.step && !(tools.size > 0 && known && ('type' in input || 'tool_name' in input))) {
+    const { metadata, ...fields } = input;
+    if (metadata !== undefined && !isFields(metadata))
+      throw invalidField('action', 'metadata', 'expected an object');
+    return { type: 'typed', fields, metadata };
+  }
+  if (!known) throw invalidField('action', 'type', 'expected call_tool, list_tools or finish');
+  if (type === 'finish' && !episodic)
+    throw invalidField('action', 'type', 'production has no episode to finish');
+  return parseWith<StepAction | ListToolsAction>(TOOL_ACTIONS[type], input, 'action');
+}
+
+/** The action in the form that `parseAction` reads. */
+export function actionOnWire(action: StepAction): object {
+  return action.type === 'typed' ? { ...action.fields, metadata: action.metadata } : action;
+}
+
+export function requireScopes({ tools }: Definition, name: string, caller: Caller): void {
+  const scopes = tools.get(name)?.scopes;
+  if (!scopes || caller.kind === 'infrastructure' || caller.kind === 'episode') return;
+  if (scopes.every((scope) => caller.scopes.includes(scope))) return;
+  const scope = scopes.join(' ');
+  throw new OpenEnvError('forbidden', `The tool ${name} needs an OAuth token with the scope ${scope}.`, {
+    data: { scope },
+  });
+}

@@ -1,0 +1,54 @@
+import type { Caller } from '../../authoring/hooks.js';
+import type { EndReason, Fields, Mode } from '../../protocol/wire.js';
+import type { EpisodeStart } from '../instances/hosting.js';
+
+/** The door by which an action came. `local` is the testing kit and the command line. */
+export type Transport = 'ws' | 'http' | 'mcp-streamable' | 'mcp-stateless' | 'mcp-plain' | 'mcp-ws' | 'local';
+
+/** One step as it is kept. Step 0 is the reset. `action` and `observation` are JSON text. */
+export interface StepRecord {
+  index: number;
+  action: string;
+  observation: string;
+  metadata?: Fields;
+  reward: number | null;
+  totalReward: number;
+  endReason?: EndReason;
+  /** Why the step failed, where `endReason` is `error`. */
+  error?: string;
+  transport: Transport;
+  /** Left out for infrastructure. */
+  caller?: Omit<Caller, 'claims'>;
+  durationMs: number;
+}
+
+export interface TrajectoryHead {
+  episodeId: string;
+  start: EpisodeStart;
+  parent?: { id: string; step: number };
+}
+
+export interface Trajectory extends TrajectoryHead {
+  id: string;
+  environment: string;
+  mode: Mode;
+  steps: StepRecord[];
+}
+
+/** One episode's place in the store. */
+export interface Recording {
+  readonly id: string;
+  /** Resolves once the step is durable. A step with an `endReason` ends the trajectory. */
+  append(step: StepRecord): Promise<void>;
+  /** Ends a trajectory that no step has ended. */
+  end(reason: 'abandoned' | 'error'): void;
+}
+
+/** The recording port. */
+export abstract class Recorder {
+  /** False while the store can't be reached. */
+  abstract readonly healthy: boolean;
+  abstract begin(head: TrajectoryHead): Recording;
+  abstract load(id: string): Promise<Trajectory>;
+  abstract stop(): Promise<void>;
+}

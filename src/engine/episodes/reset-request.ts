@@ -1,0 +1,99 @@
+import { randomBytes } from 'node:crypto';
+import { z } from 'zod';
+import { invalidField, OpenEnvError } from '../../protocol/errors.js';
+import { isFields, type Fields, type Seed } from '../../protocol/wire.js';
+import type { EpisodeStart } from '../instances/hosting.js';
+import { validate } from '../instances/local-instance.js';
+import type { Definition } from '../registry/definition.js';
+import { parseWith } from './actions.js';
+
+const isSeed = (seed: unknown) =>
+  typeof seed === 'bigint'
+    ? seed >= 0n && seed < 2n ** 64n
+    : Number.isSafeInteger(seed) && (seed as number) >= 0;
+
+// Python sends None for what it leaves unset.
+const Common = z.object({
+  seed: z.custom<Seed>(isSeed, 'expected an integer from 0 to 2^64 - 1').nullish(),
+  episode_id: z.string().max(255).nullish(),
+  fork_from: z.string().max(255).nullish(),
+  fork_step: z.int().min(0).nullish(),
+});
+const TaskChoice = z.object({
+  split: z.string().nullish(),
+  index: z.int().nullish(),
+  task: z.unknown().optional(),
+});
+const TASK_KEYS = Object.keys(TaskChoice.shape);
+
+export interface NewEpisodeRequest {
+  episodeId?: string;
+  start: EpisodeStart;
+  ignored: string[];
+}
+
+export interface ForkRequest {
+  episodeId?: string;
+  from: string;
+  step?: number;
+}
+
+/** Checks a reset in full, before the episode that it would replace is touched. */
+export async function parseReset(
+  input: unknown,
+  definition: Definition,
+): Promise<NewEpisodeRequest | ForkRequest> {
+  const fields = input ?? {};
+  if (!isFields(fields)) throw invalidField('reset', 'data', 'expected an object');
+  const given = (key: string) => fields[key] !== undefined && fields[key] !== null;
+  const common = parseWith(Common, fields, 'reset');
+  const episodeId = common.episode_id ?? undefined;
+  const { episodic, tasks, schemas } = definition;
+
+  const refused = episodic ? undefined : [...TASK_KEYS, 'fork_from', 'fork_step'].find(given);
+  if (refused) throw invalidField('reset', refused, 'production has no tasks and no forks');
+  if (typeof common.fork_from === 'string') {
+    const extra = Object.keys(fields).find(
+      (key) => given(key) && !/^(episode_id|fork_from|fork_step)$/.test(key),
+    );
+    if (extra) throw invalidField('reset', extra, 'a fork takes its seed, task and options from its source');
+    return { episodeId, from: common.fork_from, step: common.fork_step ?? undefined };
+  }
+  if (given('fork_step')) throw invalidField('reset', 'fork_step', 'it needs fork_from');
+
+  const seed = common.seed ?? Number(randomBytes(8).readBigUInt64BE() >> 11n);
+  const start: EpisodeStart = { seed: seed <= Number.MAX_SAFE_INTEGER ? Number(seed) : seed, options: {} };
+  if (tasks) {
+    const { split, index, task } = parseWith(TaskChoice, fields, 'reset');
+    if (!given('task')) Object.assign(start, tasks.choose(seed, split ?? undefined, index ?? undefined));
+    else if (given('split') || given('index'))
+      throw invalidField('reset', 'task', 'give a task, or split and index, not both');
+    else {
+      await tasks.valueOf(task);
+      start.task = task;
+    }
+  }
+
+  const ignored: string[] = [];
+  const declared = (schemas.resetOptions?.jsonSchema.properties ?? {}) as Fields;
+  for (const key of Object.keys(fields)) {
+    if (Object.hasOwn(Common.shape, key) || (tasks && TASK_KEYS.includes(key))) continue;
+    if (Object.hasOwn(declared, key)) start.options[key] = fields[key];
+    else ignored.push(key);
+  }
+  if (schemas.resetOptions) await validate(schemas.resetOptions, start.options, 'reset options');
+  return { episodeId, start, ignored };
+}
+
+/** The reset of an episode that nobody started. */
+export async function defaultReset(definition: Definition): Promise<NewEpisodeRequest> {
+  try {
+    return (await parseReset({}, definition)) as NewEpisodeRequest;
+  } catch (error) {
+    if (!(error instanceof OpenEnvError)) throw error;
+    throw new OpenEnvError(
+      'out_of_turn',
+      `This environment needs a reset with options first. ${error.message}`,
+    );
+  }
+}

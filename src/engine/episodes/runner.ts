@@ -1,0 +1,104 @@
+import { isThenable, type Awaitable, type Caller } from '../../authoring/hooks.js';
+import type { Fields } from '../../protocol/wire.js';
+import { Call, Interruption, type Reporter } from '../instances/call.js';
+import type { Instance, Judgement, Observed, StepToScore } from '../instances/hosting.js';
+import type { Runtime } from '../registry/runtime.js';
+import { toolNotFound, toolSucceeded, toolThrew, type Acted } from './act.js';
+import type { StepAction } from './actions.js';
+import type { Transport } from './recording.js';
+
+/** Who asks, and how. */
+export interface Request {
+  caller: Caller;
+  transport: Transport;
+  requestId?: string;
+  timeoutS?: number;
+  /** Fires when the caller cancels. */
+  signal?: AbortSignal;
+  reporter?: Reporter;
+}
+
+/** Calls one instance, within deadlines, and lets the call in flight be cancelled. */
+export class Runner {
+  private running?: Call;
+  private lastTypedObservation = '{}';
+
+  constructor(
+    private readonly runtime: Runtime,
+    readonly instance: Instance,
+    private readonly episode: { logContext(request?: Request): Fields },
+  ) {}
+
+  cancel(): void {
+    this.running?.abort(new Interruption('cancelled'));
+  }
+
+  act(action: StepAction, request: Request): Awaitable<Acted> {
+    const { definition, settings } = this.runtime;
+    if (action.type === 'finish') return { observation: '{}' };
+    if (action.type === 'typed') {
+      return settle(
+        () =>
+          this.guarded(
+            request.timeoutS ?? settings.stepTimeoutS,
+            (call) => this.instance.step(call, action.fields),
+            request,
+          ),
+        (observed) => this.remember(observed),
+        (error) => {
+          if (!(error instanceof Interruption)) throw error;
+          // A typed client needs an observation of its own type, so the last one is repeated.
+          return { observation: this.lastTypedObservation, interrupted: error.reason };
+        },
+      );
+    }
+    const name = action.tool_name;
+    const tool = definition.tools.get(name);
+    if (!tool) return toolNotFound(name);
+    const timeoutS = request.timeoutS ?? tool.timeoutS ?? settings.stepTimeoutS;
+    return settle(
+      () => this.guarded(timeoutS, (call) => this.instance.callTool(call, name, action.arguments), request),
+      (result) => toolSucceeded(name, result),
+      (error) => toolThrew(this.runtime, name, error, this.episode.logContext(request)),
+    );
+  }
+
+  /** No caller can cancel this: a step that was taken gets judged. */
+  score(step: StepToScore): Awaitable<Judgement> {
+    const call = new Call();
+    return call.within(this.runtime.settings.stepTimeoutS, this.instance.score(call, step));
+  }
+
+  guarded<T>(timeoutS: number, run: (call: Call) => Awaitable<T>, request?: Request): Awaitable<T> {
+    const call = new Call(request?.caller, request?.reporter);
+    const work = call.within(timeoutS, run(call));
+    if (!isThenable(work)) return work;
+    this.running = call;
+    const cancel = () => this.cancel();
+    request?.signal?.addEventListener('abort', cancel);
+    return Promise.resolve(work).finally(() => {
+      this.running = undefined;
+      request?.signal?.removeEventListener('abort', cancel);
+    });
+  }
+
+  remember<T extends Observed>(observed: T): T {
+    if (this.runtime.definition.has.step) this.lastTypedObservation = observed.observation;
+    return observed;
+  }
+}
+
+/** `then(ok, failed)` that stays synchronous where `run` does. */
+function settle<T>(
+  run: () => Awaitable<T>,
+  ok: (value: T) => Acted,
+  failed: (error: unknown) => Acted,
+): Awaitable<Acted> {
+  let value: Awaitable<T>;
+  try {
+    value = run();
+  } catch (error) {
+    return failed(error);
+  }
+  return isThenable(value) ? Promise.resolve(value).then(ok, failed) : ok(value);
+}

@@ -1,0 +1,68 @@
+import { isThenable, type Awaitable, type Caller, type LogLevel } from '../../authoring/hooks.js';
+
+export const INFRASTRUCTURE: Caller = Object.freeze({
+  kind: 'infrastructure',
+  id: 'infrastructure',
+  scopes: [],
+});
+
+/** Where a tool's progress and log messages go. */
+export interface Reporter {
+  progress(progress: number, total?: number, message?: string): void;
+  log(level: LogLevel, data: unknown): void;
+}
+
+/** Why a call was aborted. It is the `reason` of the hook's signal. */
+export class Interruption extends Error {
+  constructor(
+    readonly reason: 'timeout' | 'cancelled',
+    message = 'The call was cancelled.',
+  ) {
+    super(message);
+    this.name = reason === 'timeout' ? 'TimeoutError' : 'AbortError';
+  }
+}
+
+/** One run of an author's hook or tool. Its signal and timer are made only when needed: most calls need neither. */
+export class Call {
+  interruption?: Interruption;
+  /** By `performance.now()`. It is set once the call has had to wait. */
+  deadline = 0;
+  /** For a host, which needs no signal to pass an abort on. */
+  onAbort?: (interruption: Interruption) => void;
+  private controller?: AbortController;
+  private reject?: (error: Interruption) => void;
+
+  constructor(
+    readonly caller: Caller = INFRASTRUCTURE,
+    readonly reporter?: Reporter,
+  ) {}
+
+  get signal(): AbortSignal {
+    this.controller ??= new AbortController();
+    if (this.interruption) this.controller.abort(this.interruption);
+    return this.controller.signal;
+  }
+
+  abort(interruption: Interruption): void {
+    if (this.interruption) return;
+    this.interruption = interruption;
+    this.reject?.(interruption);
+    this.onAbort?.(interruption);
+    this.controller?.abort(interruption);
+  }
+
+  /** Gives `work`'s outcome, unless the deadline or an abort comes first. */
+  within<T>(seconds: number, work: Awaitable<T>): Awaitable<T> {
+    if (!isThenable(work)) return work;
+    this.deadline = performance.now() + seconds * 1000;
+    const timer = setTimeout(
+      () => this.abort(new Interruption('timeout', `The call passed its deadline of ${seconds} s.`)),
+      seconds * 1000,
+    );
+    return new Promise<T>((resolve, reject) => {
+      this.reject = reject;
+      work.then(resolve, reject);
+    }).finally(() => clearTimeout(timer));
+  }
+}

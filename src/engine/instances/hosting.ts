@@ -1,0 +1,61 @@
+import type { Awaitable, ScoredStep } from '../../authoring/hooks.js';
+import type { Fields, ResourceContents, Seed } from '../../protocol/wire.js';
+import type { Call } from './call.js';
+
+/** All that decides how an episode starts. */
+export interface EpisodeStart {
+  seed: Seed;
+  split?: string;
+  index?: number;
+  task?: unknown;
+  /** The declared reset options, as they were sent. */
+  options: Fields;
+}
+
+/** An observation as JSON text, apart from its own `metadata`. Text can't change after the step, and crosses threads cheaply. */
+export interface Observed {
+  observation: string;
+  metadata?: Fields;
+}
+
+export interface StepToScore extends Pick<ScoredStep, 'index' | 'endReason'> {
+  /** Undefined for a typed action: the instance has kept the validated one. */
+  action?: object;
+  observation: string;
+}
+
+export interface Judgement {
+  reward: number | null;
+  done: boolean;
+  metadata?: Fields;
+}
+
+export interface Snapshot {
+  saved: unknown;
+  rng: readonly number[];
+}
+
+/** An environment's instance, in this thread or another. It only runs the author's code: `Episode` has the rules. */
+export interface Instance {
+  reset(call: Call): Awaitable<Observed>;
+  /** Gives the JSON text of a `ToolResult`. */
+  callTool(call: Call, name: string, args: Fields): Awaitable<string>;
+  step(call: Call, action: Fields): Awaitable<Observed>;
+  score(call: Call, step: StepToScore): Awaitable<Judgement>;
+  /** Gives the JSON text of the class's own fields. */
+  state(call: Call): Awaitable<string>;
+  readResource(call: Call, uri: string): Awaitable<ResourceContents>;
+  getPrompt(call: Call, name: string, args: Fields): Awaitable<Fields>;
+  snapshot(call: Call): Awaitable<Snapshot>;
+  restore(call: Call, snapshot: Snapshot): Awaitable<void>;
+  close(call: Call): Awaitable<void>;
+}
+
+/** The hosting port: where instances live. */
+export abstract class Host {
+  abstract create(call: Call, start: EpisodeStart): Awaitable<Instance>;
+  abstract stop(): Awaitable<void>;
+}
+
+/** The thread that held an instance is gone. */
+export class InstanceLost extends Error {}

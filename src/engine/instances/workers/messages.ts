@@ -1,0 +1,82 @@
+import type { Caller, LogLevel } from '../../../authoring/hooks.js';
+import { ToolError } from '../../../authoring/tool-error.js';
+import {
+  messageOf,
+  OpenEnvError,
+  StartupError,
+  type FailureDetails,
+  type FailureKind,
+} from '../../../protocol/errors.js';
+import { Interruption } from '../call.js';
+import type { Instance } from '../hosting.js';
+import { ValidatorFailed } from '../local-instance.js';
+
+export interface WorkerSetup {
+  /** The server's variables, from which a worker reads the same settings. */
+  variables: Record<string, string>;
+  /** One cell, which holds the id of the call that the thread is running, or 0. */
+  running: Int32Array;
+}
+
+export type Method = keyof Instance | 'create';
+
+export type ToWorker =
+  | {
+      type: 'call';
+      id: number;
+      instance: number;
+      method: Method;
+      args: unknown[];
+      caller?: Caller;
+      reports: boolean;
+    }
+  | { type: 'abort'; id: number; reason: Interruption['reason']; message: string }
+  | { type: 'stop' };
+
+export type FromWorker =
+  | { type: 'ready' }
+  | { type: 'unfit'; error: SentError }
+  | { type: 'value'; id: number; value: unknown }
+  | { type: 'error'; id: number; error: SentError }
+  | { type: 'progress'; id: number; progress: number; total?: number; message?: string }
+  | { type: 'log'; id: number; level: LogLevel; json: string };
+
+/** An error as it crosses threads, where it would otherwise lose its class. */
+export type SentError = { message: string } & (
+  | { is: 'tool'; type: ToolError['type'] }
+  | { is: 'openenv'; kind: FailureKind; details: FailureDetails }
+  | { is: 'interruption'; reason: Interruption['reason'] }
+  | { is: 'validator'; cause: SentError }
+  | { is: 'startup' | 'other'; stack?: string }
+);
+
+export function pack(error: unknown): SentError {
+  const message = messageOf(error);
+  if (error instanceof ToolError) return { is: 'tool', message, type: error.type };
+  if (error instanceof OpenEnvError)
+    return { is: 'openenv', message, kind: error.kind, details: error.details };
+  if (error instanceof Interruption) return { is: 'interruption', message, reason: error.reason };
+  if (error instanceof ValidatorFailed) return { is: 'validator', message, cause: pack(error.cause) };
+  return {
+    is: error instanceof StartupError ? 'startup' : 'other',
+    message,
+    stack: (error as Error | undefined)?.stack,
+  };
+}
+
+export function unpack(sent: SentError): Error {
+  switch (sent.is) {
+    case 'tool':
+      return new ToolError(sent.message, { type: sent.type });
+    case 'openenv':
+      return new OpenEnvError(sent.kind, sent.message, sent.details);
+    case 'interruption':
+      return new Interruption(sent.reason, sent.message);
+    case 'validator':
+      return new ValidatorFailed(sent.message, { cause: unpack(sent.cause) });
+    case 'startup':
+      return new StartupError(sent.message);
+    case 'other':
+      return Object.assign(new Error(sent.message), { stack: sent.stack });
+  }
+}

@@ -1,0 +1,54 @@
+import type { MessagePort } from 'node:worker_threads';
+import { toJson } from '../../../protocol/json.js';
+import { Call, Interruption, type Reporter } from '../call.js';
+import type { EpisodeStart, Instance } from '../hosting.js';
+import type { LocalHost } from '../local-instance.js';
+import { pack, type FromWorker, type ToWorker } from './messages.js';
+
+/** A worker's side: runs the calls that arrive on `port`, until it is told to stop. */
+export function serveInstances(port: MessagePort, host: LocalHost, running: Int32Array): Promise<void> {
+  const instances = new Map<number, Instance>();
+  const calls = new Map<number, Call>();
+  const send = (message: FromWorker) => port.postMessage(message);
+  const reporterOf = (id: number): Reporter => ({
+    progress: (progress, total, message) => send({ type: 'progress', id, progress, total, message }),
+    log: (level, data) => send({ type: 'log', id, level, json: toJson(data) }),
+  });
+
+  async function run({ id, instance: key, method, args, caller, reports }: ToWorker & { type: 'call' }) {
+    const call = new Call(caller, reports ? reporterOf(id) : undefined);
+    calls.set(id, call);
+    // It stays set through the promises that follow at once, such as those of a validator.
+    if (Atomics.exchange(running, 0, id) === 0) setImmediate(() => Atomics.store(running, 0, 0));
+    try {
+      let value: unknown;
+      if (method === 'create') instances.set(key, host.create(call, args[0] as EpisodeStart));
+      else {
+        const instance = instances.get(key) as Instance;
+        if (method === 'close') instances.delete(key);
+        value = await (instance[method] as (call: Call, ...args: unknown[]) => unknown).call(
+          instance,
+          call,
+          ...args,
+        );
+      }
+      send({ type: 'value', id, value });
+    } catch (error) {
+      send({ type: 'error', id, error: pack(error) });
+    } finally {
+      calls.delete(id);
+    }
+  }
+
+  return new Promise((stop) => {
+    port.on('message', (message: ToWorker) => {
+      if (message.type === 'call') return void run(message);
+      if (message.type === 'stop') return stop();
+      const interruption = new Interruption(message.reason, message.message);
+      calls.get(message.id)?.abort(interruption);
+      // The answer shows that this thread is not stuck.
+      send({ type: 'error', id: message.id, error: pack(interruption) });
+    });
+    send({ type: 'ready' });
+  });
+}

@@ -1,0 +1,87 @@
+import type { DiscoveredTool, EnvironmentOptions, ToolProvider } from '../../authoring/decorators.js';
+import type { Hooks } from '../../authoring/hooks.js';
+import { compileSchema } from '../../authoring/schemas/compile-schema.js';
+import type { Validator } from '../../authoring/schemas/schema.js';
+import type { Tasks } from '../../authoring/tasks/tasks.js';
+import { quote, StartupError } from '../../protocol/errors.js';
+import type { Mode } from '../../protocol/wire.js';
+import { Prompts } from './prompts.js';
+import { Resources } from './resources.js';
+import { compileTools, selectTools, type CompiledTool } from './tools.js';
+
+export interface DefinitionParts {
+  options: EnvironmentOptions;
+  prototype: Hooks;
+  mode: Mode;
+  instantiate: () => Hooks;
+  toolProviders: ToolProvider[];
+  discovered: DiscoveredTool[];
+  tasks?: Tasks;
+}
+
+/** An environment class, checked and compiled for one mode. What the mode doesn't use is absent. */
+export class Definition {
+  readonly options: EnvironmentOptions;
+  readonly name: string;
+  readonly version: string;
+  readonly mode: Mode;
+  readonly instantiate: () => Hooks;
+  readonly toolProviders: ToolProvider[];
+  readonly tools: ReadonlyMap<string, CompiledTool>;
+  readonly toolsOfBothModes: readonly CompiledTool[];
+  readonly resources: Resources;
+  readonly prompts: Prompts;
+  readonly tasks?: Tasks;
+  readonly maxSteps?: number;
+  /** False in production, where an instance serves calls until its session ends. */
+  readonly episodic: boolean;
+  readonly requiresSession: boolean;
+  readonly has: Record<'reset' | 'step' | 'score' | 'snapshot', boolean>;
+  readonly schemas: Partial<Record<'action' | 'observation' | 'state' | 'resetOptions', Validator>> = {};
+
+  constructor({ options, prototype, mode, instantiate, toolProviders, discovered, tasks }: DefinitionParts) {
+    this.options = options;
+    this.name = options.name;
+    this.version = options.version ?? '1.0.0';
+    this.mode = mode;
+    this.instantiate = instantiate;
+    this.toolProviders = toolProviders;
+    this.tasks = tasks;
+    const tools = compileTools(prototype, discovered);
+    this.toolsOfBothModes = tools;
+    this.tools = selectTools(tools, mode);
+    this.resources = new Resources(prototype, mode);
+    this.prompts = new Prompts(prototype, mode);
+    this.episodic = mode === 'simulation';
+    this.requiresSession = options.requiresSession === true || options.requiresSession === mode;
+    this.maxSteps = this.episodic ? options.maxSteps : undefined;
+    const uses = (hook: keyof Hooks) => this.episodic && typeof prototype[hook] === 'function';
+    this.has = { reset: uses('reset'), step: uses('step'), score: uses('score'), snapshot: uses('snapshot') };
+    for (const key of ['action', 'observation', 'state', 'resetOptions'] as const) {
+      const schema = options[key];
+      const use = key === 'action' || key === 'resetOptions' ? 'input' : 'output';
+      if (schema && (this.episodic || key === 'state')) {
+        this.schemas[key] = compileSchema(schema, use, `The ${key} of environment ${quote(this.name)}`);
+      }
+    }
+    this.check(prototype);
+  }
+
+  private check(prototype: Hooks): void {
+    const fail = (fault: string) => new StartupError(`Environment ${quote(String(this.name))} ${fault}.`);
+    const { maxSteps, action } = this.options;
+    if (typeof this.name !== 'string' || !/^\w[\w.-]{0,99}$/.test(this.name)) {
+      throw fail('needs a name of up to 100 letters, digits, "_", "-" and "."');
+    }
+    if (maxSteps !== undefined && !(Number.isInteger(maxSteps) && maxSteps > 0)) {
+      throw fail('needs a whole number above 0 as maxSteps');
+    }
+    if ('step' in prototype && !action) throw fail('has a step method but no action schema');
+    if (action && !('step' in prototype)) throw fail('has an action schema but no step method');
+    if ('snapshot' in prototype !== 'restore' in prototype)
+      throw fail('needs both snapshot and restore, or neither');
+    if (this.tools.size === 0 && !this.has.step) {
+      throw fail(`has no tool to serve in ${this.mode}${this.episodic ? ', and no step method' : ''}`);
+    }
+  }
+}

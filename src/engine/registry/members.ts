@@ -1,0 +1,34 @@
+import type { MemberOptions } from '../../authoring/decorators.js';
+import { quote, StartupError } from '../../protocol/errors.js';
+import { MODES, type Mode } from '../../protocol/wire.js';
+
+/** Checks the members of both modes, so that a fault shows in training and not first in production. */
+export function selectByMode<T extends MemberOptions & { name: string }>(
+  kind: string,
+  members: T[],
+  mode: Mode,
+  keyOf: (member: T) => string = ({ name }) => name,
+): Map<string, T> {
+  const selected = { simulation: new Map<string, T>(), production: new Map<string, T>() };
+  for (const member of members) {
+    const key = keyOf(member);
+    if (member.mode !== undefined && !MODES.includes(member.mode)) {
+      throw new StartupError(
+        `${kind} ${quote(key)} has the unknown mode ${quote(String(member.mode))}. Use simulation or production, or leave it out for both.`,
+      );
+    }
+    for (const each of member.mode ? [member.mode] : MODES) {
+      if (selected[each].has(key))
+        throw new StartupError(`${kind} ${quote(key)} is declared twice for ${each}.`);
+      selected[each].set(key, member);
+    }
+  }
+  return selected[mode];
+}
+
+export function callMethod(instance: object, method: string, argument: unknown, context: unknown): unknown {
+  return (instance as Record<string, (argument: unknown, context: unknown) => unknown>)[method]?.(
+    argument,
+    context,
+  );
+}

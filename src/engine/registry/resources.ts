@@ -1,0 +1,78 @@
+import { UriTemplate } from '@modelcontextprotocol/sdk/shared/uriTemplate.js';
+import { membersOf, type Member } from '../../authoring/decorators.js';
+import { andThen, type Awaitable, type ReadContext } from '../../authoring/hooks.js';
+import { messageOf, OpenEnvError, quote, StartupError } from '../../protocol/errors.js';
+import { toJson } from '../../protocol/json.js';
+import type { Fields, Mode, ResourceContents } from '../../protocol/wire.js';
+import { callMethod, selectByMode } from './members.js';
+
+const MAX_URI_LENGTH = 2048;
+
+type Entry = Member<'resource'> & { template?: UriTemplate };
+
+/** The `@Resource` methods of one mode. */
+export class Resources {
+  private readonly entries: Entry[];
+
+  constructor(prototype: object, mode: Mode) {
+    const members = selectByMode('Resource', membersOf(prototype, 'resource'), mode, ({ uri }) => uri);
+    this.entries = [...members.values()].map((member) => {
+      try {
+        if (!/^[a-z][a-z\d+.-]*:/i.test(member.uri)) throw new Error('it has no scheme, as in docs://guide');
+        return member.uri.includes('{') ? { ...member, template: new UriTemplate(member.uri) } : member;
+      } catch (error) {
+        throw new StartupError(`Resource ${quote(member.name)} has a bad uri: ${messageOf(error)}.`);
+      }
+    });
+  }
+
+  list(): Fields[] {
+    return this.entries
+      .filter(({ template }) => !template)
+      .map(({ uri, name, description, mimeType }) => ({ uri, name, description, mimeType }));
+  }
+
+  listTemplates(): Fields[] {
+    return this.entries
+      .filter(({ template }) => template)
+      .map(({ uri, name, description, mimeType }) => ({ uriTemplate: uri, name, description, mimeType }));
+  }
+
+  read(instance: object, uri: string, context: ReadContext): Awaitable<ResourceContents> {
+    const [{ method, mimeType }, variables] = this.find(uri);
+    return andThen(callMethod(instance, method, variables, context), (value): ResourceContents => {
+      if (value === undefined) throw notFound(uri);
+      if (typeof value === 'string') return { uri, mimeType: mimeType ?? 'text/plain', text: value };
+      if (!(value instanceof Uint8Array))
+        return { uri, mimeType: mimeType ?? 'application/json', text: toJson(value) };
+      return {
+        uri,
+        mimeType: mimeType ?? 'application/octet-stream',
+        blob: Buffer.from(value).toString('base64'),
+      };
+    });
+  }
+
+  private find(uri: string): [Entry, Fields] {
+    const exact = this.entries.find((entry) => !entry.template && entry.uri === uri);
+    if (exact) return [exact, {}];
+    for (const entry of uri.length <= MAX_URI_LENGTH ? this.entries : []) {
+      const match = entry.template?.match(uri);
+      if (!match) continue;
+      try {
+        const decoded = Object.entries(match).map(([name, value]) => [
+          name,
+          Array.isArray(value) ? value.map(decodeURIComponent) : decodeURIComponent(value),
+        ]);
+        return [entry, Object.fromEntries(decoded) as Fields];
+      } catch {
+        throw new OpenEnvError('bad_request', `The URI ${quote(uri)} has a malformed % escape.`);
+      }
+    }
+    throw notFound(uri);
+  }
+}
+
+function notFound(uri: string): OpenEnvError {
+  return new OpenEnvError('not_found', `Unknown resource ${quote(uri)}.`);
+}

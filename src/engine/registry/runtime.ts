@@ -1,0 +1,30 @@
+import { Inject, Injectable, Optional } from '@nestjs/common';
+import { Log } from '../../config/log.js';
+import { Settings } from '../../config/settings.js';
+import { OpenEnvError } from '../../protocol/errors.js';
+import type { Fields } from '../../protocol/wire.js';
+import { Recorder } from '../episodes/recording.js';
+import { Telemetry } from '../episodes/telemetry.js';
+import { Host } from '../instances/hosting.js';
+import { Definition } from './definition.js';
+
+/** What every episode of one server shares. */
+@Injectable()
+export class Runtime {
+  constructor(
+    readonly definition: Definition,
+    readonly settings: Settings,
+    readonly log: Log,
+    readonly host: Host,
+    @Optional() @Inject(Recorder) readonly recorder?: Recorder,
+    @Optional() @Inject(Telemetry) readonly telemetry?: Telemetry,
+  ) {}
+
+  /** Whatever was thrown, as the error that a door sends. Each door passes a failure through here once. */
+  refuse(error: unknown, context?: Fields): OpenEnvError {
+    const failure = error instanceof OpenEnvError ? error : this.log.hide(error, 'The request', context);
+    this.telemetry?.refused(failure.kind);
+    this.log.logger.debug({ ...context, kind: failure.kind }, 'request refused');
+    return failure;
+  }
+}

@@ -1,0 +1,99 @@
+import { isDeepStrictEqual } from 'node:util';
+import { membersOf, type DiscoveredTool, type ToolOptions } from '../../authoring/decorators.js';
+import type { ToolContext } from '../../authoring/hooks.js';
+import { compileJsonSchema, compileSchema, NO_FIELDS } from '../../authoring/schemas/compile-schema.js';
+import type { Validator } from '../../authoring/schemas/schema.js';
+import { quote, StartupError } from '../../protocol/errors.js';
+import type { Fields, Mode } from '../../protocol/wire.js';
+import { callMethod, selectByMode } from './members.js';
+
+export const MAX_TIMEOUT_S = 86_400;
+const RESERVED = ['reset', 'step', 'state', 'close'];
+const HOOKS = [...RESERVED, 'score', 'snapshot', 'restore'];
+
+/** A decorated or discovered tool, ready to call. */
+export interface CompiledTool extends Omit<ToolOptions, 'input' | 'output'> {
+  name: string;
+  input: Validator;
+  output?: Validator;
+  call(args: unknown, context: ToolContext, instance: object): unknown;
+}
+
+/** The tools of both modes, decorated and discovered. */
+export function compileTools(prototype: object, discovered: DiscoveredTool[]): CompiledTool[] {
+  const owner = (part: string, name: string) => `The ${part} of tool ${quote(name)}`;
+  const tools: CompiledTool[] = [
+    ...membersOf(prototype, 'tool').map(({ method, input, output, ...tool }): CompiledTool => {
+      if (HOOKS.includes(method) && !RESERVED.includes(tool.name)) {
+        throw new StartupError(
+          `Tool ${quote(tool.name)} is the method ${method}, which is a hook. Rename the method.`,
+        );
+      }
+      return {
+        ...tool,
+        input: input ? compileSchema(input, 'input', owner('input', tool.name)) : NO_FIELDS,
+        output: output && compileSchema(output, 'output', owner('output', tool.name)),
+        call: (args, context, instance) => callMethod(instance, method, args, context),
+      };
+    }),
+    ...discovered.map((tool): CompiledTool => {
+      const { name, inputSchema, outputSchema } = tool;
+      return {
+        ...tool,
+        input: inputSchema ? compileJsonSchema(inputSchema, 'input', owner('input', name)) : NO_FIELDS,
+        output: outputSchema && compileJsonSchema(outputSchema, 'output', owner('output', name)),
+        call: (args, context, instance) => tool.call(args as Fields, context, instance),
+      };
+    }),
+  ];
+  tools.forEach(checkTool);
+  return tools;
+}
+
+export function selectTools(tools: CompiledTool[], mode: Mode): Map<string, CompiledTool> {
+  const selected = selectByMode('Tool', tools, mode);
+  for (const { name, input } of tools) {
+    const twin = selected.get(name);
+    if (twin && !isDeepStrictEqual(twin.input.jsonSchema, input.jsonSchema)) {
+      throw new StartupError(`Tool ${quote(name)} has different input schemas in simulation and production.`);
+    }
+  }
+  return selected;
+}
+
+function checkTool({ name, description, input, timeoutS, scopes = [] }: CompiledTool): void {
+  const fail = (fault: string) => new StartupError(`Tool ${quote(name)} ${fault}.`);
+  if (RESERVED.includes(name)) throw fail(`has a reserved name (${RESERVED.join(', ')})`);
+  if (!/^[\w./-]{1,128}$/.test(name))
+    throw fail('needs a name of up to 128 letters, digits, "_", "-", "." and "/"');
+  if (typeof description !== 'string') throw fail('needs a description');
+  if (input.jsonSchema.type !== 'object') throw fail('needs an object as its input schema');
+  if (timeoutS !== undefined && !(timeoutS > 0 && timeoutS <= MAX_TIMEOUT_S)) {
+    throw fail(`needs a timeoutS above 0 and at most ${MAX_TIMEOUT_S}`);
+  }
+  if (!scopes.every((scope) => /^[!#-[\]-~]+$/.test(scope)))
+    throw fail('has a scope with a space, quote or backslash');
+}
+
+/** MCP wants an object as structured content, so any other output goes under `result`. */
+export function wrapsOutput({ output }: CompiledTool): boolean {
+  return output !== undefined && output.jsonSchema.type !== 'object';
+}
+
+/** A tool as MCP's `tools/list` describes it. */
+export function describeTool(tool: CompiledTool): Fields {
+  const { name, description, input, output, annotations } = tool;
+  let outputSchema = output?.jsonSchema;
+  if (outputSchema && wrapsOutput(tool)) {
+    const { $schema, $defs, ...result } = outputSchema;
+    outputSchema = { $schema, $defs, type: 'object', properties: { result }, required: ['result'] };
+  }
+  return {
+    name,
+    title: annotations?.title,
+    description,
+    inputSchema: input.jsonSchema,
+    outputSchema,
+    annotations,
+  };
+}

@@ -1,0 +1,43 @@
+import { restoreSeed, toJson } from '../../protocol/json.js';
+import type { EpisodeState, Fields, ResetOptions, StepResult } from '../../protocol/wire.js';
+import { encodeOutcome, type Outcome } from '../episodes/replies.js';
+import { INFRASTRUCTURE } from '../instances/call.js';
+import type { SessionPool } from './session-pool.js';
+import type { Session, SessionRequest } from './session.js';
+
+const REQUEST: SessionRequest = { caller: INFRASTRUCTURE, transport: 'local' };
+
+/** A trainer in this process. Values pass through JSON both ways, as on the wire. */
+export class LocalTrainer {
+  private readonly session: Session;
+
+  constructor(pool: SessionPool) {
+    this.session = pool.open('one-off', INFRASTRUCTURE);
+  }
+
+  async reset(options: ResetOptions = {}): Promise<StepResult> {
+    return toResult(await this.session.reset(parse(toJson(options)), REQUEST));
+  }
+
+  async step(action: object): Promise<StepResult> {
+    return toResult(await this.session.act(JSON.parse(toJson(action)), REQUEST));
+  }
+
+  async state(): Promise<Fields & EpisodeState> {
+    return parse(await this.session.state(), 'episode') as Fields & EpisodeState;
+  }
+
+  close(): Promise<void> {
+    return this.session.close();
+  }
+}
+
+function parse(text: string, ...seedPath: string[]): unknown {
+  const value: unknown = JSON.parse(text);
+  restoreSeed(value, text, ...seedPath);
+  return value;
+}
+
+function toResult(outcome: Outcome): StepResult {
+  return { metadata: {}, ...(parse(encodeOutcome(outcome), 'metadata') as Omit<StepResult, 'metadata'>) };
+}

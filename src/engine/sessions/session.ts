@@ -1,0 +1,240 @@
+import type { Awaitable, Caller } from '../../authoring/hooks.js';
+import { OpenEnvError } from '../../protocol/errors.js';
+import { joinObjects, toJson } from '../../protocol/json.js';
+import type { EpisodeState } from '../../protocol/wire.js';
+import { refusalOf } from '../episodes/act.js';
+import { parseAction, type StepAction } from '../episodes/actions.js';
+import { beginEpisode, forkEpisode, type Begun, type LiveSnapshot } from '../episodes/begin.js';
+import type { Episode } from '../episodes/episode.js';
+import type { Outcome } from '../episodes/replies.js';
+import { isRepeatable } from '../episodes/rerun.js';
+import { defaultReset, parseReset } from '../episodes/reset-request.js';
+import type { Request } from '../episodes/runner.js';
+import type { Call } from '../instances/call.js';
+import type { Instance } from '../instances/hosting.js';
+import type { Runtime } from '../registry/runtime.js';
+import type { Directory, GrantTo } from './directory.js';
+
+export type Grant = GrantTo<Session>;
+
+export type SessionKind = 'ws' | 'http' | 'mcp' | 'one-off';
+
+export interface SessionRequest extends Request {
+  /** An `/mcp` session that nobody reset starts with a default reset. */
+  startsItself?: boolean;
+  /** The episode token that the request came with. */
+  grant?: Grant;
+}
+
+export const NO_EPISODE = toJson({ episode_id: null, step_count: 0, episode: null } satisfies EpisodeState);
+
+/** A caller's hold on one episode after another. All work on it passes through one queue. */
+export class Session {
+  readonly id: string;
+  readonly openedAt = Date.now();
+  episode?: Episode;
+  /** Set while a socket holds the session, which keeps it from expiring. */
+  socket?: { onSessionClosed(): void };
+  /** The session is to close when its attached socket does. */
+  closeOnDetach = false;
+  /** Cleared by any work, and set by the pool's sweep. */
+  idleSince?: number;
+  private busy = false;
+  private readonly waiting: (() => void)[] = [];
+  private closing?: Promise<void>;
+  private closeListeners?: (() => void)[];
+
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly directory: Directory<Session>,
+    readonly kind: SessionKind,
+    readonly owner: Caller,
+    readonly name?: string,
+  ) {
+    this.id = directory.newId();
+  }
+
+  get working(): boolean {
+    return this.busy;
+  }
+
+  get closed(): boolean {
+    return this.closing !== undefined;
+  }
+
+  onClose(listener: () => void): void {
+    (this.closeListeners ??= []).push(listener);
+  }
+
+  async reset(input: unknown, request: Request): Promise<Outcome> {
+    const { runtime } = this;
+    const reset = await parseReset(input, runtime.definition).catch((error: unknown) => {
+      throw refusalOf(runtime, error, { session_id: this.id }) ?? error;
+    });
+    if (!('from' in reset)) {
+      return this.run(async () => {
+        await this.endEpisode();
+        return this.adopt(await beginEpisode(runtime, this.id, reset, request.transport));
+      });
+    }
+    // Outside this session's queue, or two sessions that fork each other would wait for ever.
+    const live = await this.directory.sessionOf(reset.from)?.snapshot(reset.from, reset.step);
+    return this.run(async () => {
+      const fork = await forkEpisode(runtime, this.id, reset, live);
+      await this.endEpisode();
+      return this.adopt(fork);
+    });
+  }
+
+  /** Takes an action as a trainer sends it. */
+  act(input: unknown, request: SessionRequest): Awaitable<Outcome> {
+    const { definition } = this.runtime;
+    const action = parseAction(input, definition);
+    if (action.type !== 'list_tools') return this.step(action, request);
+    this.idleSince = undefined;
+    const tools = [...definition.tools.values()].map(({ name, description, input }) => ({
+      name,
+      description,
+      input_schema: input.jsonSchema,
+    }));
+    return { observation: toJson({ tools }), reward: null, done: this.episode?.endReason !== undefined };
+  }
+
+  step(action: StepAction, request: SessionRequest): Promise<Outcome> {
+    return this.inEpisode(request, (episode) => episode.step(action, request));
+  }
+
+  /** Reads a resource or a prompt, which is not a step. */
+  read<T>(
+    name: string,
+    read: (instance: Instance, call: Call) => Awaitable<T>,
+    request: SessionRequest,
+  ): Promise<T> {
+    return this.inEpisode(request, (episode) => episode.hook(name, read, request));
+  }
+
+  /** The state, as JSON text. */
+  state(): Promise<string> {
+    return this.run(async () => {
+      const { episode } = this;
+      if (!episode) return NO_EPISODE;
+      const own = await episode
+        .hook('state', (instance, call) => instance.state(call))
+        .catch((error: unknown) => {
+          // The outcome of a broken episode must stay readable.
+          if (episode.failure) return '{}';
+          throw error;
+        });
+      const state: EpisodeState = {
+        episode_id: episode.id,
+        step_count: episode.stepCount,
+        episode: {
+          seed: episode.start.seed,
+          done: episode.endReason !== undefined,
+          end_reason: episode.endReason ?? null,
+          total_reward: episode.failure ? null : episode.totalReward,
+          trajectory_id: episode.recording?.id ?? null,
+          agent_token: this.directory.tokenOf(this, episode),
+          error: episode.failure?.message,
+        },
+      };
+      return joinObjects(toJson(state), own);
+    });
+  }
+
+  /** Cancels the work in flight and closes the instance. Listeners run first, so the slot is free at once. */
+  close(): Promise<void> {
+    if (this.closing) return this.closing;
+    this.episode?.cancel();
+    this.closing = this.enqueue(() => this.endEpisode());
+    for (const listener of this.closeListeners ?? []) listener();
+    this.socket?.onSessionClosed();
+    return this.closing;
+  }
+
+  /** Runs `job` when all earlier work is done. */
+  run<T>(job: () => Promise<T>): Promise<T> {
+    return this.enqueue(() => {
+      if (this.closing) throw new OpenEnvError('unknown_session', 'The session is closed.');
+      return job();
+    });
+  }
+
+  private async enqueue<T>(job: () => Promise<T>): Promise<T> {
+    if (this.busy) await new Promise<void>((resolve) => this.waiting.push(resolve));
+    this.busy = true;
+    try {
+      return await job();
+    } finally {
+      this.idleSince = undefined;
+      const next = this.waiting.shift();
+      if (next) next();
+      else this.busy = false;
+    }
+  }
+
+  private inEpisode<T>(request: SessionRequest, job: (episode: Episode) => Promise<T>): Promise<T> {
+    return this.run(() => {
+      // Either may have happened while the request waited its turn.
+      if (request.signal?.aborted) throw new OpenEnvError('refused', 'The call was cancelled.');
+      if (request.grant?.revoked.signal.aborted)
+        throw new OpenEnvError('unauthorized', 'The episode token is no longer valid.');
+      const { episode } = this;
+      // In production, a lost worker or store costs one call and its instance, and the session goes on.
+      if (episode && (this.runtime.definition.episodic || !episode.endReason)) return job(episode);
+      return this.startByDefault(request).then(() => this.inEpisodeNow(request, job));
+    });
+  }
+
+  private inEpisodeNow<T>(request: SessionRequest, job: (episode: Episode) => Promise<T>): Promise<T> {
+    if (this.closing || request.signal?.aborted) throw new OpenEnvError('refused', 'The call was cancelled.');
+    return job(this.episode as Episode);
+  }
+
+  private async startByDefault({ startsItself, transport }: SessionRequest): Promise<void> {
+    const { runtime } = this;
+    if (runtime.definition.has.reset && !startsItself) throw noEpisode();
+    await this.endEpisode();
+    this.adopt(await beginEpisode(runtime, this.id, await defaultReset(runtime.definition), transport));
+  }
+
+  private async snapshot(trajectoryId: string, step?: number): Promise<LiveSnapshot | undefined> {
+    if (!this.runtime.definition.has.snapshot) return undefined;
+    return this.enqueue(async () => {
+      const { episode } = this;
+      if (episode?.recording?.id !== trajectoryId || !isRepeatable(episode)) return undefined;
+      if (step !== undefined && step !== episode.stepCount) return undefined;
+      try {
+        return {
+          step: episode.stepCount,
+          snapshot: await episode.hook('snapshot', (instance, call) => instance.snapshot(call)),
+        };
+      } catch (error) {
+        // Its worker is gone, but its record is not.
+        if (episode.failure) return undefined;
+        throw error;
+      }
+    });
+  }
+
+  private adopt({ episode, outcome }: Begun): Outcome {
+    this.episode = episode;
+    this.directory.enter(this, episode);
+    return outcome;
+  }
+
+  private async endEpisode(): Promise<void> {
+    const { episode } = this;
+    if (!episode) return;
+    this.episode = undefined;
+    this.directory.leave(episode);
+    await episode.close();
+  }
+}
+
+export function noEpisode(): OpenEnvError {
+  return new OpenEnvError(
+    'out_of_turn',
+    'This session has no episode: send a reset first. An episode does not outlive its connection or an idle timeout.',
+  );
+}

@@ -1,0 +1,36 @@
+import { Module, type DynamicModule, type Provider } from '@nestjs/common';
+import type { EnvironmentClass } from '../../authoring/decorators.js';
+import { Log } from '../../config/log.js';
+import { Settings } from '../../config/settings.js';
+import { Host } from '../instances/hosting.js';
+import { LocalHost } from '../instances/local-instance.js';
+import { Definition } from '../registry/definition.js';
+import { EnvironmentModule } from '../registry/environment.module.js';
+import { Runtime } from '../registry/runtime.js';
+import { SessionPool } from './session-pool.js';
+
+/** An environment and its sessions, with no door to them. */
+@Module({})
+export class SessionsModule {
+  /** `ports` may provide `Recorder` and `Telemetry`, and replace `Host`. */
+  static for(environment: EnvironmentClass, settings: Settings, ports: Provider[] = []): DynamicModule {
+    const providers: Provider[] = [
+      { provide: Settings, useValue: settings },
+      { provide: Log, useValue: new Log(settings) },
+      {
+        provide: Host,
+        inject: [Definition],
+        useFactory: (definition: Definition) => new LocalHost(definition),
+      },
+      ...ports,
+      Runtime,
+      SessionPool,
+    ];
+    return {
+      module: SessionsModule,
+      imports: [EnvironmentModule.for(environment, settings.mode, settings.variables)],
+      providers,
+      exports: [EnvironmentModule, ...providers],
+    };
+  }
+}

@@ -1,0 +1,45 @@
+import { isFields, type CallToolObservation, type Fields } from '../../protocol/wire.js';
+import type { StepRow } from '../store/tables.js';
+
+/** A step as the JSON text of chat messages, in the form that Hugging Face's chat templates and TRL read. */
+export function chatMessages(row: StepRow): string[] {
+  return messagesOf(row).map((message) => JSON.stringify(message, wellFormed));
+}
+
+function messagesOf({ idx, action: text, observation }: StepRow): Fields[] {
+  if (idx === 0) return observation === '{}' ? [] : [{ role: 'user', content: observation }];
+  const { metadata: _, ...action } = JSON.parse(text) as Fields;
+  const { tool_name: name, result, error } = JSON.parse(observation) as Partial<CallToolObservation>;
+  if (name === undefined || action.type !== 'call_tool') {
+    // `finish` is the trainer's act, and a step that broke has nothing to learn from.
+    if (observation === '{}') return [];
+    return [
+      { role: 'assistant', content: JSON.stringify(action) },
+      { role: 'user', content: observation },
+    ];
+  }
+  const id = `call_${idx}`;
+  return [
+    {
+      role: 'assistant',
+      content: '',
+      tool_calls: [{ id, type: 'function', function: { name, arguments: action.arguments } }],
+    },
+    { role: 'tool', tool_call_id: id, name, content: toolText({ result, error }) },
+  ];
+}
+
+/** What a model reads of a tool call. */
+export function toolText({ result, error }: Partial<CallToolObservation>): string {
+  if (error) return `Error: ${error.message}`;
+  return (
+    result?.content.map((block) => (block.type === 'text' ? block.text : `[${block.type}]`)).join('\n') ?? ''
+  );
+}
+
+/** Arrow and tokenizers refuse a lone surrogate. */
+function wellFormed(_key: string, value: unknown): unknown {
+  if (typeof value === 'string') return value.toWellFormed();
+  if (!isFields(value) || Object.keys(value).every((key) => key.isWellFormed())) return value;
+  return Object.fromEntries(Object.entries(value).map(([key, each]) => [key.toWellFormed(), each]));
+}

@@ -1,0 +1,55 @@
+import { joinObjects, toJson } from '../../protocol/json.js';
+import type { Archive, Summary } from '../store/archive.js';
+import { toSeed, toStart } from '../store/rows.js';
+import type { StepRow } from '../store/tables.js';
+
+/** A trajectory as the routes list it. */
+export function describe(row: Summary) {
+  return {
+    id: row.id,
+    environment: row.environment,
+    version: row.version,
+    mode: row.mode,
+    episode_id: JSON.parse(row.episode_id) as string,
+    seed: toSeed(row.seed),
+    split: JSON.parse(row.split ?? 'null') as string | null,
+    index: row.task_index,
+    parent: row.parent_id === null ? null : { id: row.parent_id, step: row.parent_step },
+    started_at: new Date(row.started_at).toISOString(),
+    ended_at: row.ended_at === null ? null : new Date(row.ended_at).toISOString(),
+    end_reason: row.end_reason,
+    step_count: row.step_count,
+    total_reward: row.total_reward,
+  };
+}
+
+/** The JSON text of an object with `steps` last, in pieces, so that no trajectory need fit in memory. */
+export async function* withSteps(
+  archive: Archive,
+  summary: Summary,
+  head: (reset: StepRow) => string,
+  step: (row: StepRow) => string,
+): AsyncGenerator<string> {
+  for await (const rows of archive.steps(summary)) {
+    const first = rows[0] as StepRow;
+    const opening = first.idx === 0 ? `${head(first).slice(0, -1)},"steps":[` : ',';
+    yield opening + rows.map(step).join(',') + (rows.at(-1)?.idx === summary.step_count ? ']}' : '');
+  }
+}
+
+/** A whole trajectory, as `GET /trajectories/{id}` gives it. */
+export function wholeDocument(archive: Archive, summary: Summary): AsyncGenerator<string> {
+  return withSteps(
+    archive,
+    summary,
+    (reset) => {
+      const { task = null, options } = toStart(reset);
+      return toJson({ ...describe(summary), task, options });
+    },
+    ({ idx, action, observation, details }) =>
+      joinObjects(
+        `{"index":${idx},"action":${idx === 0 ? 'null' : action},"observation":${observation}}`,
+        details,
+      ),
+  );
+}

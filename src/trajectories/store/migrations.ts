@@ -1,0 +1,82 @@
+import { StartupError } from '../../protocol/errors.js';
+import type { Database } from './tables.js';
+
+const NUMBER = 'double precision';
+
+/** Entry N takes a store from format N to N + 1. A released entry never changes. */
+const MIGRATIONS: ((db: Database, isPostgres: boolean) => Promise<void>)[] = [
+  async ({ schema }, isPostgres) => {
+    await schema
+      .createTable('openenv_trajectories')
+      .addColumn('id', 'text', (column) => column.primaryKey())
+      .addColumn('environment', 'text')
+      .addColumn('version', 'text')
+      .addColumn('mode', 'text')
+      .addColumn('seed', 'text')
+      .addColumn('episode_id', 'text')
+      .addColumn('split', 'text')
+      .addColumn('task_index', 'integer')
+      .addColumn('parent_id', 'text')
+      .addColumn('parent_step', 'integer')
+      .addColumn('catalog', 'text')
+      .addColumn('writer', 'text')
+      .addColumn('started_at', NUMBER)
+      .addColumn('ended_at', NUMBER)
+      .addColumn('end_reason', 'text')
+      .addColumn('step_count', 'integer')
+      .addColumn('total_reward', NUMBER)
+      .execute();
+    for (const column of ['end_reason', 'episode_id', 'task_index', 'parent_id']) {
+      const index = schema
+        .createIndex(`openenv_by_${column}`)
+        .on('openenv_trajectories')
+        .columns([column, 'id']);
+      await (column === 'end_reason' ? index : index.where(column, 'is not', null)).execute();
+    }
+    await schema
+      .createTable('openenv_chunks')
+      .addColumn('id', isPostgres ? 'bigserial' : 'integer', (column) => column.primaryKey())
+      .addColumn('trajectory_id', 'text')
+      .addColumn('first_idx', 'integer')
+      .addUniqueConstraint('openenv_chunks_key', ['trajectory_id', 'first_idx'])
+      .execute();
+    // The small columns come first, so that SQLite reads them without a large step's overflow pages.
+    await schema
+      .createTable('openenv_steps')
+      .addColumn('chunk', 'bigint')
+      .addColumn('idx', 'integer')
+      .addColumn('bytes', 'integer')
+      .addColumn('total_reward', NUMBER)
+      .addColumn('details', 'text')
+      .addColumn('action', 'text')
+      .addColumn('observation', 'text')
+      .addPrimaryKeyConstraint('openenv_steps_key', ['chunk', 'idx'])
+      .execute();
+    await schema
+      .createTable('openenv_catalogs')
+      .addColumn('hash', 'text', (column) => column.primaryKey())
+      .addColumn('tools', 'text')
+      .execute();
+    await schema
+      .createTable('openenv_writers')
+      .addColumn('id', 'text', (column) => column.primaryKey())
+      .addColumn('seen_at', NUMBER)
+      .addColumn('bytes', NUMBER)
+      .execute();
+  },
+];
+
+/** Brings a store to the current format. `db` is a transaction that holds the store's lock. */
+export async function migrate(db: Database, isPostgres: boolean): Promise<void> {
+  await db.schema.createTable('openenv_format').ifNotExists().addColumn('version', 'integer').execute();
+  const { version = 0 } = (await db.selectFrom('openenv_format').select('version').executeTakeFirst()) ?? {};
+  if (version > MIGRATIONS.length) {
+    throw new StartupError(
+      `it has format ${version}, and this release reads up to format ${MIGRATIONS.length}; upgrade openenv-nest`,
+    );
+  }
+  for (const migration of MIGRATIONS.slice(version)) await migration(db, isPostgres);
+  if (version === MIGRATIONS.length) return;
+  await db.deleteFrom('openenv_format').execute();
+  await db.insertInto('openenv_format').values({ version: MIGRATIONS.length }).execute();
+}

@@ -1,0 +1,31 @@
+import { Kysely, sql } from 'kysely';
+import { messageOf, StartupError } from '../../protocol/errors.js';
+import { migrate } from './migrations.js';
+import type { Database, Tables } from './tables.js';
+
+const MIGRATION_LOCK = 0x6f70656e;
+
+export function sqlitePathOf(url: string): string | undefined {
+  return /^sqlite:(?:\/\/)?(.+)$/i.exec(url)?.[1];
+}
+
+/** `url` is `sqlite:PATH` or a PostgreSQL URL. Only the driver in use is loaded. */
+export async function openDatabase(url: string): Promise<Database> {
+  const path = sqlitePathOf(url);
+  let db: Database | undefined;
+  try {
+    const dialect = path
+      ? (await import('./sqlite.js')).sqliteDialect(path)
+      : (await import('./postgres.js')).postgresDialect(url);
+    db = new Kysely<Tables>({ dialect });
+    await db.transaction().execute(async (transaction) => {
+      if (!path) await sql`select pg_advisory_xact_lock(${MIGRATION_LOCK})`.execute(transaction);
+      await migrate(transaction, !path);
+    });
+    return db;
+  } catch (error) {
+    await db?.destroy();
+    // A PostgreSQL URL may hold a password.
+    throw new StartupError(`OPENENV_STORE (${path ?? 'PostgreSQL'}) can't be opened: ${messageOf(error)}`);
+  }
+}

@@ -1,0 +1,124 @@
+import { createHash, randomUUID } from 'node:crypto';
+import { v7 } from 'uuid';
+import type { Log } from '../../config/log.js';
+import type { Settings } from '../../config/settings.js';
+import {
+  Recorder,
+  type Recording,
+  type Trajectory,
+  type TrajectoryHead,
+} from '../../engine/episodes/recording.js';
+import type { Definition } from '../../engine/registry/definition.js';
+import type { Archive } from './archive.js';
+import { CommitQueue } from './commit-queue.js';
+import { toStepRow } from './rows.js';
+import { Statements, type Chunk } from './statements.js';
+import { CHUNK_STEPS, type Ending, type TrajectoryRow } from './tables.js';
+import { Upkeep } from './upkeep.js';
+
+/** Records one server's episodes. */
+export class StoreRecorder extends Recorder {
+  private readonly writer = randomUUID();
+  private readonly live = new Set<string>();
+  private readonly queue: CommitQueue;
+  private readonly upkeep: Upkeep;
+
+  private constructor(
+    private readonly archive: Archive,
+    private readonly definition: Definition,
+    private readonly catalog: string,
+    settings: Settings,
+    log: Log,
+  ) {
+    super();
+    this.queue = new CommitQueue(new Statements(archive.db, this.writer));
+    this.upkeep = new Upkeep(
+      archive.db,
+      { id: this.writer, live: this.live, queue: this.queue },
+      settings,
+      log,
+    );
+  }
+
+  static async start(archive: Archive, definition: Definition, settings: Settings, log: Log) {
+    const tools = JSON.stringify(
+      [...definition.tools.values()].map(({ name, description, input }) => ({
+        name,
+        description,
+        parameters: input.jsonSchema,
+      })),
+    );
+    const hash = createHash('sha256').update(tools).digest('hex').slice(0, 20);
+    await archive.db
+      .insertInto('openenv_catalogs')
+      .values({ hash, tools })
+      .onConflict((conflict) => conflict.doNothing())
+      .execute();
+    const recorder = new StoreRecorder(archive, definition, hash, settings, log);
+    await recorder.upkeep.start();
+    return recorder;
+  }
+
+  get healthy(): boolean {
+    return !this.queue.failing && this.upkeep.reachable;
+  }
+
+  begin(head: TrajectoryHead): Recording {
+    const id = v7();
+    const { queue, live } = this;
+    const end = (reason: Ending) => {
+      live.delete(id);
+      queue.end(id, reason);
+    };
+    let stored = true;
+    let chunk: Chunk;
+    live.add(id);
+    return {
+      id,
+      append: (step) => {
+        const row = toStepRow(step, head.start);
+        if (step.index % CHUNK_STEPS === 0) chunk = { trajectory_id: id, first_idx: step.index };
+        if (step.endReason) end(step.endReason);
+        if (step.index > 0) return queue.add(chunk, row);
+        const durable = queue.add(chunk, row, this.toRow(id, head));
+        durable.catch(() => (stored = false));
+        return durable;
+      },
+      // Resets that fail while the store is down must leave nothing behind.
+      end: (reason) => (stored ? end(reason) : void live.delete(id)),
+    };
+  }
+
+  load(id: string): Promise<Trajectory> {
+    return this.archive.load(id);
+  }
+
+  async stop(): Promise<void> {
+    await this.queue.flush();
+    await this.upkeep.stop();
+    await this.archive.db.destroy();
+  }
+
+  private toRow(id: string, { episodeId, start, parent }: TrajectoryHead): TrajectoryRow {
+    const { name, version, mode } = this.definition;
+    return {
+      id,
+      environment: name,
+      version,
+      mode,
+      seed: String(start.seed),
+      episode_id: JSON.stringify(episodeId),
+      split: start.split === undefined ? null : JSON.stringify(start.split),
+      task_index: start.index ?? null,
+      parent_id: parent?.id ?? null,
+      parent_step: parent?.step ?? null,
+      catalog: this.catalog,
+      writer: this.writer,
+      started_at: Date.now(),
+      ended_at: null,
+      end_reason: null,
+      step_count: null,
+      total_reward: null,
+    };
+  }
+}

@@ -1,0 +1,72 @@
+import type { Generated, Kysely } from 'kysely';
+import type { EndReason, Mode } from '../../protocol/wire.js';
+
+/** Why a trajectory ended. An episode that was reset, closed or lost before its end is `abandoned`. */
+export type Ending = EndReason | 'abandoned';
+
+// Whatever a caller or an author wrote is kept as JSON text, in which NUL and lone surrogates are escaped.
+// Times are milliseconds since the epoch.
+
+export interface TrajectoryRow {
+  /** A UUIDv7, so that the order of ids is the order of starts. */
+  id: string;
+  environment: string;
+  version: string;
+  mode: Mode;
+  seed: string;
+  /** JSON. */
+  episode_id: string;
+  /** JSON. */
+  split: string | null;
+  task_index: number | null;
+  parent_id: string | null;
+  parent_step: number | null;
+  catalog: string;
+  writer: string;
+  started_at: number;
+  /** These four are null while it runs. */
+  ended_at: number | null;
+  end_reason: Ending | null;
+  step_count: number | null;
+  total_reward: number | null;
+}
+
+export const CHUNK_STEPS = 32;
+
+/**
+ * The steps of a trajectory from `first_idx`, a multiple of `CHUNK_STEPS`. Chunks are numbered as they begin,
+ * so a commit writes to the end of the steps' index. By trajectory, it would write one page for each long episode.
+ */
+export interface ChunkRow {
+  trajectory_id: string;
+  first_idx: number;
+}
+
+/** `pg` reads a bigint as text. */
+export type ChunkId = number | string;
+
+export interface StepRow {
+  idx: number;
+  /** What the step counts for against the size limit. */
+  bytes: number;
+  total_reward: number;
+  /** JSON: `StepDetails`. */
+  details: string;
+  /** JSON. For step 0, the task and the reset options. */
+  action: string;
+  /** JSON. */
+  observation: string;
+}
+
+export interface Tables {
+  openenv_format: { version: number };
+  openenv_trajectories: TrajectoryRow;
+  openenv_chunks: ChunkRow & { id: Generated<ChunkId> };
+  openenv_steps: StepRow & { chunk: ChunkId };
+  /** The tools that trajectories were offered, as JSON, by their hash. */
+  openenv_catalogs: { hash: string; tools: string };
+  /** One row for each server. The sum of `bytes` is the size of the store, and no two servers wait on one row. */
+  openenv_writers: { id: string; seen_at: number; bytes: number };
+}
+
+export type Database = Kysely<Tables>;

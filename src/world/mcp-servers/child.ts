@@ -1,0 +1,74 @@
+import { Client } from '@modelcontextprotocol/sdk/client/index.js';
+import { CallToolResultSchema, type CallToolResult, type Tool } from '@modelcontextprotocol/sdk/types.js';
+import { AjvJsonSchemaValidator } from '@modelcontextprotocol/sdk/validation/ajv';
+import { Logger } from '@nestjs/common';
+import type { ToolContext } from '../../authoring/hooks.js';
+import { ToolError } from '../../authoring/tool-error.js';
+import { ChildTransport } from './child-transport.js';
+import type { McpServerConfig } from './config.js';
+
+// The step's own deadline arrives through `signal`.
+const NO_TIMEOUT_MS = 2 ** 31 - 1;
+const jsonSchemaValidator = new AjvJsonSchemaValidator();
+
+/** One running MCP server. One that has died is not started again, since its state has gone with it. */
+export class Child {
+  private readonly client = new Client({ name: 'openenv-nest', version: '1' }, { jsonSchemaValidator });
+  private readonly transport: ChildTransport;
+  private readonly connected: Promise<void>;
+  private dead = false;
+
+  constructor(
+    readonly name: string,
+    config: McpServerConfig,
+  ) {
+    this.transport = new ChildTransport(config);
+    this.client.onclose = () => (this.dead = true);
+    this.connected = this.client.connect(this.transport);
+    this.connected.catch(() => (this.dead = true));
+  }
+
+  async listTools(): Promise<Tool[]> {
+    await this.connected;
+    const tools: Tool[] = [];
+    let cursor: string | undefined;
+    while (this.client.getServerCapabilities()?.tools) {
+      const page = await this.client.listTools({ cursor });
+      tools.push(...page.tools);
+      if (!(cursor = page.nextCursor)) break;
+    }
+    return tools;
+  }
+
+  async call(
+    name: string,
+    args: Record<string, unknown>,
+    { signal, progress }: ToolContext,
+  ): Promise<CallToolResult> {
+    try {
+      await this.connected;
+      return await this.client.request(
+        { method: 'tools/call', params: { name, arguments: args } },
+        CallToolResultSchema,
+        {
+          signal,
+          timeout: NO_TIMEOUT_MS,
+          onprogress: (each) => progress(each.progress, each.total, each.message),
+        },
+      );
+    } catch (error) {
+      // A server that is alive has answered with a JSON-RPC error, which is its word to the caller.
+      if (!this.dead) return { isError: true, content: [{ type: 'text', text: (error as Error).message }] };
+      new Logger('McpServers').warn(this.explain(error));
+      throw new ToolError(`The MCP server ${this.name} has stopped.`, { type: 'transport_error' });
+    }
+  }
+
+  explain(error: unknown): string {
+    return `The MCP server "${this.name}" failed: ${(error as Error).message}\n${this.transport.stderr}`.trim();
+  }
+
+  close(): Promise<void> {
+    return this.transport.close();
+  }
+}
