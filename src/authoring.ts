@@ -30,7 +30,7 @@ export { createRng, type Rng } from './authoring/rng.js';
 export type { Schema } from './authoring/schemas/schema.js';
 export type { TaskProvider, TaskSet } from './authoring/tasks/tasks.js';
 export { ToolError } from './authoring/tool-error.js';
-export { ToolContent } from './authoring/tool-result.js';
+export { ToolContent } from './authoring/tool-content.js';
 export { StartupError } from './protocol/errors.js';
 export type { ContentBlock, EndReason, Mode, Seed } from './protocol/wire.js';
 export { ChatModel, type ChatMessage, type ChatModelOptions } from './models/chat-model.js';

@@ -1,6 +1,6 @@
 import type { Settings } from '../config/settings.js';
 import { VARIABLES } from '../config/variable.js';
-import type { Runtime } from '../engine/registry/runtime.js';
+import type { ServedEnvironment } from '../engine/registry/served-environment.js';
 import { PACKAGE_VERSION } from '../protocol/version.js';
 
 /** Variables with our prefix that the client and the built-ins read. */
@@ -8,7 +8,7 @@ const READ_ELSEWHERE = /^OPENENV_(CLIENT_MODE|MCP_CONFIG|WATCH_TOKEN)$/;
 const NOT_RETAILS = /^RETAIL_(?!(DATA_DIR|MODEL|MODEL_URL|(DATABASE_URL|MODEL_API_KEY)(_FILE)?)$)/;
 
 /** What a person needs at start. A token appears only where the server drew it, since there is no other way to learn it. */
-export function banner({ definition, settings }: Runtime, url: string): string {
+export function banner({ definition, settings }: ServedEnvironment, url: string): string {
   const rows: [string, string][] = [
     ['tools', [...definition.tools.keys()].join(', ') || 'none (typed actions)'],
     ['listening', url],

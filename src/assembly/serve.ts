@@ -1,16 +1,16 @@
-import type { Runtime } from '../engine/registry/runtime.js';
+import type { ServedEnvironment } from '../engine/registry/served-environment.js';
 import { banner } from './banner.js';
 import { launch, type RunningServer, type ServerOptions } from './start-server.js';
 
 /** Runs a server as the job of this process: it stops on a signal, within the shutdown time. */
 export async function serve(
   options: ServerOptions = {},
-  announce: (runtime: Runtime, url: string) => string = banner,
+  announce: (served: ServedEnvironment, url: string) => string = banner,
 ): Promise<RunningServer> {
-  const { server, runtime } = await launch(options);
-  const { logger } = runtime.log;
+  const { server, served } = await launch(options);
+  const { logger } = served.log;
   // A promise that an author's tool left behind must not end every other episode.
-  process.on('unhandledRejection', (error) => runtime.log.hide(error, 'A promise that nothing awaited'));
+  process.on('unhandledRejection', (error) => served.log.hide(error, 'A promise that nothing awaited'));
   let stopping = false;
   const stop = (signal: string) => {
     // npm passes on a terminal's Ctrl-C, so one key press can arrive twice.
@@ -22,11 +22,11 @@ export async function serve(
         logger.error('shutdown passed OPENENV_SHUTDOWN_TIMEOUT_S');
         process.exit(1);
       },
-      runtime.settings.shutdownTimeoutS * 1000 + 1000,
+      served.settings.shutdownTimeoutS * 1000 + 1000,
     );
     void server.close().then(() => process.exit(0));
   };
   process.on('SIGTERM', stop).on('SIGINT', stop);
-  process.stdout.write(announce(runtime, server.url));
+  process.stdout.write(announce(served, server.url));
   return server;
 }

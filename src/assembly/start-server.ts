@@ -5,7 +5,7 @@ import { NestFactory } from '@nestjs/core';
 import { FastifyAdapter, type NestFastifyApplication } from '@nestjs/platform-fastify';
 import { FailureFilter } from '../api/http/failure.filter.js';
 import { AppModule, type AppOptions } from '../app.module.js';
-import { Runtime } from '../engine/registry/runtime.js';
+import { ServedEnvironment } from '../engine/registry/served-environment.js';
 import { messageOf, StartupError } from '../protocol/errors.js';
 import type { Mode } from '../protocol/wire.js';
 import { nestLogger } from './nest-logger.js';
@@ -48,10 +48,10 @@ export async function launch({ mode, port, environment, settings: values }: Serv
     bodyParser: false,
     logger: false,
   });
-  const runtime = app.get(Runtime);
-  const { settings } = runtime;
-  app.useLogger(nestLogger(runtime.log));
-  app.useGlobalFilters(new FailureFilter(runtime));
+  const served = app.get(ServedEnvironment);
+  const { settings } = served;
+  app.useLogger(nestLogger(served.log));
+  app.useGlobalFilters(new FailureFilter(served));
   // An unknown route should answer 404 whatever its body is.
   adapter.getInstance().removeContentTypeParser(['application/json', 'text/plain']);
   try {
@@ -80,7 +80,7 @@ export async function launch({ mode, port, environment, settings: values }: Serv
     close,
     [Symbol.asyncDispose]: close,
   };
-  return { server, runtime };
+  return { server, served };
 }
 
 /** A proxy's id is kept where it is plain enough to log. */

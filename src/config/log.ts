@@ -21,6 +21,11 @@ export class Log {
     );
   }
 
+  /** Notes a failure that a caller was told of, at the error's own level. */
+  refusal({ kind, logLevel }: OpenEnvError, context?: Fields): void {
+    this.logger[logLevel]({ ...context, kind }, 'request refused');
+  }
+
   /** Logs an unexpected exception under a new id, and gives an error whose public message has only that id. */
   hide(error: unknown, what: string, context: Fields = {}, kind: FailureKind = 'execution'): OpenEnvError {
     const id = randomBytes(6).toString('hex');

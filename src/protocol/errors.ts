@@ -27,6 +27,8 @@ export interface FailureDetails {
   headers?: Record<string, string>;
   /** Replaces the message for agents and in the store, where the message quotes an exception. */
   publicMessage?: string;
+  /** By default `debug`, since a caller's mistake is no news to an operator. */
+  logLevel?: 'debug' | 'warn';
 }
 
 /** A failure whose message is meant for the caller. */
@@ -37,6 +39,10 @@ export class OpenEnvError extends Error {
     readonly details: FailureDetails = {},
   ) {
     super(message);
+  }
+
+  get logLevel(): 'debug' | 'warn' {
+    return this.details.logLevel ?? 'debug';
   }
 
   get publicMessage(): string {

@@ -1,5 +1,5 @@
 import { encodeOutcome } from '../../engine/episodes/replies.js';
-import type { Runtime } from '../../engine/registry/runtime.js';
+import type { ServedEnvironment } from '../../engine/registry/served-environment.js';
 import type { Session } from '../../engine/sessions/session.js';
 import { invalidField, OpenEnvError, quote, type FailureKind } from '../../protocol/errors.js';
 import { parseMessage, restoreSeed, toJson } from '../../protocol/json.js';
@@ -34,7 +34,7 @@ export class TrainerConversation implements Conversation {
     private readonly loop: SocketLoop,
     private readonly session: Session,
     private readonly request: AgentRequest,
-    private readonly runtime: Runtime,
+    private readonly served: ServedEnvironment,
     private readonly rpc: PlainRpc,
   ) {
     session.socket = this;
@@ -69,7 +69,7 @@ export class TrainerConversation implements Conversation {
   }
 
   refuse(error: unknown): string {
-    return errorFrame(this.runtime.refuse(error, { session_id: this.session.id }));
+    return errorFrame(this.served.refuse(error, { session_id: this.session.id }));
   }
 
   end(): void {

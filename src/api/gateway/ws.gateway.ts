@@ -26,7 +26,7 @@ export class WsGateway implements OnModuleInit {
     this.sockets.serve(this.server, {
       access: 'infrastructure',
       connect: (loop, request) => this.connect(loop, request),
-      refuse: (error) => errorFrame(this.pool.runtime.refuse(error)),
+      refuse: (error) => errorFrame(this.pool.served.refuse(error)),
     });
   }
 
@@ -39,7 +39,7 @@ export class WsGateway implements OnModuleInit {
       loop,
       session,
       { caller, transport: 'ws', session },
-      this.pool.runtime,
+      this.pool.served,
       this.rpc,
     );
   }

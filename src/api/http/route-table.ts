@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
 import type { FastifyInstance, RouteOptions } from 'fastify';
-import { Runtime } from '../../engine/registry/runtime.js';
+import { ServedEnvironment } from '../../engine/registry/served-environment.js';
 import { OpenEnvError, StartupError, tooLarge } from '../../protocol/errors.js';
 import { rpcError, rpcFailure } from '../rpc/plain-rpc.js';
 import { sendFailure } from './http-failure.js';
@@ -21,7 +21,7 @@ export class RouteTable {
 
   constructor(
     adapterHost: HttpAdapterHost,
-    private readonly runtime: Runtime,
+    private readonly served: ServedEnvironment,
   ) {
     // Nest's testing module sets the adapter only after it has made the providers.
     if (adapterHost.httpAdapter) this.install(adapterHost);
@@ -44,7 +44,7 @@ export class RouteTable {
 
   /** Handlers parse the text themselves: after the guard, with the depth limit, and whatever its declared type. */
   private keepBodyRaw(route: RouteOptions, { access }: RouteInfo): void {
-    const limit = this.runtime.settings.maxMessageBytes;
+    const limit = this.served.settings.maxMessageBytes;
     route.bodyLimit = limit;
     route.preParsing = (request, _reply, payload, done) => {
       request.raw.headers['content-type'] = RAW;
@@ -55,7 +55,7 @@ export class RouteTable {
       const cause = tooBig
         ? tooLarge(limit)
         : new OpenEnvError('bad_request', `The body can't be read: ${error.message}`);
-      const failure = this.runtime.refuse(cause, { request_id: request.id });
+      const failure = this.served.refuse(cause, { request_id: request.id });
       if (tooBig) {
         // Closing at once would reset a client that is still sending, before it has read the refusal.
         reply.removeHeader('connection');

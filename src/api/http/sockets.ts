@@ -44,7 +44,7 @@ export class Sockets {
     if (adapterHost.httpAdapter) useWs();
     else adapterHost.init$.subscribe(useWs);
 
-    const { heartbeatTimeoutS } = pool.runtime.settings;
+    const { heartbeatTimeoutS } = pool.served.settings;
     const heart =
       heartbeatTimeoutS > 0
         ? setInterval(
@@ -64,7 +64,7 @@ export class Sockets {
         "openenv-nest can't guard its sockets under this WebSocket adapter. Use WsAdapter from @nestjs/platform-ws, or set none.",
       );
     }
-    const { maxMessageBytes } = this.pool.runtime.settings;
+    const { maxMessageBytes } = this.pool.served.settings;
     Object.assign(server.options, {
       WebSocket: LoopSocket,
       maxPayload: maxMessageBytes + OVERSIZE_ALLOWANCE,
@@ -100,7 +100,7 @@ export class Sockets {
       await this.guard.admit(request, access);
       this.pool.refuseWhileDraining();
     } catch (error) {
-      const { kind, publicMessage, details } = this.pool.runtime.refuse(error);
+      const { kind, publicMessage, details } = this.pool.served.refuse(error);
       return done(false, STATUS[kind], JSON.stringify({ detail: publicMessage }), {
         ...details.headers,
         'Content-Type': JSON_TYPE,

@@ -81,7 +81,7 @@ export class McpEndpoint {
     if (method === 'openenv/session/create') {
       reply.header(
         'Set-Cookie',
-        `openenv_replica=${this.pool.runtime.settings.replica}; Path=/; HttpOnly; SameSite=Strict`,
+        `openenv_replica=${this.pool.served.settings.replica}; Path=/; HttpOnly; SameSite=Strict`,
       );
     }
     void reply.type(JSON_TYPE).send(await this.plain.answer(message, request));
@@ -97,7 +97,7 @@ export class McpEndpoint {
     )
       return;
     try {
-      requireScopes(this.pool.runtime.definition, message.params.name as string, caller);
+      requireScopes(this.pool.served.definition, message.params.name as string, caller);
     } catch (error) {
       const { details } = error as OpenEnvError;
       details.headers = this.oauth.challenge({

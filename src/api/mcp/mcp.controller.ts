@@ -1,6 +1,6 @@
 import { Req, Res, UseGuards } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
-import { Runtime } from '../../engine/registry/runtime.js';
+import { ServedEnvironment } from '../../engine/registry/served-environment.js';
 import { OpenEnvError } from '../../protocol/errors.js';
 import { METADATA_PATH } from '../auth/oauth.js';
 import { GuardedController, Route } from '../http/route.js';
@@ -16,7 +16,7 @@ const METADATA_PATHS = [METADATA_PATH, `${METADATA_PATH}/*`];
 export class McpController {
   constructor(
     private readonly endpoint: McpEndpoint,
-    private readonly runtime: Runtime,
+    private readonly served: ServedEnvironment,
   ) {}
 
   @Route('POST', '/mcp', { summary: 'Send an MCP or plain JSON-RPC message', access: 'agent', body, headers })
@@ -47,7 +47,7 @@ export class McpController {
     hidden: true,
   })
   metadata() {
-    const { settings, definition } = this.runtime;
+    const { settings, definition } = this.served;
     if (!settings.oauthIssuer) throw new OpenEnvError('not_found', 'This server does not use OAuth.');
     const scopes = [...new Set([...definition.tools.values()].flatMap((tool) => tool.scopes ?? []))];
     return {

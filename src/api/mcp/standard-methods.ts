@@ -1,9 +1,10 @@
 import { Injectable } from '@nestjs/common';
 import type { LogLevel } from '../../authoring/hooks.js';
 import type { Reporter } from '../../engine/instances/call.js';
-import { Runtime } from '../../engine/registry/runtime.js';
+import { mcpResult, type ToolValue } from '../../engine/instances/tool-value.js';
+import { ServedEnvironment } from '../../engine/registry/served-environment.js';
 import { OpenEnvError } from '../../protocol/errors.js';
-import { isFields, type Fields, type ToolResult } from '../../protocol/wire.js';
+import type { Fields } from '../../protocol/wire.js';
 import { AgentRequests, type AgentRequest } from '../rpc/agent-requests.js';
 import { rpcError } from '../rpc/plain-rpc.js';
 
@@ -25,9 +26,9 @@ export class StandardMethods {
 
   constructor(
     private readonly agents: AgentRequests,
-    private readonly runtime: Runtime,
+    private readonly served: ServedEnvironment,
   ) {
-    const { name, version } = runtime.definition;
+    const { name, version } = served.definition;
     this.names = ['tools/call', ...agents.readers.keys()];
     this.serverInfo = { name, version };
   }
@@ -38,7 +39,7 @@ export class StandardMethods {
       const read = this.agents.readers.get(method);
       return await (read ? read(params, request) : this.callTool(params, request));
     } catch (error) {
-      const failure = this.runtime.refuse(error, {
+      const failure = this.served.refuse(error, {
         session_id: base.session?.id,
         request_id: base.requestId,
       });
@@ -54,11 +55,8 @@ export class StandardMethods {
     const { result, failure } = await this.agents.callTool(params, request);
     if (failure?.error_type === 'tool_not_found') throw new OpenEnvError('bad_request', failure.message);
     if (failure) return errorResult(failure.message);
-    const { content, structured_content, data } = JSON.parse(result as string) as ToolResult;
-    const declared = this.runtime.definition.tools.get((params as { name: string }).name)?.output;
-    return structured_content && (declared || isFields(data))
-      ? { content, structuredContent: structured_content }
-      : { content };
+    const declared = this.served.definition.tools.get((params as { name: string }).name)?.output;
+    return mcpResult(result as ToolValue, declared !== undefined);
   }
 }
 

@@ -6,7 +6,7 @@ import {
   type ServerContext,
 } from '@modelcontextprotocol/server';
 import { Injectable } from '@nestjs/common';
-import { Runtime } from '../../engine/registry/runtime.js';
+import { ServedEnvironment } from '../../engine/registry/served-environment.js';
 import { isFields } from '../../protocol/wire.js';
 import type { AgentRequest } from '../rpc/agent-requests.js';
 import { CAPABILITIES, StandardMethods } from './standard-methods.js';
@@ -30,7 +30,7 @@ export class StatelessDialect {
 
   constructor(
     private readonly methods: StandardMethods,
-    { settings, log: { logger } }: Runtime,
+    { settings, log: { logger } }: ServedEnvironment,
   ) {
     const quiet = (message: unknown) => logger.debug(String(message));
     const handler = (responseMode: 'sse' | 'json') =>

@@ -2,6 +2,7 @@ import { Definition } from '../../engine/registry/definition.js';
 import { publishedSchemas } from '../../engine/registry/published-schemas.js';
 import { SessionPool } from '../../engine/sessions/session-pool.js';
 import { OpenEnvError } from '../../protocol/errors.js';
+import type { Metadata, Schemas } from '../../protocol/replies.js';
 import { GuardedController, Route } from '../http/route.js';
 
 @GuardedController()
@@ -19,14 +20,14 @@ export class InfoController {
   @Route('GET', '/ready', { summary: 'Whether the server can take new sessions', access: 'probe' })
   ready() {
     this.pool.refuseWhileDraining();
-    if (this.pool.runtime.recorder?.healthy === false) {
+    if (this.pool.served.recorder?.healthy === false) {
       throw new OpenEnvError('unavailable', 'The trajectory store is out of reach.');
     }
     return { status: 'ready' };
   }
 
   @Route('GET', '/metadata', { summary: 'What this environment is', access: 'public' })
-  metadata() {
+  metadata(): Metadata {
     const { name, version, options } = this.definition;
     return {
       name,
@@ -42,7 +43,7 @@ export class InfoController {
     summary: 'JSON Schemas of the action, observation, state and reset',
     access: 'public',
   })
-  schema() {
+  schema(): Schemas {
     return publishedSchemas(this.definition);
   }
 }

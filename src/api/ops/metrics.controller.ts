@@ -2,6 +2,7 @@ import { Header, Inject } from '@nestjs/common';
 import { Registry } from 'prom-client';
 import { Telemetry } from '../../engine/episodes/telemetry.js';
 import { SessionPool } from '../../engine/sessions/session-pool.js';
+import type { Tools } from '../../protocol/replies.js';
 import { GuardedController, Route } from '../http/route.js';
 import type { Metrics } from './metrics.js';
 
@@ -15,14 +16,14 @@ export class MetricsController {
   @Route('GET', '/metrics', { summary: 'Metrics for Prometheus' })
   @Header('Content-Type', Registry.PROMETHEUS_CONTENT_TYPE)
   prometheus(): Promise<string> {
-    return this.metrics.render(this.pool.size, this.pool.runtime.settings.maxSessions);
+    return this.metrics.render(this.pool.size, this.pool.served.settings.maxSessions);
   }
 
   @Route('GET', '/tools', {
     summary: 'The tools of both modes, and calls, errors and latency since the start',
   })
-  tools() {
-    const { toolsOfBothModes, mode } = this.pool.runtime.definition;
+  tools(): Tools {
+    const { toolsOfBothModes, mode } = this.pool.served.definition;
     return {
       mode,
       tools: toolsOfBothModes.map(({ name, description, mode, input }) => ({

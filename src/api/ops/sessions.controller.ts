@@ -1,6 +1,7 @@
 import { Param } from '@nestjs/common';
 import { SessionPool, unknownSession } from '../../engine/sessions/session-pool.js';
 import type { Session } from '../../engine/sessions/session.js';
+import type { LiveSession, Sessions } from '../../protocol/replies.js';
 import { GuardedController, Route } from '../http/route.js';
 
 const MAX_LISTED = 1000;
@@ -10,10 +11,10 @@ export class SessionsController {
   constructor(private readonly pool: SessionPool) {}
 
   @Route('GET', '/sessions', { summary: `Count the open sessions, and list the newest ${MAX_LISTED}` })
-  list() {
+  list(): Sessions {
     return {
       active_sessions: this.pool.size,
-      max_sessions: this.pool.runtime.settings.maxSessions,
+      max_sessions: this.pool.served.settings.maxSessions,
       sessions: [...this.pool.all()].slice(-MAX_LISTED).reverse().map(describe),
     };
   }
@@ -27,7 +28,7 @@ export class SessionsController {
   }
 }
 
-function describe({ id, name, kind, owner, openedAt, episode }: Session) {
+function describe({ id, name, kind, owner, openedAt, episode }: Session): LiveSession {
   return {
     session_id: id,
     name: name ?? null,

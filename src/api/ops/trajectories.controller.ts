@@ -5,6 +5,7 @@ import { z } from 'zod';
 import { parseWith } from '../../engine/episodes/actions.js';
 import { OpenEnvError } from '../../protocol/errors.js';
 import { toJson } from '../../protocol/json.js';
+import type { Page } from '../../protocol/replies.js';
 import { describe, wholeDocument } from '../../trajectories/export/documents.js';
 import { exportLines, FORMATS } from '../../trajectories/export/export.js';
 import { Archive } from '../../trajectories/store/archive.js';
@@ -35,7 +36,7 @@ export class TrajectoriesController {
   @Header('Content-Type', JSON_TYPE)
   async list(@Query() query: object): Promise<string> {
     const { rows, next = null } = await this.archive().page(parseWith(PageRequest, query, 'query'));
-    return toJson({ trajectories: rows.map(describe), next_cursor: next });
+    return toJson({ trajectories: rows.map(describe), next_cursor: next } satisfies Page);
   }
 
   @Route('GET', '/trajectories/export', { summary: 'Export as JSON Lines', query: described(ExportRequest) })

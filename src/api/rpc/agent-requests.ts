@@ -26,7 +26,7 @@ export class AgentRequests {
   readonly readers: ReadonlyMap<string, (params: unknown, request: AgentRequest) => Fields | Promise<Fields>>;
 
   constructor(private readonly pool: SessionPool) {
-    const { tools, resources, prompts } = pool.runtime.definition;
+    const { tools, resources, prompts } = pool.served.definition;
     const described = [...tools.values()].map(describeTool);
     this.readers = new Map(
       Object.entries({
@@ -57,7 +57,7 @@ export class AgentRequests {
 
   /** The type leaves out the reward and `done`, which no dialect may send. */
   callTool(params: unknown, request: AgentRequest): Promise<Pick<Outcome, 'result' | 'failure'>> {
-    const { definition } = this.pool.runtime;
+    const { definition } = this.pool.served;
     const { name, arguments: args } = parseWith(Named, params, 'params');
     if (definition.tools.size === 0)
       throw new OpenEnvError('bad_request', `${definition.name} has no tools.`);
@@ -70,7 +70,7 @@ export class AgentRequests {
   private inSession<T>({ session, caller }: AgentRequest, job: (session: Session) => Promise<T>): Promise<T> {
     this.pool.refuseWhileDraining();
     if (session) return job(session);
-    if (this.pool.runtime.definition.requiresSession) {
+    if (this.pool.served.definition.requiresSession) {
       throw new OpenEnvError(
         'bad_request',
         'This environment needs a session. Send an episode token, or initialize, or call openenv/session/create and send its id as params.session_id or in Mcp-Session-Id.',

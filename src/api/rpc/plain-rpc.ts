@@ -1,4 +1,5 @@
 import { Injectable } from '@nestjs/common';
+import { openEnvResult, type ToolValue } from '../../engine/instances/tool-value.js';
 import { SessionPool } from '../../engine/sessions/session-pool.js';
 import { invalidField, OpenEnvError, quote, type FailureKind } from '../../protocol/errors.js';
 import { toJson } from '../../protocol/json.js';
@@ -71,7 +72,7 @@ export class PlainRpc {
     try {
       if (method === 'tools/call') {
         const { result, failure: failed } = await this.agents.callTool(params, this.located(params, request));
-        if (!failed) return rpcSuccess(id, result as string);
+        if (!failed) return rpcSuccess(id, openEnvResult(result as ToolValue));
         const { error_type, message } = failed;
         const code =
           error_type === 'tool_not_found' || error_type === 'invalid_args' ? INVALID_PARAMS : INTERNAL_ERROR;
@@ -89,7 +90,7 @@ export class PlainRpc {
   refuse(id: Id, error: unknown, { session, requestId }: Partial<AgentRequest> = {}): string {
     return rpcFailure(
       id,
-      rpcError(this.pool.runtime.refuse(error, { session_id: session?.id, request_id: requestId })),
+      rpcError(this.pool.served.refuse(error, { session_id: session?.id, request_id: requestId })),
     );
   }
 

@@ -1,8 +1,9 @@
 import { Param, Req } from '@nestjs/common';
 import { IsBoolean, IsOptional } from 'class-validator';
 import type { FastifyRequest } from 'fastify';
-import { replay, type ReplayReport } from '../../engine/sessions/replay.js';
+import { replay } from '../../engine/sessions/replay.js';
 import { SessionPool } from '../../engine/sessions/session-pool.js';
+import type { ReplayReport } from '../../protocol/replies.js';
 import { BodyShape } from '../http/body.js';
 import { GuardedController, Route } from '../http/route.js';
 

@@ -13,7 +13,7 @@ export async function explore(
   options: CheckOptions,
   hidden: string[],
 ): Promise<Exploration> {
-  const { definition } = pool.runtime;
+  const { definition } = pool.served;
   const played: Played[] = [];
   // Every other episode avoids the tools that have ended one, so that it gets further.
   const enders = new Set<string>();
@@ -47,7 +47,7 @@ export async function explore(
 }
 
 async function play(pool: SessionPool, seed: number, steps: number, avoided: Set<string>): Promise<Played> {
-  const { definition } = pool.runtime;
+  const { definition } = pool.served;
   const trainer = new LocalTrainer(pool);
   const maker = new ActionMaker(definition, seed, avoided);
   const reset = { seed };
@@ -86,7 +86,7 @@ function isFinish({ metadata }: Fields): boolean {
 }
 
 async function doNothing(pool: SessionPool, { episodes, maxTasks = Infinity, pass }: CheckOptions) {
-  const { tasks } = pool.runtime.definition;
+  const { tasks } = pool.served.definition;
   const upTo = (length: number) => Array.from({ length }, (_, index) => index);
   const resets: [string, ResetOptions][] = tasks
     ? tasks.names.flatMap((split) =>

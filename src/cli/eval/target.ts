@@ -3,6 +3,7 @@ import { startServer } from '../../assembly/start-server.js';
 import { Endpoint, httpError, type ClientOptions } from '../../client/endpoint.js';
 import { loadSettings } from '../../config/load-settings.js';
 import { messageOf, quote, StartupError } from '../../protocol/errors.js';
+import type { Metadata, Schemas, Tools } from '../../protocol/replies.js';
 import type { Fields, ToolDescription } from '../../protocol/wire.js';
 import { AS_GUEST } from '../stored.js';
 import type { EvalOptions } from './options.js';
@@ -57,10 +58,8 @@ export async function describeTarget(connection: ClientOptions, options: EvalOpt
     return (await response.json()) as Reply;
   };
 
-  const { name, version } = await ask<{ name: string; version: string }>('/metadata');
-  const { mode, tools } = await ask<{ mode: string; tools: (ToolDescription & { modes: string[] })[] }>(
-    '/tools',
-  );
+  const { name, version } = await ask<Metadata>('/metadata');
+  const { mode, tools } = await ask<Tools>('/tools');
   if (mode !== 'simulation') throw new StartupError('That server is in production, which has no rewards.');
   const splits = (await ask<{ name: string }[]>(`/${name}/splits`, undefined, [])).map((each) => each.name);
   const split = options.split ?? (splits.includes('test') ? 'test' : splits[0]);
@@ -73,7 +72,7 @@ export async function describeTarget(connection: ClientOptions, options: EvalOpt
   const offered: ToolDescription[] = tools.filter(({ modes }) => modes.includes(mode));
   const typed = offered.length === 0;
   if (typed) {
-    const { action } = await ask<{ action: Fields }>('/schema');
+    const { action } = await ask<Schemas>('/schema');
     offered.push({ name: 'step', description: 'Take an action.', input_schema: action });
   }
   return {

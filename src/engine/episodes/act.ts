@@ -4,18 +4,19 @@ import type { Fields, ToolFailure } from '../../protocol/wire.js';
 import { Interruption } from '../instances/call.js';
 import { InstanceLost, type Observed } from '../instances/hosting.js';
 import { ValidatorFailed } from '../instances/local-instance.js';
-import type { Runtime } from '../registry/runtime.js';
+import { openEnvResult, type ToolValue } from '../instances/tool-value.js';
+import type { ServedEnvironment } from '../registry/served-environment.js';
 
 /** What the environment did with an action, before it is scored. */
 export interface Acted extends Observed {
-  result?: string;
+  result?: ToolValue;
   failure?: ToolFailure;
   interrupted?: Interruption['reason'];
 }
 
-export function toolSucceeded(name: string, result: string): Acted {
+export function toolSucceeded(name: string, result: ToolValue): Acted {
   // A known tool's name needs no escaping.
-  return { observation: `{"tool_name":"${name}","result":${result},"error":null}`, result };
+  return { observation: `{"tool_name":"${name}","result":${openEnvResult(result)},"error":null}`, result };
 }
 
 function toolFailed(name: string, failure: ToolFailure): Acted {
@@ -27,7 +28,7 @@ export function toolNotFound(name: string): Acted {
 }
 
 /** A failed call is a step like any other. Its text reaches the agent even through a trainer, so it quotes no exception. */
-export function toolThrew({ log }: Runtime, name: string, error: unknown, context: Fields): Acted {
+export function toolThrew({ log }: ServedEnvironment, name: string, error: unknown, context: Fields): Acted {
   const failed = (error_type: ToolFailure['error_type'], message: string) =>
     toolFailed(name, { error_type, message });
   if (error instanceof InstanceLost) throw error;
@@ -46,7 +47,11 @@ export function toolThrew({ log }: Runtime, name: string, error: unknown, contex
 }
 
 /** Where a hook turned its input down and so changed nothing, the error for the caller. */
-export function refusalOf({ log }: Runtime, error: unknown, context: Fields): OpenEnvError | undefined {
+export function refusalOf(
+  { log }: ServedEnvironment,
+  error: unknown,
+  context: Fields,
+): OpenEnvError | undefined {
   if (error instanceof OpenEnvError) return error;
   if (error instanceof ToolError) return new OpenEnvError('refused', error.message);
   if (!(error instanceof ValidatorFailed)) return undefined;

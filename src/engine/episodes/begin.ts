@@ -1,7 +1,7 @@
 import { invalidField, OpenEnvError } from '../../protocol/errors.js';
 import type { Fields } from '../../protocol/wire.js';
 import type { Observed, Snapshot } from '../instances/hosting.js';
-import type { Runtime } from '../registry/runtime.js';
+import type { ServedEnvironment } from '../registry/served-environment.js';
 import { Episode } from './episode.js';
 import type { StepRecord, Transport } from './recording.js';
 import type { Outcome } from './replies.js';
@@ -20,31 +20,31 @@ export interface LiveSnapshot {
 }
 
 export async function beginEpisode(
-  runtime: Runtime,
+  served: ServedEnvironment,
   sessionId: string,
   { start, episodeId, ignored }: NewEpisodeRequest,
   transport: Transport,
 ): Promise<Begun> {
   const startedAt = performance.now();
-  return closingOnFailure(await Episode.create(runtime, sessionId, start, episodeId), async (episode) => {
+  return closingOnFailure(await Episode.create(served, sessionId, start, episodeId), async (episode) => {
     const observed = await episode.reset();
     const durationMs = performance.now() - startedAt;
     await episode.publish([
       { ...observed, index: 0, action: 'null', reward: null, totalReward: 0, transport, durationMs },
     ]);
-    return firstOutcome(runtime, episode, observed, {
+    return firstOutcome(served, episode, observed, {
       ignored_options: ignored.length > 0 ? ignored : undefined,
     });
   });
 }
 
 export async function forkEpisode(
-  runtime: Runtime,
+  served: ServedEnvironment,
   sessionId: string,
   { from, step: wanted, episodeId }: ForkRequest,
   live?: LiveSnapshot,
 ): Promise<Begun> {
-  const source = await loadForRerun(runtime, from);
+  const source = await loadForRerun(served, from);
   const index = live?.step ?? wanted ?? source.steps.findLastIndex(isRepeatable);
   const last: StepRecord | undefined = source.steps[index];
   if (!last)
@@ -59,13 +59,13 @@ export async function forkEpisode(
   const steps = source.steps.slice(0, index + 1);
 
   return closingOnFailure(
-    await Episode.create(runtime, sessionId, source.start, episodeId),
+    await Episode.create(served, sessionId, source.start, episodeId),
     async (episode) => {
       if (live) {
         await episode.hook('restore', (instance, call) => instance.restore(call, live.snapshot));
         episode.resumeAfter(last);
       } else {
-        const { difference } = await rerun(runtime, episode, steps);
+        const { difference } = await rerun(served, episode, steps);
         if (difference) {
           throw new OpenEnvError(
             'refused',
@@ -75,7 +75,7 @@ export async function forkEpisode(
       }
       await episode.publish(steps, { id: from, step: index });
       const fork = { from, step: index, action: JSON.parse(last.action) as unknown, reward: last.reward };
-      return firstOutcome(runtime, episode, last, { fork });
+      return firstOutcome(served, episode, last, { fork });
     },
   );
 }
@@ -93,7 +93,7 @@ async function closingOnFailure(
 }
 
 function firstOutcome(
-  { definition }: Runtime,
+  { definition }: ServedEnvironment,
   episode: Episode,
   { observation, metadata }: Observed,
   notes: Fields,

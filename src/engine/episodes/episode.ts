@@ -1,26 +1,23 @@
 import { randomUUID } from 'node:crypto';
-import { isThenable, type Awaitable } from '../../authoring/hooks.js';
+import { andThen, isThenable, type Awaitable } from '../../authoring/hooks.js';
 import { OpenEnvError } from '../../protocol/errors.js';
-import { toJson } from '../../protocol/json.js';
 import type { EndReason, Fields } from '../../protocol/wire.js';
 import { Call } from '../instances/call.js';
 import {
   InstanceLost,
   type EpisodeStart,
   type Instance,
-  type Judgement,
   type Observed,
   type StepToScore,
 } from '../instances/hosting.js';
-import type { Runtime } from '../registry/runtime.js';
+import type { ServedEnvironment } from '../registry/served-environment.js';
 import { refusalOf, type Acted } from './act.js';
-import { actionOnWire, type StepAction } from './actions.js';
+import type { StepAction } from './actions.js';
 import type { Recording, StepRecord } from './recording.js';
 import type { Outcome } from './replies.js';
 import { Runner, type Request } from './runner.js';
+import { Step, UNSCORED } from './step.js';
 import type { Telemetry } from './telemetry.js';
-
-const UNSCORED: Judgement = { reward: null, done: false };
 
 /** One instance and the rules around it. Its session's queue lets one method run at a time. */
 export class Episode {
@@ -35,32 +32,32 @@ export class Episode {
   private closed = false;
 
   private constructor(
-    private readonly runtime: Runtime,
+    private readonly served: ServedEnvironment,
     instance: Instance,
     private readonly sessionId: string,
     readonly start: EpisodeStart,
     readonly id: string,
   ) {
-    this.runner = new Runner(runtime, instance, this);
+    this.runner = new Runner(served, instance, this);
   }
 
   static async create(
-    runtime: Runtime,
+    served: ServedEnvironment,
     sessionId: string,
     start: EpisodeStart,
     id: string = randomUUID(),
   ): Promise<Episode> {
     const call = new Call();
     try {
-      const instance = await call.within(runtime.settings.stepTimeoutS, runtime.host.create(call, start));
-      return new Episode(runtime, instance, sessionId, start, id);
+      const instance = await call.within(served.settings.stepTimeoutS, served.host.create(call, start));
+      return new Episode(served, instance, sessionId, start, id);
     } catch (error) {
-      throw runtime.log.hide(error, "The environment's constructor", { session_id: sessionId }, 'factory');
+      throw served.log.hide(error, "The environment's constructor", { session_id: sessionId }, 'factory');
     }
   }
 
   async reset(): Promise<Observed> {
-    if (!this.runtime.definition.has.reset) return { observation: '{}' };
+    if (!this.served.definition.has.reset) return { observation: '{}' };
     return this.runner.remember(await this.hook('reset', (instance, call) => instance.reset(call)));
   }
 
@@ -74,7 +71,7 @@ export class Episode {
 
   /** From here on the episode is measured and recorded, starting with `steps`, which it has already taken. */
   async publish(steps: StepRecord[], parent?: { id: string; step: number }): Promise<void> {
-    const { recorder, telemetry } = this.runtime;
+    const { recorder, telemetry } = this.served;
     this.telemetry = telemetry;
     const recording = (this.recording = recorder?.begin({ episodeId: this.id, start: this.start, parent }));
     try {
@@ -84,87 +81,19 @@ export class Episode {
     }
   }
 
-  /** The one path of every action: run, count, score, record. */
+  /** The one path of every action. A part that has nothing to wait for costs no turn of the event loop. */
   async step(action: StepAction, request: Request): Promise<Outcome> {
-    if (this.endReason) throw this.ended();
-    const startedAt = performance.now();
-    // Before the tool runs, since it may change its arguments.
-    const actionText = this.recording ? toJson(actionOnWire(action)) : '';
-    const index = this.stepCount + 1;
-    let acted: Acted | undefined;
-    let judgement = UNSCORED;
-    let failure: OpenEnvError | undefined;
+    const step = this.admit(action, request);
     try {
-      const acting = this.runner.act(action, request);
-      acted = isThenable(acting) ? await acting : acting;
-      const endReason = this.serverEnds(action, acted, index);
-      if (this.runtime.definition.has.score) {
-        const scoring = this.runner.score({
-          index,
-          endReason,
-          action: action.type === 'typed' ? undefined : action,
-          observation: acted.observation,
-        });
-        judgement = isThenable(scoring) ? await scoring : scoring;
-      }
-      // Reaching the goal on the last allowed step is no truncation.
-      this.endReason =
-        judgement.done && (endReason ?? 'max_steps') === 'max_steps' ? 'terminated' : endReason;
+      const judging = andThen(this.runner.act(action, request), (acted) => this.score(step, acted));
+      if (isThenable(judging)) await judging;
     } catch (error) {
-      const context = this.logContext(request);
-      const refusal = acted ? undefined : refusalOf(this.runtime, error, context);
-      if (refusal) throw refusal;
-      failure = this.fail(this.runtime.log.hide(error, acted ? 'score' : 'The step', context));
+      this.failStep(step, error);
     }
-
-    this.stepCount = index;
-    const { reward } = judgement;
-    const { endReason } = this;
-    this.totalReward += reward ?? 0;
-    const observation = acted?.observation ?? '{}';
-    let metadata = acted?.metadata;
-    if (judgement.metadata || endReason)
-      metadata = { ...metadata, ...judgement.metadata, end_reason: endReason };
-    const durationMs = performance.now() - startedAt;
-    this.telemetry?.step(
-      this.label(action),
-      durationMs,
-      failure ? 'execution_error' : acted?.failure?.error_type,
-    );
-
-    if (this.recording) {
-      const {
-        transport,
-        caller: { kind, id, scopes },
-      } = request;
-      try {
-        await this.recording.append({
-          index,
-          action: actionText,
-          observation,
-          metadata,
-          reward,
-          totalReward: this.totalReward,
-          endReason,
-          error: failure?.publicMessage,
-          transport,
-          caller: kind === 'infrastructure' ? undefined : { kind, id, scopes },
-          durationMs,
-        });
-      } catch (error) {
-        failure = this.storeFailed(error);
-      }
-    }
-    if (this.endReason) this.telemetry?.episodeEnded(this.endReason, failure ? null : this.totalReward);
-    if (failure) throw failure;
-    return {
-      observation,
-      metadata,
-      reward,
-      done: endReason !== undefined,
-      result: acted?.result,
-      failure: acted?.failure,
-    };
+    const recording = this.record(step);
+    if (recording) await recording;
+    if (this.endReason) this.telemetry?.episodeEnded(this.endReason, step.failure ? null : this.totalReward);
+    return step.outcome();
   }
 
   /** Runs a hook that is not a step, within the default deadline. */
@@ -175,13 +104,13 @@ export class Episode {
   ): Promise<T> {
     try {
       return await this.runner.guarded(
-        this.runtime.settings.stepTimeoutS,
+        this.served.settings.stepTimeoutS,
         (call) => run(this.runner.instance, call),
         request,
       );
     } catch (error) {
       const context = this.logContext(request);
-      const failure = refusalOf(this.runtime, error, context) ?? this.runtime.log.hide(error, name, context);
+      const failure = refusalOf(this.served, error, context) ?? this.served.log.hide(error, name, context);
       if (error instanceof InstanceLost && !this.endReason) {
         this.fail(failure);
         this.recording?.end('error');
@@ -205,14 +134,58 @@ export class Episode {
     }
     const call = new Call();
     try {
-      await call.within(this.runtime.settings.stepTimeoutS, this.runner.instance.close(call));
+      await call.within(this.served.settings.stepTimeoutS, this.runner.instance.close(call));
     } catch (error) {
-      if (!(error instanceof InstanceLost)) this.runtime.log.hide(error, 'close', this.logContext());
+      if (!(error instanceof InstanceLost)) this.served.log.hide(error, 'close', this.logContext());
     }
   }
 
+  private admit(action: StepAction, request: Request): Step {
+    if (this.endReason) throw this.ended();
+    return new Step(action, request, this.recording !== undefined);
+  }
+
+  /** A step is numbered only now, so that steps made inside an open action come before it. */
+  private score(step: Step, acted: Acted): Awaitable<void> {
+    const { action } = step;
+    const index = this.stepCount + 1;
+    const endReason = this.serverEnds(action, acted, index);
+    step.acted = acted;
+    const judgement = this.served.definition.has.score
+      ? this.runner.score({
+          index,
+          endReason,
+          action: action.type === 'typed' ? undefined : action,
+          observation: acted.observation,
+        })
+      : UNSCORED;
+    return andThen(judgement, (judged) => {
+      step.judgement = judged;
+      // Reaching the goal on the last allowed step is no truncation.
+      this.endReason = judged.done && (endReason ?? 'max_steps') === 'max_steps' ? 'terminated' : endReason;
+    });
+  }
+
+  /** A refused action is no step. Any other exception ends the episode. */
+  private failStep(step: Step, error: unknown): void {
+    const context = this.logContext(step.request);
+    const refusal = step.acted ? undefined : refusalOf(this.served, error, context);
+    if (refusal) throw refusal;
+    step.failure = this.fail(this.served.log.hide(error, step.acted ? 'score' : 'The step', context));
+  }
+
+  private record(step: Step): Promise<void> | undefined {
+    this.stepCount++;
+    this.totalReward += step.judgement.reward ?? 0;
+    step.end(this.endReason);
+    this.telemetry?.step(this.label(step.action), step.durationMs, step.errorType);
+    return this.recording
+      ?.append(step.toRecord(this.stepCount, this.totalReward))
+      .catch((error: unknown) => void (step.failure = this.storeFailed(error)));
+  }
+
   private serverEnds(action: StepAction, acted: Acted, index: number): StepToScore['endReason'] {
-    const { episodic, maxSteps } = this.runtime.definition;
+    const { episodic, maxSteps } = this.served.definition;
     if (action.type === 'finish') return 'finished';
     if (acted.interrupted && episodic) return acted.interrupted;
     return maxSteps !== undefined && index >= maxSteps ? 'max_steps' : undefined;
@@ -220,7 +193,7 @@ export class Episode {
 
   private label(action: StepAction): string {
     if (action.type !== 'call_tool') return action.type === 'typed' ? '(step)' : '(finish)';
-    return this.runtime.definition.tools.has(action.tool_name) ? action.tool_name : '(unknown)';
+    return this.served.definition.tools.has(action.tool_name) ? action.tool_name : '(unknown)';
   }
 
   private fail(failure: OpenEnvError): OpenEnvError {
@@ -231,7 +204,7 @@ export class Episode {
   private storeFailed(error: unknown): OpenEnvError {
     this.recording?.end('error');
     return this.fail(
-      this.runtime.log.hide(error, 'Writing to the trajectory store', this.logContext(), 'unavailable'),
+      this.served.log.hide(error, 'Writing to the trajectory store', this.logContext(), 'unavailable'),
     );
   }
 

@@ -1,14 +1,15 @@
 import { joinObjects, toJson } from '../../protocol/json.js';
 import type { Fields, ToolFailure } from '../../protocol/wire.js';
+import type { ToolValue } from '../instances/tool-value.js';
 
-/** What a reset or an action gave. `observation` and `result` are JSON text. */
+/** What a reset or an action gave. `observation` is JSON text. */
 export interface Outcome {
   observation: string;
   metadata?: Fields;
   reward: number | null;
   done: boolean;
   /** Of a tool call, one of these two is set. They are all that an agent may see. */
-  result?: string;
+  result?: ToolValue;
   failure?: ToolFailure;
 }
 

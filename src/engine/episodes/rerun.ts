@@ -1,9 +1,10 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { ERROR_ID } from '../../config/log.js';
 import { OpenEnvError, quote } from '../../protocol/errors.js';
+import type { Difference } from '../../protocol/replies.js';
 import { isFields, type Fields } from '../../protocol/wire.js';
 import { INFRASTRUCTURE } from '../instances/call.js';
-import type { Runtime } from '../registry/runtime.js';
+import type { ServedEnvironment } from '../registry/served-environment.js';
 import { parseAction, type StepAction } from './actions.js';
 import type { Episode } from './episode.js';
 import type { StepRecord, Trajectory } from './recording.js';
@@ -11,17 +12,11 @@ import type { Outcome } from './replies.js';
 
 const MAX_TURN_MS = 10;
 
-/** The first place where a step, run again, departs from its record. A side without the field is left out. */
-export interface Difference {
-  step: number;
-  /** Such as `observation.result.data`, `reward`, `done` or `error`. */
-  path: string;
-  recorded?: unknown;
-  replayed?: unknown;
-}
-
 /** Loads a trajectory that this server could have made. */
-export async function loadForRerun({ recorder, definition }: Runtime, id: string): Promise<Trajectory> {
+export async function loadForRerun(
+  { recorder, definition }: ServedEnvironment,
+  id: string,
+): Promise<Trajectory> {
   if (!recorder)
     throw new OpenEnvError(
       'bad_request',
@@ -51,7 +46,7 @@ export function isRepeatable({ endReason }: Pick<StepRecord, 'endReason'>): bool
  * With `judgeAgain`, rewards may differ, and the run stops where `score` now ends the episode.
  */
 export async function rerun(
-  runtime: Runtime,
+  served: ServedEnvironment,
   episode: Episode,
   steps: StepRecord[],
   judgeAgain = false,
@@ -67,7 +62,7 @@ export async function rerun(
       outcome =
         step.index === 0
           ? { ...(await episode.reset()), reward: null, done: false }
-          : await episode.step(parseAction(JSON.parse(step.action), runtime.definition) as StepAction, {
+          : await episode.step(parseAction(JSON.parse(step.action), served.definition) as StepAction, {
               caller: step.caller ?? INFRASTRUCTURE,
               transport: 'local',
             });

@@ -2,7 +2,7 @@ import { isThenable, type Awaitable, type Caller } from '../../authoring/hooks.j
 import type { Fields } from '../../protocol/wire.js';
 import { Call, Interruption, type Reporter } from '../instances/call.js';
 import type { Instance, Judgement, Observed, StepToScore } from '../instances/hosting.js';
-import type { Runtime } from '../registry/runtime.js';
+import type { ServedEnvironment } from '../registry/served-environment.js';
 import { toolNotFound, toolSucceeded, toolThrew, type Acted } from './act.js';
 import type { StepAction } from './actions.js';
 import type { Transport } from './recording.js';
@@ -20,21 +20,22 @@ export interface Request {
 
 /** Calls one instance, within deadlines, and lets the call in flight be cancelled. */
 export class Runner {
-  private running?: Call;
+  /** Several, where an open action makes steps of its own. */
+  private readonly running = new Set<Call>();
   private lastTypedObservation = '{}';
 
   constructor(
-    private readonly runtime: Runtime,
+    private readonly served: ServedEnvironment,
     readonly instance: Instance,
     private readonly episode: { logContext(request?: Request): Fields },
   ) {}
 
   cancel(): void {
-    this.running?.abort(new Interruption('cancelled'));
+    for (const call of this.running) call.abort(new Interruption('cancelled'));
   }
 
   act(action: StepAction, request: Request): Awaitable<Acted> {
-    const { definition, settings } = this.runtime;
+    const { definition, settings } = this.served;
     if (action.type === 'finish') return { observation: '{}' };
     if (action.type === 'typed') {
       return settle(
@@ -59,31 +60,31 @@ export class Runner {
     return settle(
       () => this.guarded(timeoutS, (call) => this.instance.callTool(call, name, action.arguments), request),
       (result) => toolSucceeded(name, result),
-      (error) => toolThrew(this.runtime, name, error, this.episode.logContext(request)),
+      (error) => toolThrew(this.served, name, error, this.episode.logContext(request)),
     );
   }
 
   /** No caller can cancel this: a step that was taken gets judged. */
   score(step: StepToScore): Awaitable<Judgement> {
     const call = new Call();
-    return call.within(this.runtime.settings.stepTimeoutS, this.instance.score(call, step));
+    return call.within(this.served.settings.stepTimeoutS, this.instance.score(call, step));
   }
 
   guarded<T>(timeoutS: number, run: (call: Call) => Awaitable<T>, request?: Request): Awaitable<T> {
     const call = new Call(request?.caller, request?.reporter);
     const work = call.within(timeoutS, run(call));
     if (!isThenable(work)) return work;
-    this.running = call;
-    const cancel = () => this.cancel();
+    this.running.add(call);
+    const cancel = () => call.abort(new Interruption('cancelled'));
     request?.signal?.addEventListener('abort', cancel);
     return Promise.resolve(work).finally(() => {
-      this.running = undefined;
+      this.running.delete(call);
       request?.signal?.removeEventListener('abort', cancel);
     });
   }
 
   remember<T extends Observed>(observed: T): T {
-    if (this.runtime.definition.has.step) this.lastTypedObservation = observed.observation;
+    if (this.served.definition.has.step) this.lastTypedObservation = observed.observation;
     return observed;
   }
 }

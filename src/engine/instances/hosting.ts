@@ -1,6 +1,7 @@
 import type { Awaitable, ScoredStep } from '../../authoring/hooks.js';
 import type { Fields, ResourceContents, Seed } from '../../protocol/wire.js';
 import type { Call } from './call.js';
+import type { ToolValue } from './tool-value.js';
 
 /** All that decides how an episode starts. */
 export interface EpisodeStart {
@@ -38,8 +39,7 @@ export interface Snapshot {
 /** An environment's instance, in this thread or another. It only runs the author's code: `Episode` has the rules. */
 export interface Instance {
   reset(call: Call): Awaitable<Observed>;
-  /** Gives the JSON text of a `ToolResult`. */
-  callTool(call: Call, name: string, args: Fields): Awaitable<string>;
+  callTool(call: Call, name: string, args: Fields): Awaitable<ToolValue>;
   step(call: Call, action: Fields): Awaitable<Observed>;
   score(call: Call, step: StepToScore): Awaitable<Judgement>;
   /** Gives the JSON text of the class's own fields. */

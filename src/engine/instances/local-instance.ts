@@ -1,7 +1,7 @@
 import { andThen, type Awaitable, type Hooks, type ResetContext, type Score } from '../../authoring/hooks.js';
 import { SeededRng } from '../../authoring/rng.js';
 import type { Checked, Validator } from '../../authoring/schemas/schema.js';
-import { encodeToolResult, ToolContent } from '../../authoring/tool-result.js';
+import { ToolContent } from '../../authoring/tool-content.js';
 import { describeIssues, invalid } from '../../protocol/errors.js';
 import { toJson } from '../../protocol/json.js';
 import { isFields, type Fields } from '../../protocol/wire.js';
@@ -18,6 +18,7 @@ import {
   type Snapshot,
   type StepToScore,
 } from './hosting.js';
+import { toToolValue, type ToolValue } from './tool-value.js';
 
 /** Hosts instances in the calling thread. */
 export class LocalHost extends Host {
@@ -52,7 +53,7 @@ class LocalInstance implements Instance {
     return observe('reset', (await this.target.reset?.(await this.resetContext(call))) ?? {});
   }
 
-  callTool(call: Call, name: string, args: Fields): Awaitable<string> {
+  callTool(call: Call, name: string, args: Fields): Awaitable<ToolValue> {
     const tool = this.definition.tools.get(name) as CompiledTool;
     return andThen(validate(tool.input, args, `arguments for ${name}`), (input) => {
       if (call.interruption) throw call.interruption;
@@ -148,13 +149,13 @@ export function validate(validator: Validator, input: unknown, subject: string):
   return checked instanceof Promise ? checked.then(accept, fail) : accept(checked);
 }
 
-function encode(tool: CompiledTool, value: unknown): Awaitable<string> {
-  if (!tool.output) return encodeToolResult(value, false);
+function encode(tool: CompiledTool, value: unknown): Awaitable<ToolValue> {
+  if (!tool.output) return toToolValue(value, false);
   const rich = value instanceof ToolContent;
   return andThen(tool.output.check(rich ? value.structured : value), (checked) => {
     if (checked.issues)
       throw new Error(`its value does not fit its output schema: ${describeIssues(checked.issues)}`);
-    return encodeToolResult(rich ? value : checked.value, wrapsOutput(tool));
+    return toToolValue(rich ? value : checked.value, wrapsOutput(tool));
   });
 }
 

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Injectable } from '@nestjs/common';
 import type { Caller } from '../../authoring/hooks.js';
 import { OpenEnvError, quote } from '../../protocol/errors.js';
-import { Runtime } from '../registry/runtime.js';
+import { ServedEnvironment } from '../registry/served-environment.js';
 import { Directory } from './directory.js';
 import { Session, type SessionKind } from './session.js';
 
@@ -36,8 +36,8 @@ export class SessionPool {
   private agentSessions = 0;
   private stopping?: Promise<void>;
 
-  constructor(readonly runtime: Runtime) {
-    const { replica, idleTimeoutS } = runtime.settings;
+  constructor(readonly served: ServedEnvironment) {
+    const { replica, idleTimeoutS } = served.settings;
     this.directory = new Directory(replica);
     this.sweeper = setInterval(() => this.expire(), Math.min(idleTimeoutS * 250, 5000)).unref();
   }
@@ -53,7 +53,7 @@ export class SessionPool {
   /** Takes a slot at once, before any instance exists. A tenth of the slots is kept from agents. */
   open(kind: SessionKind, owner: Caller, name?: string): Session {
     this.refuseWhileDraining();
-    const max = this.runtime.settings.maxSessions;
+    const max = this.served.settings.maxSessions;
     const isAgent = owner.kind !== 'infrastructure';
     if (this.size >= max || (isAgent && this.agentSessions >= max - Math.ceil(max / 10))) {
       const share = this.size < max ? ', and the rest are kept for infrastructure' : '';
@@ -63,7 +63,7 @@ export class SessionPool {
         { data: { active_sessions: this.size, max_sessions: max }, headers: RETRY },
       );
     }
-    const session = new Session(this.runtime, this.directory, kind, owner, name);
+    const session = new Session(this.served, this.directory, kind, owner, name);
     this.byId.set(session.id, session);
     if (name !== undefined) this.byName.set(name, session);
     if (isAgent) this.agentSessions++;
@@ -113,7 +113,7 @@ export class SessionPool {
   }
 
   private async drain(): Promise<void> {
-    const { settings, host, recorder } = this.runtime;
+    const { settings, host, recorder } = this.served;
     const startedAt = performance.now();
     const waitWhile = async (share: number, busy: () => boolean) => {
       while (busy() && performance.now() - startedAt < settings.shutdownTimeoutS * 1000 * share)
@@ -131,7 +131,7 @@ export class SessionPool {
     const now = performance.now();
     for (const session of this.all()) {
       if (session.socket || session.working) session.idleSince = undefined;
-      else if (now - (session.idleSince ??= now) >= this.runtime.settings.idleTimeoutS * 1000)
+      else if (now - (session.idleSince ??= now) >= this.served.settings.idleTimeoutS * 1000)
         void session.close();
     }
   }

@@ -12,8 +12,9 @@ import { defaultReset, parseReset } from '../episodes/reset-request.js';
 import type { Request } from '../episodes/runner.js';
 import type { Call } from '../instances/call.js';
 import type { Instance } from '../instances/hosting.js';
-import type { Runtime } from '../registry/runtime.js';
+import type { ServedEnvironment } from '../registry/served-environment.js';
 import type { Directory, GrantTo } from './directory.js';
+import { Queue } from './queue.js';
 
 export type Grant = GrantTo<Session>;
 
@@ -39,13 +40,12 @@ export class Session {
   closeOnDetach = false;
   /** Cleared by any work, and set by the pool's sweep. */
   idleSince?: number;
-  private busy = false;
-  private readonly waiting: (() => void)[] = [];
+  private readonly queue = new Queue(() => (this.idleSince = undefined));
   private closing?: Promise<void>;
   private closeListeners?: (() => void)[];
 
   constructor(
-    private readonly runtime: Runtime,
+    private readonly served: ServedEnvironment,
     private readonly directory: Directory<Session>,
     readonly kind: SessionKind,
     readonly owner: Caller,
@@ -55,7 +55,7 @@ export class Session {
   }
 
   get working(): boolean {
-    return this.busy;
+    return this.queue.busy;
   }
 
   get closed(): boolean {
@@ -67,20 +67,20 @@ export class Session {
   }
 
   async reset(input: unknown, request: Request): Promise<Outcome> {
-    const { runtime } = this;
-    const reset = await parseReset(input, runtime.definition).catch((error: unknown) => {
-      throw refusalOf(runtime, error, { session_id: this.id }) ?? error;
+    const { served } = this;
+    const reset = await parseReset(input, served.definition).catch((error: unknown) => {
+      throw refusalOf(served, error, { session_id: this.id }) ?? error;
     });
     if (!('from' in reset)) {
       return this.run(async () => {
         await this.endEpisode();
-        return this.adopt(await beginEpisode(runtime, this.id, reset, request.transport));
+        return this.adopt(await beginEpisode(served, this.id, reset, request.transport));
       });
     }
     // Outside this session's queue, or two sessions that fork each other would wait for ever.
     const live = await this.directory.sessionOf(reset.from)?.snapshot(reset.from, reset.step);
     return this.run(async () => {
-      const fork = await forkEpisode(runtime, this.id, reset, live);
+      const fork = await forkEpisode(served, this.id, reset, live);
       await this.endEpisode();
       return this.adopt(fork);
     });
@@ -88,7 +88,7 @@ export class Session {
 
   /** Takes an action as a trainer sends it. */
   act(input: unknown, request: SessionRequest): Awaitable<Outcome> {
-    const { definition } = this.runtime;
+    const { definition } = this.served;
     const action = parseAction(input, definition);
     if (action.type !== 'list_tools') return this.step(action, request);
     this.idleSince = undefined;
@@ -146,7 +146,7 @@ export class Session {
   close(): Promise<void> {
     if (this.closing) return this.closing;
     this.episode?.cancel();
-    this.closing = this.enqueue(() => this.endEpisode());
+    this.closing = this.queue.run(() => this.endEpisode());
     for (const listener of this.closeListeners ?? []) listener();
     this.socket?.onSessionClosed();
     return this.closing;
@@ -154,23 +154,10 @@ export class Session {
 
   /** Runs `job` when all earlier work is done. */
   run<T>(job: () => Promise<T>): Promise<T> {
-    return this.enqueue(() => {
+    return this.queue.run(() => {
       if (this.closing) throw new OpenEnvError('unknown_session', 'The session is closed.');
       return job();
     });
-  }
-
-  private async enqueue<T>(job: () => Promise<T>): Promise<T> {
-    if (this.busy) await new Promise<void>((resolve) => this.waiting.push(resolve));
-    this.busy = true;
-    try {
-      return await job();
-    } finally {
-      this.idleSince = undefined;
-      const next = this.waiting.shift();
-      if (next) next();
-      else this.busy = false;
-    }
   }
 
   private inEpisode<T>(request: SessionRequest, job: (episode: Episode) => Promise<T>): Promise<T> {
@@ -181,7 +168,7 @@ export class Session {
         throw new OpenEnvError('unauthorized', 'The episode token is no longer valid.');
       const { episode } = this;
       // In production, a lost worker or store costs one call and its instance, and the session goes on.
-      if (episode && (this.runtime.definition.episodic || !episode.endReason)) return job(episode);
+      if (episode && (this.served.definition.episodic || !episode.endReason)) return job(episode);
       return this.startByDefault(request).then(() => this.inEpisodeNow(request, job));
     });
   }
@@ -192,15 +179,15 @@ export class Session {
   }
 
   private async startByDefault({ startsItself, transport }: SessionRequest): Promise<void> {
-    const { runtime } = this;
-    if (runtime.definition.has.reset && !startsItself) throw noEpisode();
+    const { served } = this;
+    if (served.definition.has.reset && !startsItself) throw noEpisode();
     await this.endEpisode();
-    this.adopt(await beginEpisode(runtime, this.id, await defaultReset(runtime.definition), transport));
+    this.adopt(await beginEpisode(served, this.id, await defaultReset(served.definition), transport));
   }
 
   private async snapshot(trajectoryId: string, step?: number): Promise<LiveSnapshot | undefined> {
-    if (!this.runtime.definition.has.snapshot) return undefined;
-    return this.enqueue(async () => {
+    if (!this.served.definition.has.snapshot) return undefined;
+    return this.queue.run(async () => {
       const { episode } = this;
       if (episode?.recording?.id !== trajectoryId || !isRepeatable(episode)) return undefined;
       if (step !== undefined && step !== episode.stepCount) return undefined;

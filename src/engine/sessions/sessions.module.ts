@@ -6,12 +6,17 @@ import { Host } from '../instances/hosting.js';
 import { LocalHost } from '../instances/local-instance.js';
 import { Definition } from '../registry/definition.js';
 import { EnvironmentModule } from '../registry/environment.module.js';
-import { Runtime } from '../registry/runtime.js';
+import { Registry, RegistryModule } from '../registry/registry.js';
+import { ServedEnvironment } from '../registry/served-environment.js';
 import { SessionPool } from './session-pool.js';
 
 /** An environment and its sessions, with no door to them. */
 @Module({})
 export class SessionsModule {
+  constructor(registry: Registry, pool: SessionPool) {
+    registry.pools.push(pool);
+  }
+
   /** `ports` may provide `Recorder` and `Telemetry`, and replace `Host`. */
   static for(environment: EnvironmentClass, settings: Settings, ports: Provider[] = []): DynamicModule {
     const providers: Provider[] = [
@@ -23,12 +28,12 @@ export class SessionsModule {
         useFactory: (definition: Definition) => new LocalHost(definition),
       },
       ...ports,
-      Runtime,
+      ServedEnvironment,
       SessionPool,
     ];
     return {
       module: SessionsModule,
-      imports: [EnvironmentModule.for(environment, settings.mode, settings.variables)],
+      imports: [RegistryModule, EnvironmentModule.for(environment, settings.mode, settings.variables)],
       providers,
       exports: [EnvironmentModule, ...providers],
     };

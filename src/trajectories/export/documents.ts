@@ -1,10 +1,11 @@
 import { joinObjects, toJson } from '../../protocol/json.js';
-import type { Archive, Summary } from '../store/archive.js';
+import type { Summary } from '../../protocol/replies.js';
+import type { Archive, SummaryRow } from '../store/archive.js';
 import { toSeed, toStart } from '../store/rows.js';
 import type { StepRow } from '../store/tables.js';
 
 /** A trajectory as the routes list it. */
-export function describe(row: Summary) {
+export function describe(row: SummaryRow): Summary {
   return {
     id: row.id,
     environment: row.environment,
@@ -14,7 +15,7 @@ export function describe(row: Summary) {
     seed: toSeed(row.seed),
     split: JSON.parse(row.split ?? 'null') as string | null,
     index: row.task_index,
-    parent: row.parent_id === null ? null : { id: row.parent_id, step: row.parent_step },
+    parent: row.parent_id === null ? null : { id: row.parent_id, step: row.parent_step as number },
     started_at: new Date(row.started_at).toISOString(),
     ended_at: row.ended_at === null ? null : new Date(row.ended_at).toISOString(),
     end_reason: row.end_reason,
@@ -26,7 +27,7 @@ export function describe(row: Summary) {
 /** The JSON text of an object with `steps` last, in pieces, so that no trajectory need fit in memory. */
 export async function* withSteps(
   archive: Archive,
-  summary: Summary,
+  summary: SummaryRow,
   head: (reset: StepRow) => string,
   step: (row: StepRow) => string,
 ): AsyncGenerator<string> {
@@ -38,7 +39,7 @@ export async function* withSteps(
 }
 
 /** A whole trajectory, as `GET /trajectories/{id}` gives it. */
-export function wholeDocument(archive: Archive, summary: Summary): AsyncGenerator<string> {
+export function wholeDocument(archive: Archive, summary: SummaryRow): AsyncGenerator<string> {
   return withSteps(
     archive,
     summary,

@@ -1,7 +1,7 @@
 import { OpenEnvError } from '../../protocol/errors.js';
 import { joinObjects } from '../../protocol/json.js';
 import type { Fields } from '../../protocol/wire.js';
-import type { Archive, Summary } from '../store/archive.js';
+import type { Archive, SummaryRow } from '../store/archive.js';
 import type { Filter } from '../store/filter.js';
 import type { StepDetails } from '../store/rows.js';
 import type { StepRow } from '../store/tables.js';
@@ -14,7 +14,7 @@ export type Format = (typeof FORMATS)[number];
 /** JSON Lines, one trajectory a line and the oldest first, in pieces of bounded size. */
 export async function* exportLines(archive: Archive, filter: Filter, format: Format): AsyncGenerator<string> {
   const catalogs = new Map<string, string>();
-  const toolsOf = async ({ catalog }: Summary) => {
+  const toolsOf = async ({ catalog }: SummaryRow) => {
     if (!catalogs.has(catalog)) {
       const tools = (await archive.tools(catalog)).map((tool) => ({ type: 'function', function: tool }));
       catalogs.set(catalog, JSON.stringify(tools));
@@ -46,12 +46,12 @@ function decimal(value: number | null): string {
   return /^-?\d+$/.test(text) ? `${text}.0` : text;
 }
 
-function heading({ id, environment, end_reason, total_reward }: Summary, more: Fields): string {
+function heading({ id, environment, end_reason, total_reward }: SummaryRow, more: Fields): string {
   const fields = JSON.stringify({ id, environment, end_reason: end_reason ?? 'running', ...more });
   return joinObjects(fields, `{"total_reward":${decimal(total_reward)}}`);
 }
 
-function nativeLine(archive: Archive, summary: Summary): AsyncGenerator<string> {
+function nativeLine(archive: Archive, summary: SummaryRow): AsyncGenerator<string> {
   const { version, mode, episode_id, parent, started_at, step_count } = describe(summary);
   const head = ({ action: start }: StepRow) =>
     heading(summary, {
@@ -86,7 +86,7 @@ function nativeLine(archive: Archive, summary: Summary): AsyncGenerator<string> 
   });
 }
 
-async function* chatLine(archive: Archive, summary: Summary, tools: string): AsyncGenerator<string> {
+async function* chatLine(archive: Archive, summary: SummaryRow, tools: string): AsyncGenerator<string> {
   let opening = `${heading(summary, { tools }).slice(0, -1)},"messages":[`;
   let separator = '';
   for await (const rows of archive.steps(summary)) {

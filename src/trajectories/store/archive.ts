@@ -13,14 +13,14 @@ const PAGE_ROWS = 500;
 const PAGE_BYTES = 2 * 2 ** 20;
 
 /** A trajectory's row, with the counts that it has reached if it still runs. */
-export type Summary = TrajectoryRow & { step_count: number };
+export type SummaryRow = TrajectoryRow & { step_count: number };
 
 /** Reads the store. */
 export class Archive {
   constructor(readonly db: Database) {}
 
   /** Newest first. */
-  async page({ limit, cursor, ...filter }: PageRequest): Promise<{ rows: Summary[]; next?: string }> {
+  async page({ limit, cursor, ...filter }: PageRequest): Promise<{ rows: SummaryRow[]; next?: string }> {
     const rows = await this.read(
       filtered(this.summaries(), filter)
         .$if(cursor !== undefined, (query) => query.where('id', '<', cursor as string))
@@ -34,7 +34,7 @@ export class Archive {
   }
 
   /** Oldest first, up to the newest that there is now. */
-  async *all(filter: Filter): AsyncGenerator<Summary> {
+  async *all(filter: Filter): AsyncGenerator<SummaryRow> {
     const [newest] = (await this.page({ ...filter, limit: 1 })).rows;
     for (let after = ''; newest;) {
       const rows = await this.read(
@@ -50,14 +50,14 @@ export class Archive {
     }
   }
 
-  async find(id: string): Promise<Summary> {
+  async find(id: string): Promise<SummaryRow> {
     const [row] = isUuid(id) ? await this.read(this.summaries().where('id', '=', id.toLowerCase())) : [];
     if (!row) throw unknownTrajectory(id);
     return toSummary(row);
   }
 
   /** The steps from 0 to `step_count`, a bounded page at a time. */
-  async *steps({ id, step_count }: Summary): AsyncGenerator<StepRow[]> {
+  async *steps({ id, step_count }: SummaryRow): AsyncGenerator<StepRow[]> {
     for (let first = 0; first <= step_count;) {
       const upTo = (last: number) => this.stepsBetween(id, first, last);
       const sizes = await this.read(upTo(Math.min(step_count, first + PAGE_ROWS)).select('bytes'));
@@ -126,12 +126,14 @@ export class Archive {
     try {
       return await query.execute();
     } catch (error) {
-      throw new OpenEnvError('unavailable', `Reading the trajectory store failed: ${messageOf(error)}`);
+      throw new OpenEnvError('unavailable', `Reading the trajectory store failed: ${messageOf(error)}`, {
+        logLevel: 'warn',
+      });
     }
   }
 }
 
-function toSummary(row: TrajectoryRow & { steps_so_far: number; reward_so_far: number }): Summary {
+function toSummary(row: TrajectoryRow & { steps_so_far: number; reward_so_far: number }): SummaryRow {
   const total_reward = row.total_reward ?? row.reward_so_far;
   return { ...row, step_count: row.step_count ?? row.steps_so_far, total_reward };
 }

@@ -1,6 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { Ending } from '../../protocol/replies.js';
 import type { Chunk, Statements, Writes } from './statements.js';
-import type { Ending, StepRow, TrajectoryRow } from './tables.js';
+import type { StepRow, TrajectoryRow } from './tables.js';
 
 const MAX_QUEUED_BYTES = 256 * 2 ** 20;
 

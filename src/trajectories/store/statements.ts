@@ -1,5 +1,6 @@
 import { CompiledQuery, sql, type UpdateObject } from 'kysely';
-import type { ChunkId, ChunkRow, Database, Ending, StepRow, Tables, TrajectoryRow } from './tables.js';
+import type { Ending } from '../../protocol/replies.js';
+import type { ChunkId, ChunkRow, Database, StepRow, Tables, TrajectoryRow } from './tables.js';
 
 const MAX_ROWS = 64;
 

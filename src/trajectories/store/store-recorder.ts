@@ -9,11 +9,12 @@ import {
   type TrajectoryHead,
 } from '../../engine/episodes/recording.js';
 import type { Definition } from '../../engine/registry/definition.js';
+import type { Ending } from '../../protocol/replies.js';
 import type { Archive } from './archive.js';
 import { CommitQueue } from './commit-queue.js';
 import { toStepRow } from './rows.js';
 import { Statements, type Chunk } from './statements.js';
-import { CHUNK_STEPS, type Ending, type TrajectoryRow } from './tables.js';
+import { CHUNK_STEPS, type TrajectoryRow } from './tables.js';
 import { Upkeep } from './upkeep.js';
 
 /** Records one server's episodes. */

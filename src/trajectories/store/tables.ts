@@ -1,8 +1,6 @@
 import type { Generated, Kysely } from 'kysely';
-import type { EndReason, Mode } from '../../protocol/wire.js';
-
-/** Why a trajectory ended. An episode that was reset, closed or lost before its end is `abandoned`. */
-export type Ending = EndReason | 'abandoned';
+import type { Ending } from '../../protocol/replies.js';
+import type { Mode } from '../../protocol/wire.js';
 
 // Whatever a caller or an author wrote is kept as JSON text, in which NUL and lone surrogates are escaped.
 // Times are milliseconds since the epoch.

@@ -1,7 +1,7 @@
 import type { Tool } from '@modelcontextprotocol/sdk/types.js';
 import type { DiscoveredTool, ToolProvider } from '../../authoring/decorators.js';
+import { ToolContent } from '../../authoring/tool-content.js';
 import { ToolError } from '../../authoring/tool-error.js';
-import { ToolContent } from '../../authoring/tool-result.js';
 import { StartupError } from '../../protocol/errors.js';
 import { EPISODE_DIR, replaceText, resolveConfig, type McpConfig } from './config.js';
 import { Workspace } from './workspace.js';

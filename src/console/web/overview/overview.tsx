@@ -1,5 +1,5 @@
 import { LIVE_MS, useGet } from '../api/hooks.js';
-import type { Tools } from '../api/shapes.js';
+import type { Tools } from '../../../protocol/replies.js';
 import { amount, duration } from '../parts/format.js';
 import { Empty, Failure, Loading } from '../parts/states.js';
 import { Rewards } from './rewards.js';

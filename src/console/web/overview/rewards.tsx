@@ -2,7 +2,7 @@ import { useMemo } from 'react';
 import uPlot from 'uplot';
 import { LIVE_MS, useGet } from '../api/hooks.js';
 import { hasStatus } from '../api/http.js';
-import type { Page, Summary } from '../api/shapes.js';
+import type { Page, Summary } from '../../../protocol/replies.js';
 import { useKept } from '../api/storage.js';
 import { Facts } from '../parts/badges.js';
 import { amount, count, time } from '../parts/format.js';

@@ -1,7 +1,7 @@
 import { useState } from 'react';
 import { LIVE_MS, useGet, useJob } from '../api/hooks.js';
 import { request } from '../api/http.js';
-import type { LiveSession, Sessions } from '../api/shapes.js';
+import type { LiveSession, Sessions } from '../../../protocol/replies.js';
 import { Badge } from '../parts/badges.js';
 import { Pager } from '../parts/controls.js';
 import { amount, shortId, time } from '../parts/format.js';

@@ -1,7 +1,7 @@
 import { useState } from 'react';
 import { MODES } from '../../../protocol/wire.js';
 import { toText } from '../api/json.js';
-import type { Tool } from '../api/shapes.js';
+import type { Tool } from '../../../protocol/replies.js';
 import { Badge } from '../parts/badges.js';
 import { Value } from '../parts/value.js';
 import { useServer } from '../shell/server.js';

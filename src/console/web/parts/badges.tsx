@@ -1,5 +1,5 @@
 import type { ReactNode } from 'react';
-import type { Ending } from '../api/shapes.js';
+import type { Ending } from '../../../protocol/replies.js';
 import { amount } from './format.js';
 import type { Tone } from './states.js';
 

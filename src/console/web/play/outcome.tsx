@@ -1,5 +1,5 @@
 import { useEffect, useRef } from 'react';
-import type { Ending, Step } from '../api/shapes.js';
+import type { Ending, Step } from '../../../protocol/replies.js';
 import { ENDINGS, Reward } from '../parts/badges.js';
 import { Notice } from '../parts/states.js';
 import { Components } from '../timeline/step-body.js';

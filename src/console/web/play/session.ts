@@ -1,6 +1,6 @@
 import type { EpisodeState, Fields, ResetOptions, StepResult } from '../../../protocol/wire.js';
 import { request } from '../api/http.js';
-import type { Step, Trajectory } from '../api/shapes.js';
+import type { Step, Trajectory } from '../../../protocol/replies.js';
 
 /** Drawn at each load, since a duplicated tab would share a name that was kept in storage. */
 export const SESSION = `console-${crypto.getRandomValues(new BigUint64Array(1))[0]?.toString(36)}`;

@@ -1,6 +1,6 @@
 import { createContext, use } from 'react';
 import { hasStatus, request } from '../api/http.js';
-import type { Metadata, Schemas, Tool, Tools } from '../api/shapes.js';
+import type { Metadata, Schemas, Tool, Tools } from '../../../protocol/replies.js';
 import { storage } from '../api/storage.js';
 
 /** What stays the same while a server runs. */

@@ -1,7 +1,7 @@
 import { useRef, useState } from 'react';
 import type { Fields, ResetOptions } from '../../../protocol/wire.js';
 import { BASE_URL } from '../api/http.js';
-import type { Step } from '../api/shapes.js';
+import type { Step } from '../../../protocol/replies.js';
 import { useKept } from '../api/storage.js';
 import { Choice, CopyButton } from '../parts/controls.js';
 import { curl, mcp, python, typescript } from './snippets.js';

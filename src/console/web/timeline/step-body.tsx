@@ -1,7 +1,7 @@
 import { useState, type ReactNode } from 'react';
 import type { ContentBlock } from '../../../protocol/wire.js';
 import { toText } from '../api/json.js';
-import type { Difference, Step } from '../api/shapes.js';
+import type { Difference, Step } from '../../../protocol/replies.js';
 import { Reward } from '../parts/badges.js';
 import { CopyButton } from '../parts/controls.js';
 import { duration } from '../parts/format.js';

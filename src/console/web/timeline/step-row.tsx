@@ -1,5 +1,5 @@
 import { memo, useState } from 'react';
-import type { Difference, Step } from '../api/shapes.js';
+import type { Difference, Step } from '../../../protocol/replies.js';
 import { Badge, EndBadge, toneOf } from '../parts/badges.js';
 import { amount, gist } from '../parts/format.js';
 import { StepBody } from './step-body.js';

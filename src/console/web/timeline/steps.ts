@@ -1,5 +1,5 @@
 import { isFields, type CallToolObservation, type Fields } from '../../../protocol/wire.js';
-import type { Step } from '../api/shapes.js';
+import type { Step } from '../../../protocol/replies.js';
 
 /** A step as a person reads it, whether it is a reset, a tool call or a typed action. */
 export interface Reading {

@@ -1,6 +1,6 @@
 import { useDeferredValue, useLayoutEffect, useMemo, useRef, useState } from 'react';
 import { toText } from '../api/json.js';
-import type { ReplayReport, Step } from '../api/shapes.js';
+import type { ReplayReport, Step } from '../../../protocol/replies.js';
 import { Choice, Pager } from '../parts/controls.js';
 import { Empty } from '../parts/states.js';
 import { StepRow } from './step-row.js';

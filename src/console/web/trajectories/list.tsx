@@ -1,7 +1,7 @@
 import { useMemo, type MouseEvent } from 'react';
 import { LIVE_MS, useGet } from '../api/hooks.js';
 import { hasStatus } from '../api/http.js';
-import type { Page, Summary } from '../api/shapes.js';
+import type { Page, Summary } from '../../../protocol/replies.js';
 import { useKept } from '../api/storage.js';
 import { Badge, EndBadge, Reward } from '../parts/badges.js';
 import { amount, duration, shortId, time } from '../parts/format.js';

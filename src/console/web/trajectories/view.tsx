@@ -2,7 +2,7 @@ import { useCallback, useState } from 'react';
 import { LIVE_MS, useGet, useJob } from '../api/hooks.js';
 import { hasStatus, request } from '../api/http.js';
 import { toText } from '../api/json.js';
-import type { ReplayReport, Trajectory } from '../api/shapes.js';
+import type { ReplayReport, Trajectory } from '../../../protocol/replies.js';
 import { EndBadge, Facts, Reward } from '../parts/badges.js';
 import { amount, count, shortId, time } from '../parts/format.js';
 import { Failure, Loading, Notice, RecordingOff } from '../parts/states.js';

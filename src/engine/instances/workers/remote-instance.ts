@@ -1,6 +1,7 @@
 import type { Fields, ResourceContents } from '../../../protocol/wire.js';
 import type { Call } from '../call.js';
 import type { Instance, Judgement, Observed, Snapshot, StepToScore } from '../hosting.js';
+import type { ToolValue } from '../tool-value.js';
 import type { Thread } from './thread.js';
 
 /** An instance that lives in a worker thread. */
@@ -14,7 +15,7 @@ export class RemoteInstance implements Instance {
     return this.thread.call(call, this.key, 'reset');
   }
 
-  callTool(call: Call, name: string, args: Fields): Promise<string> {
+  callTool(call: Call, name: string, args: Fields): Promise<ToolValue> {
     return this.thread.call(call, this.key, 'callTool', name, args);
   }
 

@@ -8,9 +8,9 @@ import { Telemetry } from '../episodes/telemetry.js';
 import { Host } from '../instances/hosting.js';
 import { Definition } from './definition.js';
 
-/** What every episode of one server shares. */
+/** An environment as it is served: its definition, and the ports that its episodes share. */
 @Injectable()
-export class Runtime {
+export class ServedEnvironment {
   constructor(
     readonly definition: Definition,
     readonly settings: Settings,
@@ -24,7 +24,7 @@ export class Runtime {
   refuse(error: unknown, context?: Fields): OpenEnvError {
     const failure = error instanceof OpenEnvError ? error : this.log.hide(error, 'The request', context);
     this.telemetry?.refused(failure.kind);
-    this.log.logger.debug({ ...context, kind: failure.kind }, 'request refused');
+    this.log.refusal(failure, context);
     return failure;
   }
 }

@@ -1,24 +1,28 @@
-// What the routes answer, beyond OpenEnv's own wire.
-import type { EndReason, Fields, Mode, Seed } from '../../../protocol/wire.js';
+// What the routes answer, beyond OpenEnv's own wire. The server, the command line and the console share these.
+import type { EndReason, Fields, Mode, Seed, ToolDescription } from './wire.js';
 
+/** Why a trajectory ended. An episode that was reset, closed or lost before its end is `abandoned`. */
 export type Ending = EndReason | 'abandoned';
 
 export interface Metadata {
   name: string;
   description: string;
   version: string;
+  readme_content: string | null;
+  author: string | null;
+  documentation_url: string | null;
 }
 
 export interface Schemas {
   action: Fields;
+  observation: Fields;
+  state: Fields;
+  reset_observation: Fields;
   reset: Fields;
 }
 
-export interface Tool {
-  name: string;
-  description: string;
+export interface Tool extends ToolDescription {
   modes: Mode[];
-  input_schema: Fields;
 }
 
 export interface ToolUsage {
@@ -30,6 +34,7 @@ export interface ToolUsage {
 }
 
 export interface Tools {
+  mode: Mode;
   tools: Tool[];
   usage: ToolUsage[];
 }
@@ -40,6 +45,7 @@ export interface LiveSession {
   kind: string;
   caller: string;
   opened_at: string;
+  episode_id: string | null;
   step_count: number;
   done: boolean;
   trajectory_id: string | null;
@@ -92,18 +98,25 @@ export interface Trajectory extends Summary {
   steps: Step[];
 }
 
+/** The first place where a step, run again, departs from its record. A side without the field is left out. */
 export interface Difference {
   step: number;
+  /** Such as `observation.result.data`, `reward`, `done` or `error`. */
   path: string;
   recorded?: unknown;
   replayed?: unknown;
 }
 
 export interface ReplayReport {
+  trajectory_id: string;
+  matches: boolean;
   difference: Difference | null;
   steps_recorded: number;
+  /** Fewer than were recorded after a difference, or where the last step was cut short and so can't repeat. */
   steps_replayed: number;
+  /** Both are over the steps that were replayed. */
   recorded_reward: number;
   replayed_reward: number;
+  /** The reward that each step gets now, from step 1. */
   rewards: (number | null)[];
 }

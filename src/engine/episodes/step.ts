@@ -1,0 +1,77 @@
+import { OpenEnvError } from '../../protocol/errors.js';
+import { toJson } from '../../protocol/json.js';
+import type { EndReason, Fields, ToolErrorType } from '../../protocol/wire.js';
+import type { Judgement } from '../instances/hosting.js';
+import type { Acted } from './act.js';
+import { actionOnWire, type StepAction } from './actions.js';
+import type { StepRecord } from './recording.js';
+import type { Outcome } from './replies.js';
+import type { Request } from './runner.js';
+
+export const UNSCORED: Judgement = { reward: null, done: false };
+
+/** One action on its way through `Episode.step`, and what becomes of it. */
+export class Step {
+  acted?: Acted;
+  judgement = UNSCORED;
+  /** Set where the step ended its episode in an error. */
+  failure?: OpenEnvError;
+  durationMs = 0;
+  private readonly startedAt = performance.now();
+  private readonly actionText: string;
+  private endReason?: EndReason;
+  private metadata?: Fields;
+
+  constructor(
+    readonly action: StepAction,
+    readonly request: Request,
+    isRecorded: boolean,
+  ) {
+    // Before the tool runs, since it may change its arguments.
+    this.actionText = isRecorded ? toJson(actionOnWire(action)) : '';
+  }
+
+  get errorType(): ToolErrorType | undefined {
+    return this.failure ? 'execution_error' : this.acted?.failure?.error_type;
+  }
+
+  /** `endReason` is the episode's, where this step was its last. */
+  end(endReason?: EndReason): void {
+    const [own, judged] = [this.acted?.metadata, this.judgement.metadata];
+    this.endReason = endReason;
+    this.metadata = judged || endReason ? { ...own, ...judged, end_reason: endReason } : own;
+    this.durationMs = performance.now() - this.startedAt;
+  }
+
+  toRecord(index: number, totalReward: number): StepRecord {
+    const { kind, id, scopes } = this.request.caller;
+    return {
+      index,
+      action: this.actionText,
+      observation: this.acted?.observation ?? '{}',
+      metadata: this.metadata,
+      reward: this.judgement.reward,
+      totalReward,
+      endReason: this.endReason,
+      error: this.failure?.publicMessage,
+      transport: this.request.transport,
+      caller: kind === 'infrastructure' ? undefined : { kind, id, scopes },
+      durationMs: this.durationMs,
+    };
+  }
+
+  /** Throws where the step failed. */
+  outcome(): Outcome {
+    if (this.failure) throw this.failure;
+    const { observation, result, failure } = this.acted as Acted;
+    const { metadata, judgement, endReason } = this;
+    return {
+      observation,
+      metadata,
+      reward: judgement.reward,
+      done: endReason !== undefined,
+      result,
+      failure,
+    };
+  }
+}

@@ -1,0 +1,17 @@
+import { Injectable, Module } from '@nestjs/common';
+import type { SessionPool } from '../sessions/session-pool.js';
+
+/** Every environment that one Nest application serves, each with its sessions. */
+@Injectable()
+export class Registry {
+  readonly pools: SessionPool[] = [];
+
+  /** All at once, so that they share the shutdown time. */
+  async stop(): Promise<void> {
+    await Promise.all(this.pools.map((pool) => pool.stop()));
+  }
+}
+
+/** Static, so that all mounts in an application share it. */
+@Module({ providers: [Registry], exports: [Registry] })
+export class RegistryModule {}
