@@ -11,7 +11,7 @@ const MAY_IMPORT = {
   console: [...above('api'), 'api/http'],
   client: ['protocol'],
   testing: above('trajectories'),
-  builtins: ['authoring.ts'],
+  builtins: ['authoring.ts', 'world/sqlite'],
 };
 
 module.exports = {
@@ -34,6 +34,12 @@ module.exports = {
       severity: 'error',
       from: { pathNot: '^src/testing/' },
       to: { path: '^src/testing/' },
+    },
+    {
+      name: 'one-folder-knows-the-adapter',
+      severity: 'error',
+      from: { path: '^src/', pathNot: '^src/api/http/' },
+      to: { path: 'node_modules/(@types/)?(fastify|express|@nestjs/(platform-[^/]+|websockets))/' },
     },
     {
       name: 'client-without-nest',

@@ -55,6 +55,7 @@ const SECTIONS = {
       ['tool step', 'bare ws', floor, callers.toolStep],
       ['tool step', US, echo(), callers.toolStep],
       ['tool step', `${US}, recording`, echo(RECORDING), callers.toolStep],
+      ['tool step', `${US}, with a guard`, () => ours(join(ROOT, 'bench/guarded-echo.ts')), callers.toolStep],
       ['tool step', `${US}, 1 worker`, echo({ OPENENV_WORKERS: '1' }), callers.toolStep],
     );
     charted.push(...rows.slice(0, 4));

@@ -1,64 +1,50 @@
 import { Module, type DynamicModule, type OnModuleDestroy } from '@nestjs/common';
-import { WsGateway } from './api/gateway/ws.gateway.js';
-import { Sockets } from './api/http/sockets.js';
+import { GatewayModule } from './api/gateway/gateway.module.js';
+import { ImportedDoors } from './api/http/imported-doors.js';
+import { Mount } from './api/http/mount.js';
+import { joinPaths } from './api/http/nest-routes.js';
 import { McpModule } from './api/mcp/mcp.module.js';
 import { OpsModule } from './api/ops/ops.module.js';
 import { SimulationModule } from './api/simulation/simulation.module.js';
-import { CoreModule } from './assembly/core.module.js';
-import { loadEnvironment } from './assembly/load-environment.js';
-import type { EnvironmentClass } from './authoring/decorators.js';
-import { loadSettings, type SettingValues } from './config/load-settings.js';
+import { planMounts, type AppOptions } from './assembly/plan-mounts.js';
 import { ConsoleModule } from './console/console.module.js';
-import { SessionPool } from './engine/sessions/session-pool.js';
-import { StartupError } from './protocol/errors.js';
+import { beforeInstances } from './engine/registry/module-graph.js';
+import { Registry, RegistryModule } from './engine/registry/registry.js';
 import type { Mode } from './protocol/wire.js';
 
-export interface AppOptions {
-  /** The class, a built-in's name or a file's path. It replaces `OPENENV_ENVIRONMENT`. */
-  environment?: EnvironmentClass | string;
-  /** Replaces environment variables, by name, for this server alone. */
-  settings?: SettingValues;
-}
-
-/** The whole server. Make it the root of a Nest application on Fastify, or import it into one. */
+/** The whole server. Make it the root of a Nest application, or import it into one. */
 @Module({})
 export class AppModule implements OnModuleDestroy {
-  constructor(
-    private readonly pool: SessionPool,
-    private readonly sockets: Sockets,
-  ) {}
+  constructor(private readonly registry: Registry) {}
 
   /** With no mode, `OPENENV_MODE` decides. */
-  static async forMode(
-    mode?: Mode,
-    { environment, settings: overrides }: AppOptions = {},
-  ): Promise<DynamicModule> {
-    const settings = await loadSettings({
-      ...overrides,
-      ...(mode !== undefined && { OPENENV_MODE: mode }),
-      ...(typeof environment === 'string' && { OPENENV_ENVIRONMENT: environment }),
-    });
-    if (typeof environment === 'function' && settings.workers > 0)
-      throw new StartupError(
-        "OPENENV_WORKERS needs the environment as a built-in's name or a file's path, not a class.",
-      );
-    const target =
-      typeof environment === 'function' ? environment : await loadEnvironment(settings.environment);
+  static async forMode(mode?: Mode, options: AppOptions = {}): Promise<DynamicModule> {
+    const plan = await planMounts(mode, options);
+    const mounts = plan.mounts as [Mount, ...Mount[]];
     return {
       module: AppModule,
       imports: [
-        CoreModule.for(target, settings),
-        ...(settings.mode === 'simulation' ? [SimulationModule, ConsoleModule] : []),
-        McpModule,
-        OpsModule,
+        ...mounts.flatMap((mount) => [
+          ...(plan.mode === 'simulation' ? [SimulationModule.for(mount), ConsoleModule.for(mount)] : []),
+          McpModule.for(mount),
+          OpsModule.for(mount),
+          GatewayModule.for(mount),
+        ]),
+        ...(mounts.length > 1 ? [OpsModule.above(mounts, joinPaths(options.path))] : []),
+        mounts[0].core,
+        RegistryModule,
       ],
-      providers: [WsGateway],
+      providers: [
+        ImportedDoors,
+        beforeInstances(
+          async (graph, own) => void (await Promise.all(mounts.map((mount) => mount.settle(graph, own)))),
+        ),
+      ],
     };
   }
 
   /** Nest destroys this module before those that it imports, so steps in flight still have their providers. */
-  async onModuleDestroy(): Promise<void> {
-    await this.pool.stop();
-    await this.sockets.closed();
+  onModuleDestroy(): Promise<void> {
+    return this.registry.stop();
   }
 }

@@ -1,6 +1,6 @@
-/** What authors write against. The built-in environments import nothing else of ours. */
+/** What authors write against. The built-in environments import nothing else of ours, but for the SQLite adapter. */
 export { readJsonFile, readTextFile } from './authoring/data-file.js';
-export { Environment, Prompt, Resource, Tool } from './authoring/decorators.js';
+export { Environment, ProductionOnly, Prompt, Resource, Tool } from './authoring/decorators.js';
 export type {
   DiscoveredTool,
   EnvironmentClass,
@@ -13,6 +13,7 @@ export type {
   ToolProvider,
 } from './authoring/decorators.js';
 export type {
+  Actor,
   Caller,
   OnClose,
   OnReset,

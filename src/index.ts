@@ -1,3 +1,4 @@
 export * from './authoring.js';
-export { AppModule, type AppOptions } from './app.module.js';
+export { AppModule } from './app.module.js';
+export type { AppOptions } from './assembly/plan-mounts.js';
 export { startServer, type RunningServer, type ServerOptions } from './assembly/start-server.js';

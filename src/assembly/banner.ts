@@ -1,29 +1,43 @@
 import type { Settings } from '../config/settings.js';
 import { VARIABLES } from '../config/variable.js';
-import type { ServedEnvironment } from '../engine/registry/served-environment.js';
 import { PACKAGE_VERSION } from '../protocol/version.js';
+import type { Launched } from './start-server.js';
 
 /** Variables with our prefix that the client and the built-ins read. */
 const READ_ELSEWHERE = /^OPENENV_(CLIENT_MODE|MCP_CONFIG|WATCH_TOKEN)$/;
 const NOT_RETAILS = /^RETAIL_(?!(DATA_DIR|MODEL|MODEL_URL|(DATABASE_URL|MODEL_API_KEY)(_FILE)?)$)/;
 
 /** What a person needs at start. A token appears only where the server drew it, since there is no other way to learn it. */
-export function banner({ definition, settings }: ServedEnvironment, url: string): string {
-  const rows: [string, string][] = [
-    ['tools', [...definition.tools.keys()].join(', ') || 'none (typed actions)'],
-    ['listening', url],
-    ['trainers', trainers(settings, url)],
-    ['agents', `${url}/mcp (${agents(settings)})`],
-    ...consoleRow(settings, url),
-    ['api', `${url}/docs`],
-    ['recording', settings.storeUrl?.replace(/^(postgres\w*):.*/i, '$1') ?? 'off'],
-    ...unknownVariables(settings).map((name): [string, string] => [
-      'warning',
-      `${name} is set, but is not a setting`,
+export function banner({ server, environments, imported }: Launched): string {
+  const { settings } = environments[0].served;
+  const guarded =
+    settings.mode === 'simulation' ? 'with OPENENV_INFRA_TOKEN' : 'behind their own guards alone';
+  const lines = environments.flatMap(({ served: { definition }, url }) => [
+    `openenv-nest ${PACKAGE_VERSION}: ${definition.name} in ${definition.mode} mode`,
+    ...rows([
+      ['tools', [...definition.tools.keys()].join(', ') || 'none (typed actions)'],
+      ['listening', server.url],
+      ['trainers', trainers(settings, url)],
+      ['agents', `${url}/mcp (${agents(settings)})`],
+      ...consoleRow(settings, url),
+      ['api', `${url}/docs`],
     ]),
-  ];
-  const title = `openenv-nest ${PACKAGE_VERSION}: ${definition.name} in ${definition.mode} mode`;
-  return [title, ...rows.map(([label, text]) => `  ${label.padEnd(10)} ${text}`), ''].join('\n');
+  ]);
+  const shared = rows([
+    ['recording', settings.storeUrl?.replace(/^(postgres\w*):.*/i, '$1') ?? 'off'],
+    ...(imported.length > 0 ? [['imported', `${imported.join(', ')} (${guarded})`] as Row] : []),
+    ...unknownVariables(
+      settings,
+      environments.map(({ served }) => served.settings.environment),
+    ).map((name): Row => ['warning', `${name} is set, but is not a setting`]),
+  ]);
+  return [...lines, ...shared, ''].join('\n');
+}
+
+type Row = [label: string, text: string];
+
+function rows(all: Row[]): string[] {
+  return all.map(([label, text]) => `  ${label.padEnd(10)} ${text}`);
 }
 
 function trainers({ infraAuth, infraTokens, drawnToken }: Settings, url: string): string {
@@ -36,7 +50,7 @@ function trainers({ infraAuth, infraTokens, drawnToken }: Settings, url: string)
 }
 
 /** A browser sends a fragment to no server, so the token stays out of every access log. */
-function consoleRow({ mode, drawnToken }: Settings, url: string): [string, string][] {
+function consoleRow({ mode, drawnToken }: Settings, url: string): Row[] {
   return mode === 'simulation' ? [['console', `${url}/web${drawnToken ? `#token=${drawnToken}` : ''}`]] : [];
 }
 
@@ -47,13 +61,13 @@ function agents({ anonymousAgents, hasAgentCredential, agentTokens, oauthIssuer 
   return `with ${[agentTokens.length > 0 && 'OPENENV_AGENT_TOKEN', oauthIssuer && `a token from ${oauthIssuer}`].filter(Boolean).join(' or ')}`;
 }
 
-function unknownVariables({ variables, environment }: Settings): string[] {
+function unknownVariables({ variables }: Settings, sources: string[]): string[] {
   const known = [...VARIABLES.values()].flatMap(({ name, secret }) =>
     secret ? [name, `${name}_FILE`] : name,
   );
   return Object.keys(variables).filter(
     (name) =>
       (/^OPENENV_\w+$/i.test(name) && !known.includes(name) && !READ_ELSEWHERE.test(name)) ||
-      (/^retail$/i.test(environment) && NOT_RETAILS.test(name)),
+      (sources.some((source) => /^retail$/i.test(source)) && NOT_RETAILS.test(name)),
   );
 }

@@ -3,6 +3,9 @@ import { Authenticator } from '../api/auth/authenticator.js';
 import { InfrastructureGuard } from '../api/auth/infrastructure.guard.js';
 import { OAuth } from '../api/auth/oauth.js';
 import { RateLimiter } from '../api/auth/rate-limiter.js';
+import { FailureFilter } from '../api/http/failure.filter.js';
+import { Mount } from '../api/http/mount.js';
+import { NestRoutes } from '../api/http/nest-routes.js';
 import { RouteTable } from '../api/http/route-table.js';
 import { Sockets } from '../api/http/sockets.js';
 import { Metrics } from '../api/ops/metrics.js';
@@ -25,14 +28,23 @@ const SHARED = [
   Authenticator,
   RateLimiter,
   InfrastructureGuard,
+  FailureFilter,
+  NestRoutes,
   RouteTable,
   Sockets,
 ];
 
-/** What every door needs. It is global within one application, so that the doors can be plain modules. */
+/** What every door of one environment needs. */
 @Module({ providers: SHARED, exports: SHARED })
 export class CoreModule {
-  static for(environment: EnvironmentClass, settings: Settings): DynamicModule {
+  constructor(private readonly table: RouteTable) {}
+
+  /** Nest calls this for middleware, which is the last moment before it reads the controllers. */
+  configure(): void {
+    this.table.place();
+  }
+
+  static for(environment: EnvironmentClass, settings: Settings, mount: Mount): DynamicModule {
     const ports: Provider[] = [{ provide: Telemetry, useClass: Metrics }];
     if (settings.storeUrl) ports.push(...storeProviders(settings.storeUrl));
     if (settings.workers > 0) {
@@ -43,9 +55,9 @@ export class CoreModule {
     }
     return {
       module: CoreModule,
-      global: true,
+      providers: [{ provide: Mount, useValue: mount }],
       imports: [SessionsModule.for(environment, settings, ports)],
-      exports: [SessionsModule],
+      exports: [SessionsModule, Mount],
     };
   }
 }

@@ -22,8 +22,25 @@ export function enableTypeScript(): void {
   register('./typescript-hooks.js', import.meta.url);
 }
 
+/** The entries of `OPENENV_ENVIRONMENT`. A file whose path has a comma is still one entry. */
+export function sourcesOf(list: string): string[] {
+  const sources = list
+    .split(',')
+    .map((each) => each.trim())
+    .filter(Boolean);
+  return existsSync(list) || sources.length === 0 ? [list] : sources;
+}
+
+/** For a command that works on one environment. */
+export function requireOneEnvironment(list: string): void {
+  const sources = sourcesOf(list);
+  if (sources.length > 1)
+    throw new StartupError(`Name one environment for this command: ${sources.join(' or ')}.`);
+}
+
 /** `source` is a built-in's name, or the path of a file whose default export is the class. */
 export async function loadEnvironment(source: string): Promise<EnvironmentClass> {
+  requireOneEnvironment(source);
   const builtIn = BUILT_INS.get(source.toLowerCase());
   if (builtIn) return (await builtIn()).default;
 

@@ -1,13 +1,16 @@
-import type { ServedEnvironment } from '../engine/registry/served-environment.js';
 import { banner } from './banner.js';
-import { launch, type RunningServer, type ServerOptions } from './start-server.js';
+import { launch, type Launched, type RunningServer, type ServerOptions } from './start-server.js';
 
 /** Runs a server as the job of this process: it stops on a signal, within the shutdown time. */
 export async function serve(
   options: ServerOptions = {},
-  announce: (served: ServedEnvironment, url: string) => string = banner,
+  announce: (launched: Launched) => string = banner,
 ): Promise<RunningServer> {
-  const { server, served } = await launch(options);
+  const launched = await launch(options);
+  const {
+    server,
+    environments: [{ served }],
+  } = launched;
   const { logger } = served.log;
   // A promise that an author's tool left behind must not end every other episode.
   process.on('unhandledRejection', (error) => served.log.hide(error, 'A promise that nothing awaited'));
@@ -27,6 +30,6 @@ export async function serve(
     void server.close().then(() => process.exit(0));
   };
   process.on('SIGTERM', stop).on('SIGINT', stop);
-  process.stdout.write(announce(served, server.url));
+  process.stdout.write(announce(launched));
   return server;
 }

@@ -1,14 +1,12 @@
-import { randomUUID } from 'node:crypto';
-import type { IncomingMessage } from 'node:http';
-import type { AddressInfo } from 'node:net';
-import { NestFactory } from '@nestjs/core';
-import { FastifyAdapter, type NestFastifyApplication } from '@nestjs/platform-fastify';
-import { FailureFilter } from '../api/http/failure.filter.js';
-import { AppModule, type AppOptions } from '../app.module.js';
-import { ServedEnvironment } from '../engine/registry/served-environment.js';
-import { messageOf, StartupError } from '../protocol/errors.js';
+import type { AddressInfo, Server } from 'node:net';
+import { ImportedDoors } from '../api/http/imported-doors.js';
+import { createOwnServer, listen } from '../api/http/own-server.js';
+import { RouteTable } from '../api/http/route-table.js';
+import { AppModule } from '../app.module.js';
+import type { ServedEnvironment } from '../engine/registry/served-environment.js';
 import type { Mode } from '../protocol/wire.js';
 import { nestLogger } from './nest-logger.js';
+import type { AppOptions } from './plan-mounts.js';
 
 export interface ServerOptions extends AppOptions {
   mode?: Mode;
@@ -30,42 +28,36 @@ export async function startServer(options: ServerOptions = {}): Promise<RunningS
   return (await launch(options)).server;
 }
 
-export async function launch({ mode, port, environment, settings: values }: ServerOptions) {
-  const adapter = new FastifyAdapter({
-    genReqId: requestId,
-    forceCloseConnections: true,
-    // Longer than a proxy's own idle limit, so that the proxy closes first.
-    keepAliveTimeout: 75_000,
-    requestTimeout: 300_000,
-    routerOptions: { maxParamLength: 1024 },
-  });
-  const module = await AppModule.forMode(mode, {
-    environment,
-    settings: { ...values, ...(port !== undefined && { PORT: port }) },
-  });
-  const app = await NestFactory.create<NestFastifyApplication>(module, adapter, {
-    abortOnError: false,
-    bodyParser: false,
-    logger: false,
-  });
-  const served = app.get(ServedEnvironment);
+/** A server that has started, as the banner describes it. */
+export interface Launched {
+  server: RunningServer;
+  /** Each with its base URL. */
+  environments: [Listening, ...Listening[]];
+  /** The routes and gateways that their modules brought. */
+  imported: string[];
+}
+
+interface Listening {
+  served: ServedEnvironment;
+  url: string;
+}
+
+export async function launch({ mode, port, ...options }: ServerOptions): Promise<Launched> {
+  const values = { ...options.settings, ...(port !== undefined && { PORT: port }) };
+  const app = await createOwnServer(await AppModule.forMode(mode, { ...options, settings: values }));
+  const tables = app.get(RouteTable, { each: true });
+  const { served } = tables[0] as RouteTable;
   const { settings } = served;
   app.useLogger(nestLogger(served.log));
-  app.useGlobalFilters(new FailureFilter(served));
-  // An unknown route should answer 404 whatever its body is.
-  adapter.getInstance().removeContentTypeParser(['application/json', 'text/plain']);
+
   try {
     await app.init();
-    await app.listen({ port: settings.port, host: settings.host, backlog: 4096 }).catch((error: unknown) => {
-      throw new StartupError(
-        `Can't listen on HOST ${settings.host} and PORT ${settings.port}: ${messageOf(error)}`,
-      );
-    });
+    await listen(app, settings);
   } catch (error) {
     await app.close();
     throw error;
   }
-  const { address, port: bound } = app.getHttpServer().address() as AddressInfo;
+  const { address, port: bound } = (app.getHttpServer() as Server).address() as AddressInfo;
   const host =
     address === '0.0.0.0' || address === '::'
       ? '127.0.0.1'
@@ -80,11 +72,10 @@ export async function launch({ mode, port, environment, settings: values }: Serv
     close,
     [Symbol.asyncDispose]: close,
   };
-  return { server, served };
-}
-
-/** A proxy's id is kept where it is plain enough to log. */
-function requestId({ headers }: Pick<IncomingMessage, 'headers'>): string {
-  const given = headers['x-request-id'];
-  return typeof given === 'string' && /^[\w.:-]{1,100}$/.test(given) ? given : randomUUID();
+  const environments = tables.map(({ served, base }) => ({ served, url: server.url + base }));
+  return {
+    server,
+    environments: environments as Launched['environments'],
+    imported: app.get(ImportedDoors).list(),
+  };
 }

@@ -12,12 +12,17 @@ import { loadEnvironment } from './load-environment.js';
 import { nestLogger } from './nest-logger.js';
 
 const port = parentPort as MessagePort;
-const { variables, running } = workerData as WorkerSetup;
+const { variables, given, running } = workerData as WorkerSetup;
 try {
   const settings = parseSettings(variables);
   const log = new Log(settings);
   process.on('unhandledRejection', (error) => log.hide(error, 'A promise that nothing awaited'));
-  const module = EnvironmentModule.for(await loadEnvironment(settings.environment), settings.mode, variables);
+  const module = EnvironmentModule.for(
+    await loadEnvironment(settings.environment),
+    settings.mode,
+    variables,
+    { given },
+  );
   const app = await NestFactory.createApplicationContext(module, { abortOnError: false, logger: false });
   app.useLogger(nestLogger(log));
   await serveInstances(port, new LocalHost(app.get(Definition)), running);

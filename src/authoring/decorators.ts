@@ -1,5 +1,13 @@
 import 'reflect-metadata';
-import type { DynamicModule, InjectionToken, Provider, Type } from '@nestjs/common';
+import type {
+  ClassProvider,
+  DynamicModule,
+  FactoryProvider,
+  InjectionToken,
+  Provider,
+  Type,
+  ValueProvider,
+} from '@nestjs/common';
 import type { ContentBlock, Fields, Mode } from '../protocol/wire.js';
 import type { Awaitable, ToolContext } from './hooks.js';
 import type { Schema } from './schemas/schema.js';
@@ -9,6 +17,9 @@ import type { TaskProvider, TaskSet } from './tasks/tasks.js';
 export type EnvironmentClass<Instance extends object = object> = new (...dependencies: never[]) => Instance;
 
 type ByMode<T> = T[] | ((mode: Mode) => T[]);
+
+/** Takes the place of the provider with the same `provide`. */
+export type Override = ValueProvider<unknown> | ClassProvider<unknown> | FactoryProvider<unknown>;
 
 export interface EnvironmentOptions {
   /** Letters, digits, `_`, `-` and `.`: it appears in URLs. */
@@ -33,6 +44,11 @@ export interface EnvironmentOptions {
   tasks?: TaskSet | Type<TaskProvider>;
   imports?: ByMode<Type | DynamicModule | Promise<DynamicModule>>;
   providers?: ByMode<Provider>;
+  /**
+   * In simulation, each replaces its token in every module, however deep, and the real provider is never built.
+   * A `useClass` fake is built for each episode. `useValue` and `useFactory` give one for all.
+   */
+  fakes?: Override[];
   /** Tokens of those `providers` that implement `ToolProvider`. */
   toolProviders?: InjectionToken[];
   /** Refuse `/mcp` calls that carry no session, where a one-off instance would mislead: always, or in one mode. */
@@ -63,7 +79,7 @@ export interface ToolOptions extends MemberOptions {
   /** Replaces `OPENENV_STEP_TIMEOUT_S` for this tool. */
   timeoutS?: number;
   annotations?: ToolAnnotations;
-  /** OAuth scopes that an agent needs, all of them. Infrastructure and episode tokens need none. */
+  /** OAuth scopes that an agent needs, all of them. Infrastructure and episode tokens need none, until `actAs`. */
   scopes?: string[];
 }
 
@@ -109,10 +125,20 @@ interface Members {
 export type Member<Kind extends keyof Members> = Members[Kind] & { name: string; method: string };
 
 const ENVIRONMENT = 'openenv:environment';
+const PRODUCTION_ONLY = 'openenv:production-only';
 
 /** Marks a class as an environment. Every episode gets a new instance, with providers injected. */
 export function Environment(options: EnvironmentOptions): (target: EnvironmentClass) => void {
   return (target) => Reflect.defineMetadata(ENVIRONMENT, options, target);
+}
+
+/** Marks a provider that must never exist in simulation. Where it would be built there, the start fails. */
+export function ProductionOnly(): ClassDecorator {
+  return (target) => Reflect.defineMetadata(PRODUCTION_ONLY, true, target);
+}
+
+export function isProductionOnly(target: unknown): target is Type {
+  return typeof target === 'function' && Reflect.getMetadata(PRODUCTION_ONLY, target) === true;
 }
 
 /** Marks a method as a tool: `(args, context: ToolContext) => value`. */

@@ -21,6 +21,15 @@ export interface Caller {
   readonly claims?: Readonly<Fields>;
 }
 
+/** Whom an episode's calls are made as. Tools and guards see an `oauth` caller, as they would in production. */
+export interface Actor {
+  /** The token's subject. */
+  id: string;
+  scopes?: readonly string[];
+  /** What guards get as `user`, with `id` as its `sub`. */
+  claims?: Readonly<Fields>;
+}
+
 export type LogLevel = 'debug' | 'info' | 'notice' | 'warning' | 'error' | 'critical' | 'alert' | 'emergency';
 
 /** The second argument of a resource or a prompt. */
@@ -49,6 +58,8 @@ export interface ResetContext<Task = unknown, Options = Fields> {
   /** The options that `resetOptions` declares, after validation. */
   readonly options: Options;
   readonly signal: AbortSignal;
+  /** Makes the episode's calls as this caller, whichever door they come by, so that scopes and guards apply. */
+  readonly actAs: (actor: Actor) => void;
 }
 
 /** The argument of `score`: the step just taken. A `finish` action has an empty observation. */

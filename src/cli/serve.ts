@@ -1,3 +1,4 @@
+import type { Launched } from '../assembly/start-server.js';
 import type { Mode } from '../protocol/wire.js';
 import type { JsonFlag } from './output.js';
 
@@ -14,11 +15,21 @@ export default async function serve(
 ) {
   if (watch) return (await import('./watch.js')).watch(environment);
   const { serve } = await import('../assembly/serve.js');
-  await serve(
-    { environment, mode, port, settings: { HOST: host } },
-    json
-      ? ({ definition: { name, mode, tools }, settings }, url) =>
-          `${JSON.stringify({ environment: name, mode, url, tools: [...tools.keys()], token: settings.drawnToken })}\n`
-      : undefined,
-  );
+  await serve({ environment, mode, port, settings: { HOST: host } }, json ? asJson : undefined);
+}
+
+/** One line for each environment. */
+function asJson({ environments }: Launched): string {
+  return environments
+    .map(
+      ({
+        served: {
+          definition: { name, mode, tools },
+          settings,
+        },
+        url,
+      }) =>
+        `${JSON.stringify({ environment: name, mode, url, tools: [...tools.keys()], token: settings.drawnToken })}\n`,
+    )
+    .join('');
 }

@@ -4,6 +4,7 @@ import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { basename, dirname, resolve } from 'node:path';
 import { watch as watchFiles } from 'chokidar';
+import { sourcesOf } from '../assembly/load-environment.js';
 import { loadSettings } from '../config/load-settings.js';
 
 const SOURCE = /\.([cm]?[jt]s|json|jsonl|ndjson)$/;
@@ -14,7 +15,7 @@ export async function watch(environment: string | undefined): Promise<void> {
   // Taken before `.env` is read into it, so that each child reads that file afresh.
   const env = { ...process.env, OPENENV_WATCH_TOKEN: randomBytes(24).toString('hex') };
   const source = environment ?? (await loadSettings()).environment;
-  const folder = existsSync(source) ? dirname(resolve(source)) : resolve();
+  const folders = sourcesOf(source).map((each) => (existsSync(each) ? dirname(resolve(each)) : resolve()));
   const args = process.argv.slice(1).filter((argument) => argument !== '--watch');
 
   let child: ChildProcess | undefined;
@@ -30,9 +31,9 @@ export async function watch(environment: string | undefined): Promise<void> {
   };
   let turn = Promise.resolve();
   let timer: NodeJS.Timeout | undefined;
-  const watcher = watchFiles([folder, resolve('.env')], {
+  const watcher = watchFiles([...folders, resolve('.env')], {
     ignoreInitial: true,
-    ignored: (path) => path !== folder && /^(node_modules|\.(?!env$).*)$/.test(basename(path)),
+    ignored: (path) => !folders.includes(path) && /^(node_modules|\.(?!env$).*)$/.test(basename(path)),
   });
   watcher.on('error', (error) => console.error(`A folder is not watched: ${String(error)}`));
   watcher.on('all', (_event, path) => {

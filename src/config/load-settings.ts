@@ -16,12 +16,15 @@ export async function loadSettings(overrides: SettingValues = {}): Promise<Setti
   return parseSettings(process.env, overrides);
 }
 
-/** Later sources win. */
+/** Later sources win. The last is what was given to this server alone. */
 export function parseSettings(...sources: SettingValues[]): Settings {
   const settings = new Settings();
   for (const [name, value] of sources.flatMap(Object.entries<SettingValues[string]>)) {
     if (value !== undefined) settings.variables[name] = String(value);
   }
+  settings.given = Object.entries(sources.at(-1) ?? {}).flatMap(([name, value]) =>
+    value === undefined ? [] : name,
+  );
   for (const [property, variable] of VARIABLES) {
     const text = readVariable(variable, settings.variables);
     if (text) Object.assign(settings, { [property]: variable.parse(text) });

@@ -122,6 +122,9 @@ export class Settings {
   /** Every variable, for the environment's own providers. */
   variables: Record<string, string> = {};
 
+  /** The names of those that were given to this server alone, which win over an application's own configuration. */
+  given: string[] = [];
+
   get onLoopback(): boolean {
     return isLoopback(this.host);
   }

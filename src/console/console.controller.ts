@@ -1,6 +1,6 @@
-import { Header, Param, Redirect, Req, Res } from '@nestjs/common';
-import type { FastifyReply, FastifyRequest } from 'fastify';
-import { GuardedController, Route } from '../api/http/route.js';
+import { Injectable } from '@nestjs/common';
+import { HttpCall } from '../api/http/http-call.js';
+import { Route } from '../api/http/route.js';
 import { loadAsset } from './assets.js';
 
 // Every URL is relative, so that the page works under a proxy's path prefix.
@@ -31,34 +31,33 @@ const POLICY = [
 
 const OPEN = { access: 'public', hidden: true } as const;
 
-@GuardedController()
+@Injectable()
 export class ConsoleController {
-  @Route('GET', '/web', { summary: 'The web console', ...OPEN })
-  @Header('Content-Type', 'text/html; charset=utf-8')
-  @Header('Content-Security-Policy', POLICY)
-  @Header('Referrer-Policy', 'same-origin')
-  @Header('Cache-Control', 'no-cache')
-  page(): string {
-    return PAGE;
+  // Nest drops one trailing slash, so the second is /web/.
+  @Route('GET', ['/web', '/web//'], { summary: 'The web console', ...OPEN })
+  page(http: HttpCall): void {
+    if (http.path.endsWith('/')) return http.send(308, undefined, { location: '../web' });
+    http.send(200, PAGE, {
+      'content-type': 'text/html; charset=utf-8',
+      'content-security-policy': POLICY,
+      'referrer-policy': 'same-origin',
+      'cache-control': 'no-cache',
+    });
   }
-
-  // Nest drops one trailing slash, so this is /web/.
-  @Route('GET', '/web//', { summary: 'Leads to the web console', ...OPEN })
-  @Redirect('../web', 308)
-  withSlash(): void {}
 
   // Not /web/:file, which would take /web/splits from an environment named "web".
   @Route('GET', '/web/assets/:file', { summary: "The console's files", ...OPEN })
-  async asset(@Param('file') file: string, @Req() { headers }: FastifyRequest, @Res() reply: FastifyReply) {
-    const { type, etag, plain, gzipped } = await loadAsset(file);
-    void reply.type(type).headers({
+  async asset(http: HttpCall): Promise<void> {
+    const { type, etag, plain, gzipped } = await loadAsset(http.params.file as string);
+    const headers = {
+      'content-type': type,
       etag,
       vary: 'Accept-Encoding',
       'cache-control': 'no-cache',
       'x-content-type-options': 'nosniff',
-    });
-    if (headers['if-none-match'] === etag) void reply.code(304).send();
-    else if (!/\bgzip\b/.test(String(headers['accept-encoding']))) void reply.send(plain);
-    else void reply.header('content-encoding', 'gzip').send(gzipped);
+    };
+    if (http.headers['if-none-match'] === etag) http.send(304, undefined, headers);
+    else if (!/\bgzip\b/.test(String(http.headers['accept-encoding']))) http.send(200, plain, headers);
+    else http.send(200, gzipped, { ...headers, 'content-encoding': 'gzip' });
   }
 }

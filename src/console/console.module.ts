@@ -1,6 +1,11 @@
-import { Module } from '@nestjs/common';
+import { Module, type DynamicModule } from '@nestjs/common';
+import { Mount } from '../api/http/mount.js';
 import { ConsoleController } from './console.controller.js';
 
 /** The web console's files. Its data comes from the guarded routes, as any caller's does. */
-@Module({ controllers: [ConsoleController] })
-export class ConsoleModule {}
+@Module({})
+export class ConsoleModule {
+  static for(mount: Mount): DynamicModule {
+    return mount.door(ConsoleModule, { controllers: [ConsoleController] });
+  }
+}

@@ -1,2 +1,2 @@
 export { testEnvironment, type TestEnvironment, type TestOptions } from './test-environment.js';
-export type { Override } from '../engine/sessions/open-pool.js';
+export type { Override } from '../authoring/decorators.js';

@@ -1,7 +1,9 @@
-import type { EnvironmentClass } from '../authoring/decorators.js';
+import type { EnvironmentClass, Override } from '../authoring/decorators.js';
+import type { Actor } from '../authoring/hooks.js';
 import { parseSettings, type SettingValues } from '../config/load-settings.js';
+import { callerOf } from '../engine/instances/actor.js';
 import { LocalTrainer } from '../engine/sessions/local-trainer.js';
-import { openPool, type Override } from '../engine/sessions/open-pool.js';
+import { openPool } from '../engine/sessions/open-pool.js';
 import type {
   CallToolObservation,
   EpisodeState,
@@ -15,7 +17,10 @@ import type {
 export interface TestOptions {
   /** Defaults to `simulation`. */
   mode?: Mode;
+  /** Each replaces its token in every module, in either mode, and wins over a fake. */
   overrides?: Override[];
+  /** Whom the calls are made as, in either mode. It wins over the class's own `actAs`. */
+  caller?: Actor;
   /** Settings by variable name. The server's own are not read from the process or from `.env`. */
   settings?: SettingValues;
 }
@@ -34,11 +39,12 @@ export interface TestEnvironment extends AsyncDisposable {
 /** Runs an environment through the server's own step path, with no port and no recording. */
 export async function testEnvironment(
   environment: EnvironmentClass,
-  { mode, overrides, settings = {} }: TestOptions = {},
+  { mode, overrides, caller, settings = {} }: TestOptions = {},
 ): Promise<TestEnvironment> {
   const values = { OPENENV_LOG_FORMAT: 'pretty', ...settings, OPENENV_MODE: mode };
+  const actor = caller && callerOf(caller);
   const { pool, close } = await openPool(environment, parseSettings(values), { overrides });
-  const trainer = new LocalTrainer(pool);
+  const trainer = new LocalTrainer(pool, actor);
   let closing: Promise<void> | undefined;
   return {
     reset: (options) => trainer.reset(options),

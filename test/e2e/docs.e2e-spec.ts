@@ -1,5 +1,7 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { testEnvironment } from 'openenv-nest/testing';
+import Refunds from '../../examples/refunds/environment.js';
 import '../../src/config/settings.js';
 import { VARIABLES } from '../../src/config/variable.js';
 import { ROOT } from '../support/server.js';
@@ -25,6 +27,14 @@ it("the README's code is that of the examples, which other tests run", () => {
   const [, typescript, python] = /```ts\n([^]+?)```[^]*```python\n([^]+?)```/.exec(read('README.md'));
   expect(read('examples/counter.ts')).toBe(typescript);
   expect(read('examples/trainer.py')).toContain(python);
+});
+
+it("the guide's environment is that of the example, and earns its reward", async () => {
+  expect(read('docs/mounting.md')).toContain(read('examples/refunds/environment.ts'));
+  await using env = await testEnvironment(Refunds);
+  await env.reset();
+  expect((await env.call('refund', { id: 'B-2' })).observation.error.message).toBe('There is no such order.');
+  expect(await env.call('refund', { id: 'A-1' })).toMatchObject({ reward: 1, done: true });
 });
 
 it.each(PAGES)('%s links to files and headings that exist', (page) => {

@@ -68,7 +68,7 @@ it("leaves the host's body parser and limit alone, adds to its global guard, and
   await expect(server.socket('/ws', { token: null })).rejects.toMatchObject({ status: 401 });
 });
 
-it('refuses to start under a socket adapter that it can not guard', async () => {
+it('guards its sockets beside an adapter that it knows nothing of', async () => {
   const nothing = () => {};
   const other = {
     create: () => ({}),
@@ -77,5 +77,7 @@ it('refuses to start under a socket adapter that it can not guard', async () => 
     close: nothing,
     dispose: nothing,
   };
-  await expect(host((app) => app.useWebSocketAdapter(other))).rejects.toThrow(/can't guard its sockets/);
+  const server = await host((app) => app.useWebSocketAdapter(other));
+  await expect(server.socket('/ws', { token: null })).rejects.toMatchObject({ status: 401 });
+  expect(await (await server.socket()).reset()).toMatchObject({ done: false });
 });

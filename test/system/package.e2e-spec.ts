@@ -1,22 +1,14 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { atEnd, temporaryFolder } from '../support/cleanup.js';
+import { npm, pack } from '../support/npm.js';
 import { listening, ROOT, run } from '../support/server.js';
-
-async function npm(cwd, ...args) {
-  const { code, stdout, stderr } = await run('npm', args, {
-    cwd,
-    env: { npm_config_audit: 'false', npm_config_prefer_offline: 'true' },
-  }).exited;
-  if (code !== 0) throw new Error(`npm ${args.join(' ')}:\n${stdout}\n${stderr}`);
-  return stdout;
-}
 
 it('installs from its tarball, serves, and makes a project that passes its own test, check and types', async () => {
   const folder = temporaryFolder();
-  const tarball = (await npm(ROOT, 'pack', '--silent', '--pack-destination', folder)).trim();
+
   writeFileSync(join(folder, 'package.json'), '{}');
-  await npm(folder, 'install', `./${tarball}`);
+  await npm(folder, 'install', await pack());
 
   // npx puts a shell between itself and the server, so the whole group is stopped.
   const running = run('npx', ['--no', 'openenv-nest', 'serve', '--port', '0'], {

@@ -2,6 +2,7 @@ import type { IncomingMessage } from 'node:http';
 import { Injectable, type CanActivate, type ExecutionContext } from '@nestjs/common';
 import { andThen, type Awaitable } from '../../authoring/hooks.js';
 import { Settings } from '../../config/settings.js';
+import { callIn } from '../http/adapters.js';
 import { ACCESS, setIdentity, type Access } from './access.js';
 import { Authenticator } from './authenticator.js';
 import { checkHostAndOrigin } from './origin-policy.js';
@@ -18,7 +19,7 @@ export class InfrastructureGuard implements CanActivate {
 
   canActivate(context: ExecutionContext): Awaitable<boolean> {
     const access = Reflect.getOwnMetadata(ACCESS, context.getHandler()) as Access | undefined;
-    return this.admit(context.getArgByIndex<{ raw: IncomingMessage }>(0).raw, access);
+    return this.admit(callIn(context).request, access);
   }
 
   /** Gives true or throws. Nest runs no guard on an upgrade, so the gateways call this themselves. */

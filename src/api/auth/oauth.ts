@@ -113,7 +113,7 @@ export class OAuth {
     );
   }
 
-  private metadataUrl(): string {
+  metadataUrl(): string {
     const { origin, pathname } = new URL(this.settings.oauthResource ?? '');
     return `${origin}${METADATA_PATH}${pathname.replace(/\/$/, '')}`;
   }

@@ -1,29 +1,31 @@
 import type { IncomingMessage } from 'node:http';
-import type { OnModuleInit } from '@nestjs/common';
-import { WebSocketGateway, WebSocketServer } from '@nestjs/websockets';
-import type { WebSocketServer as Server } from 'ws';
+import { Injectable, type OnModuleInit } from '@nestjs/common';
 import { SessionPool, unknownSession } from '../../engine/sessions/session-pool.js';
 import type { Session } from '../../engine/sessions/session.js';
 import { OpenEnvError } from '../../protocol/errors.js';
 import { identityOf } from '../auth/access.js';
+import { Gateway } from '../http/gateway.js';
 import type { SocketLoop } from '../http/socket-loop.js';
 import { Sockets } from '../http/sockets.js';
 import { PlainRpc } from '../rpc/plain-rpc.js';
 import { errorFrame, TrainerConversation } from './trainer-conversation.js';
 
 /** `/ws`: reset, step and state for infrastructure, in both modes. */
-@WebSocketGateway({ path: '/ws' })
-export class WsGateway implements OnModuleInit {
-  @WebSocketServer() private readonly server?: Server;
+@Injectable()
+export class WsGateway extends Gateway implements OnModuleInit {
+  static readonly path = '/ws';
 
   constructor(
     private readonly sockets: Sockets,
     private readonly pool: SessionPool,
     private readonly rpc: PlainRpc,
-  ) {}
+  ) {
+    super();
+  }
 
   onModuleInit(): void {
     this.sockets.serve(this.server, {
+      path: WsGateway.path,
       access: 'infrastructure',
       connect: (loop, request) => this.connect(loop, request),
       refuse: (error) => errorFrame(this.pool.served.refuse(error)),

@@ -1,12 +1,12 @@
 import { isUtf8 } from 'node:buffer';
-import type { FastifyRequest } from 'fastify';
 import { dtoValidator } from '../../authoring/schemas/dto-schema.js';
 import { invalid, OpenEnvError } from '../../protocol/errors.js';
 import { parseMessage } from '../../protocol/json.js';
 import type { Fields } from '../../protocol/wire.js';
+import type { HttpCall } from './http-call.js';
 
-export function bodyText({ body }: FastifyRequest): string {
-  if (!Buffer.isBuffer(body)) return '';
+export function bodyText({ body }: HttpCall): string {
+  if (!body) return '';
   if (!isUtf8(body)) throw new OpenEnvError('invalid_json', 'Invalid JSON: the body is not UTF-8.');
   return body.toString();
 }
@@ -26,7 +26,7 @@ export class BodyShape<T extends object> {
     this.jsonSchema = this.validator.jsonSchema;
   }
 
-  read(request: FastifyRequest): Promise<T> {
+  read(request: HttpCall): Promise<T> {
     return this.check(parseBody(bodyText(request)));
   }
 

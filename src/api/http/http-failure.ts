@@ -1,8 +1,7 @@
-import type { FastifyReply } from 'fastify';
 import type { FailureKind, OpenEnvError } from '../../protocol/errors.js';
+import { toJson } from '../../protocol/json.js';
 import type { Fields } from '../../protocol/wire.js';
-
-export const JSON_TYPE = 'application/json; charset=utf-8';
+import type { HttpCall } from './http-call.js';
 
 export const STATUS: Record<FailureKind, number> = {
   bad_request: 400,
@@ -31,13 +30,9 @@ function failureBody({ kind, message, details }: OpenEnvError): Fields {
 }
 
 export function sendFailure(
-  reply: FastifyReply,
+  http: HttpCall,
   failure: OpenEnvError,
-  body: Fields | string = failureBody(failure),
+  body = toJson(failureBody(failure)),
 ): void {
-  void reply
-    .code(STATUS[failure.kind])
-    .headers(failure.details.headers ?? {})
-    .type(JSON_TYPE)
-    .send(body);
+  http.send(STATUS[failure.kind], body, failure.details.headers);
 }

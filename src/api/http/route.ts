@@ -1,20 +1,8 @@
-import {
-  applyDecorators,
-  Controller,
-  HttpCode,
-  RequestMapping,
-  RequestMethod,
-  SetMetadata,
-  UseFilters,
-  UseGuards,
-} from '@nestjs/common';
-import { RouteConfig } from '@nestjs/platform-fastify';
+import type { Type } from '@nestjs/common';
 import type { Fields } from '../../protocol/wire.js';
-import { ACCESS, type Access } from '../auth/access.js';
-import { InfrastructureGuard } from '../auth/infrastructure.guard.js';
-import { FailureFilter } from './failure.filter.js';
+import type { Access } from '../auth/access.js';
 
-/** What the guard and the OpenAPI document know of a route. */
+/** What the guard, the router and the OpenAPI document know of a route. */
 export interface RouteInfo {
   summary: string;
   access?: Access;
@@ -25,22 +13,34 @@ export interface RouteInfo {
   headers?: Record<string, string>;
   /** Leaves the route out of the OpenAPI document. */
   hidden?: boolean;
+  /** No client needs it, so an application that has a route here keeps its own. */
+  yields?: boolean;
 }
 
-/** The guard and the filter sit on each controller of ours, so that a host application's routes keep their own. */
-export function GuardedController(): ClassDecorator {
-  return applyDecorators(Controller(), UseGuards(InfrastructureGuard), UseFilters(FailureFilter));
+export interface DeclaredRoute extends RouteInfo {
+  method: 'GET' | 'POST' | 'DELETE' | 'OPTIONS';
+  paths: string[];
+  /** The controller's method. */
+  key: string;
 }
 
+const ROUTES = 'openenv:routes';
+
+/**
+ * Marks `(http: HttpCall) => reply` as a route. The reply is JSON text or a value, or nothing where the method has
+ * sent it. `Mount.door` makes a Nest controller of the class.
+ */
 export function Route(
-  method: 'GET' | 'POST' | 'DELETE' | 'OPTIONS',
+  method: DeclaredRoute['method'],
   path: string | string[],
   info: RouteInfo,
 ): MethodDecorator {
-  return applyDecorators(
-    RequestMapping({ method: RequestMethod[method], path }),
-    HttpCode(200),
-    SetMetadata(ACCESS, info.access),
-    RouteConfig({ openenv: info }),
-  );
+  return ({ constructor }, key) => {
+    const route: DeclaredRoute = { ...info, method, paths: [path].flat(), key: String(key) };
+    Reflect.defineMetadata(ROUTES, [...routesOf(constructor as Type), route], constructor);
+  };
+}
+
+export function routesOf(controller: Type): DeclaredRoute[] {
+  return (Reflect.getMetadata(ROUTES, controller) as DeclaredRoute[] | undefined) ?? [];
 }

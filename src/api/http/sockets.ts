@@ -1,15 +1,18 @@
-import type { IncomingMessage } from 'node:http';
+import type { IncomingMessage, Server } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Injectable } from '@nestjs/common';
+import { Injectable, type OnModuleDestroy } from '@nestjs/common';
 import { ApplicationConfig, HttpAdapterHost } from '@nestjs/core';
-import { WsAdapter } from '@nestjs/platform-ws';
-import type { ServerOptions, WebSocketServer } from 'ws';
+import { WebSocketServer, type ServerOptions } from 'ws';
 import { SessionPool } from '../../engine/sessions/session-pool.js';
 import { OpenEnvError, StartupError } from '../../protocol/errors.js';
 import type { Access } from '../auth/access.js';
 import { InfrastructureGuard } from '../auth/infrastructure.guard.js';
-import { JSON_TYPE, STATUS } from './http-failure.js';
+import { JSON_TYPE } from './http-call.js';
+import { STATUS } from './http-failure.js';
+import { Mount } from './mount.js';
+import { RouteTable } from './route-table.js';
 import { CloseCode, LoopSocket, SocketLoop, type Conversation } from './socket-loop.js';
+import { Upgrades } from './upgrades.js';
 
 const BEATS = 4;
 const REFUSAL_WAIT_MS = 30_000;
@@ -18,6 +21,7 @@ const MAX_WAITING_REFUSALS = 4096;
 const OVERSIZE_ALLOWANCE = 16 * 2 ** 20;
 
 export interface Door {
+  path: string;
   access: Access;
   /** Throws where the socket can have no session. */
   connect(loop: SocketLoop, request: IncomingMessage): Conversation;
@@ -25,22 +29,25 @@ export interface Door {
   refuse(error: unknown, text?: string): string;
 }
 
-/** Puts the guard, the limits and the heartbeat on a gateway's server, whichever `ws` adapter made it. */
+/** Puts the guard, the limits and the heartbeat on the sockets of one mount. */
 @Injectable()
-export class Sockets {
+export class Sockets implements OnModuleDestroy {
   private readonly servers: WebSocketServer[] = [];
   private waitingRefusals = 0;
 
   constructor(
     config: ApplicationConfig,
-    adapterHost: HttpAdapterHost,
+    private readonly adapterHost: HttpAdapterHost,
+    private readonly mount: Mount,
+    private readonly table: RouteTable,
     private readonly guard: InfrastructureGuard,
     private readonly pool: SessionPool,
   ) {
     const useWs = () => {
-      if (!config.getIoAdapter())
-        config.setIoAdapter(new WsAdapter(adapterHost.httpAdapter.getHttpServer() as object));
+      if (mount.DefaultAdapter && !config.getIoAdapter())
+        config.setIoAdapter(new mount.DefaultAdapter(adapterHost.httpAdapter.getHttpServer() as object));
     };
+    // Nest's testing module sets the adapter only after it has made the providers.
     if (adapterHost.httpAdapter) useWs();
     else adapterHost.init$.subscribe(useWs);
 
@@ -58,14 +65,17 @@ export class Sockets {
     });
   }
 
-  serve(server: WebSocketServer | undefined, door: Door): void {
-    if (typeof server?.handleUpgrade !== 'function' || typeof server.shouldHandle !== 'function') {
+  /** `given` is the server that Nest made for the gateway, on our own server. */
+  serve(given: WebSocketServer | undefined, door: Door): void {
+    const server = given ?? new WebSocketServer({ noServer: true });
+    if (this.mount.isOwnServer && typeof given?.shouldHandle !== 'function') {
       throw new StartupError(
-        "openenv-nest can't guard its sockets under this WebSocket adapter. Use WsAdapter from @nestjs/platform-ws, or set none.",
+        "As the root module, openenv-nest can't guard its sockets under this WebSocket adapter. Set none, or import AppModule.forMode() into a module of your own.",
       );
     }
     const { maxMessageBytes } = this.pool.served.settings;
     Object.assign(server.options, {
+      path: undefined,
       WebSocket: LoopSocket,
       maxPayload: maxMessageBytes + OVERSIZE_ALLOWANCE,
       perMessageDeflate: false,
@@ -83,12 +93,19 @@ export class Sockets {
       }
     });
     this.servers.push(server);
+    const upgrades = Upgrades.of(this.adapterHost.httpAdapter.getHttpServer() as Server);
+    for (const path of this.table.socketPathsOf(door.path)) {
+      upgrades.claim(path, (request, socket, head) =>
+        server.handleUpgrade(request, socket, head, (client) => server.emit('connection', client, request)),
+      );
+    }
   }
 
-  /** Gives peers a moment to take their last reply and answer the close, before Nest cuts them off. */
-  async closed(): Promise<void> {
+  /** Gives peers a moment to take their last reply and answer the close, and then cuts them off. */
+  async onModuleDestroy(): Promise<void> {
     for (let waited = 0; waited < 1000 && this.servers.some(({ clients }) => clients.size > 0); waited += 10)
       await sleep(10);
+    this.each((socket) => socket.terminate());
   }
 
   private async verify(

@@ -1,5 +1,4 @@
 import { Injectable } from '@nestjs/common';
-import type { FastifyReply, FastifyRequest } from 'fastify';
 import { requireScopes } from '../../engine/episodes/actions.js';
 import { SessionPool } from '../../engine/sessions/session-pool.js';
 import { OpenEnvError } from '../../protocol/errors.js';
@@ -8,13 +7,14 @@ import { isFields } from '../../protocol/wire.js';
 import { identityOf, type Identity } from '../auth/access.js';
 import { OAuth } from '../auth/oauth.js';
 import { bodyText } from '../http/body.js';
-import { JSON_TYPE, sendFailure } from '../http/http-failure.js';
+import { HttpCall } from '../http/http-call.js';
+import { sendFailure } from '../http/http-failure.js';
 import type { AgentRequest } from '../rpc/agent-requests.js';
 import { PlainRpc, rpcId } from '../rpc/plain-rpc.js';
 import { Connections, type Connection } from './connections.js';
 import { isStateless, StatelessDialect } from './stateless-dialect.js';
 import { StreamableDialect } from './streamable-dialect.js';
-import type { HttpCall } from './web-bridge.js';
+import type { McpCall } from './web-bridge.js';
 
 /** Tells the three dialects of `/mcp` apart, and finds each request's session. */
 @Injectable()
@@ -28,35 +28,31 @@ export class McpEndpoint {
     private readonly stateless: StatelessDialect,
   ) {}
 
-  async post(request: FastifyRequest, reply: FastifyReply): Promise<void> {
-    const call: HttpCall = { request, reply };
+  async post(http: HttpCall): Promise<void> {
+    const call: McpCall = { http };
     try {
-      call.message = parseMessage(bodyText(request));
+      call.message = parseMessage(bodyText(http));
     } catch (error) {
       // The specification wants 400; OpenEnv's dialect always answers 200.
-      const standard = sessionIdOf(request) !== undefined || 'mcp-protocol-version' in request.headers;
-      return void reply
-        .code(standard ? 400 : 200)
-        .type(JSON_TYPE)
-        .send(this.plain.refuse(null, error));
+      const standard = sessionIdOf(http) !== undefined || 'mcp-protocol-version' in http.headers;
+      return http.send(standard ? 400 : 200, this.plain.refuse(null, error));
     }
     await this.answering(call, (identity) => this.dispatch(call, identity));
   }
 
-  listen(request: FastifyRequest, reply: FastifyReply): Promise<void> {
-    const call = { request, reply };
-    return this.inConnection(call, (connection) => this.streamable.listen(call, connection));
+  listen(http: HttpCall): Promise<void> {
+    return this.inConnection(http, (connection) => this.streamable.listen({ http }, connection));
   }
 
-  delete(request: FastifyRequest, reply: FastifyReply): Promise<void> {
-    return this.inConnection({ request, reply }, async (connection, identity) => {
+  delete(http: HttpCall): Promise<void> {
+    return this.inConnection(http, async (connection, identity) => {
       await this.connections.close(connection, identity);
-      void reply.send();
+      http.send(200);
     });
   }
 
-  private async dispatch(call: HttpCall, identity: Identity): Promise<void> {
-    const { request: http, reply, message } = call;
+  private async dispatch(call: McpCall, identity: Identity): Promise<void> {
+    const { http, message } = call;
     const { caller, grant } = identity;
     const id = sessionIdOf(http);
     const method = isFields(message) ? message.method : undefined;
@@ -79,12 +75,12 @@ export class McpEndpoint {
 
     // Python puts params.session_id after the arguments, out of a proxy's sight, but its HTTP client keeps cookies.
     if (method === 'openenv/session/create') {
-      reply.header(
+      http.response.appendHeader(
         'Set-Cookie',
         `openenv_replica=${this.pool.served.settings.replica}; Path=/; HttpOnly; SameSite=Strict`,
       );
     }
-    void reply.type(JSON_TYPE).send(await this.plain.answer(message, request));
+    http.send(200, await this.plain.answer(message, request));
   }
 
   /** An OAuth client steps up on a 403, which must come before any reply has begun. */
@@ -109,34 +105,30 @@ export class McpEndpoint {
   }
 
   private inConnection(
-    call: HttpCall,
+    http: HttpCall,
     job: (connection: Connection, identity: Identity) => Promise<void>,
   ): Promise<void> {
-    return this.answering(call, async (identity) => {
-      const id = sessionIdOf(call.request);
+    return this.answering({ http }, async (identity) => {
+      const id = sessionIdOf(http);
       if (id !== undefined) return job(this.connections.find(id, identity), identity);
       const failure = new OpenEnvError('bad_request', 'Without an Mcp-Session-Id, /mcp takes only POST.');
-      void call.reply
-        .code(405)
-        .header('Allow', 'POST')
-        .type(JSON_TYPE)
-        .send(this.plain.refuse(null, failure));
+      http.send(405, this.plain.refuse(null, failure), { Allow: 'POST' });
     });
   }
 
   private async answering(
-    { request, reply, message }: HttpCall,
+    { http, message }: McpCall,
     job: (identity: Identity) => Promise<void>,
   ): Promise<void> {
     try {
-      await job(identityOf(request.raw));
+      await job(identityOf(http.request));
     } catch (error) {
       if (!(error instanceof OpenEnvError)) throw error;
-      sendFailure(reply, error, this.plain.refuse(rpcId(message), error, { requestId: request.id }));
+      sendFailure(http, error, this.plain.refuse(rpcId(message), error, { requestId: http.id }));
     }
   }
 }
 
-function sessionIdOf({ headers }: FastifyRequest): string | undefined {
+function sessionIdOf({ headers }: HttpCall): string | undefined {
   return headers['mcp-session-id']?.toString();
 }

@@ -1,37 +1,36 @@
-import { Req, Res, UseGuards } from '@nestjs/common';
-import type { FastifyReply, FastifyRequest } from 'fastify';
-import { ServedEnvironment } from '../../engine/registry/served-environment.js';
-import { OpenEnvError } from '../../protocol/errors.js';
+import { Injectable, UseGuards } from '@nestjs/common';
 import { METADATA_PATH } from '../auth/oauth.js';
-import { GuardedController, Route } from '../http/route.js';
+import { HttpCall } from '../http/http-call.js';
+import { Route } from '../http/route.js';
 import { CorsGuard } from './cors.guard.js';
 import { McpEndpoint } from './mcp-endpoint.js';
+import { ResourceMetadata } from './resource-metadata.js';
 
 const headers = { 'Mcp-Session-Id': 'The id that initialize gave.' };
 const body = { type: 'object', example: { jsonrpc: '2.0', id: 1, method: 'tools/list' } };
 const METADATA_PATHS = [METADATA_PATH, `${METADATA_PATH}/*`];
 
-@GuardedController()
+@Injectable()
 @UseGuards(CorsGuard)
 export class McpController {
   constructor(
     private readonly endpoint: McpEndpoint,
-    private readonly served: ServedEnvironment,
+    private readonly resource: ResourceMetadata,
   ) {}
 
   @Route('POST', '/mcp', { summary: 'Send an MCP or plain JSON-RPC message', access: 'agent', body, headers })
-  post(@Req() request: FastifyRequest, @Res() reply: FastifyReply): Promise<void> {
-    return this.endpoint.post(request, reply);
+  post(http: HttpCall): Promise<void> {
+    return this.endpoint.post(http);
   }
 
   @Route('GET', '/mcp', { summary: "Open an MCP session's stream", access: 'agent', headers })
-  listen(@Req() request: FastifyRequest, @Res() reply: FastifyReply): Promise<void> {
-    return this.endpoint.listen(request, reply);
+  listen(http: HttpCall): Promise<void> {
+    return this.endpoint.listen(http);
   }
 
   @Route('DELETE', '/mcp', { summary: 'End an MCP session', access: 'agent', headers })
-  delete(@Req() request: FastifyRequest, @Res() reply: FastifyReply): Promise<void> {
-    return this.endpoint.delete(request, reply);
+  delete(http: HttpCall): Promise<void> {
+    return this.endpoint.delete(http);
   }
 
   @Route('OPTIONS', ['/mcp', ...METADATA_PATHS], {
@@ -39,7 +38,9 @@ export class McpController {
     access: 'public',
     hidden: true,
   })
-  preflight(): void {}
+  preflight(http: HttpCall): void {
+    http.send(200);
+  }
 
   @Route('GET', METADATA_PATHS, {
     summary: 'OAuth protected-resource metadata',
@@ -47,15 +48,6 @@ export class McpController {
     hidden: true,
   })
   metadata() {
-    const { settings, definition } = this.served;
-    if (!settings.oauthIssuer) throw new OpenEnvError('not_found', 'This server does not use OAuth.');
-    const scopes = [...new Set([...definition.tools.values()].flatMap((tool) => tool.scopes ?? []))];
-    return {
-      resource: settings.oauthResource,
-      resource_name: definition.name,
-      authorization_servers: [settings.oauthIssuer],
-      bearer_methods_supported: ['header'],
-      scopes_supported: scopes.length > 0 ? scopes : undefined,
-    };
+    return this.resource.document();
   }
 }

@@ -1,31 +1,33 @@
 import type { IncomingMessage } from 'node:http';
-import type { OnModuleInit } from '@nestjs/common';
-import { WebSocketGateway, WebSocketServer } from '@nestjs/websockets';
-import type { WebSocketServer as Server } from 'ws';
+import { Injectable, type OnModuleInit } from '@nestjs/common';
 import { SessionPool } from '../../engine/sessions/session-pool.js';
 import { OpenEnvError } from '../../protocol/errors.js';
 import { parseMessage } from '../../protocol/json.js';
 import { identityOf } from '../auth/access.js';
 import { RateLimiter } from '../auth/rate-limiter.js';
+import { Gateway } from '../http/gateway.js';
 import { CloseCode, type Conversation, type SocketLoop } from '../http/socket-loop.js';
 import { Sockets } from '../http/sockets.js';
 import type { AgentRequest } from '../rpc/agent-requests.js';
 import { PlainRpc, rpcId } from '../rpc/plain-rpc.js';
 
 /** Plain JSON-RPC on a socket at `/mcp`: one session a connection. */
-@WebSocketGateway({ path: '/mcp' })
-export class McpGateway implements OnModuleInit {
-  @WebSocketServer() private readonly server?: Server;
+@Injectable()
+export class McpGateway extends Gateway implements OnModuleInit {
+  static readonly path = '/mcp';
 
   constructor(
     private readonly sockets: Sockets,
     private readonly pool: SessionPool,
     private readonly rpc: PlainRpc,
     private readonly rateLimiter: RateLimiter,
-  ) {}
+  ) {
+    super();
+  }
 
   onModuleInit(): void {
     this.sockets.serve(this.server, {
+      path: McpGateway.path,
       access: 'agent',
       connect: (loop, request) => this.connect(loop, request),
       refuse: (error, text) => this.rpc.refuse(idIn(text), error),

@@ -10,12 +10,12 @@ import { ServedEnvironment } from '../../engine/registry/served-environment.js';
 import { isFields } from '../../protocol/wire.js';
 import type { AgentRequest } from '../rpc/agent-requests.js';
 import { CAPABILITIES, StandardMethods } from './standard-methods.js';
-import { acceptsStream, relay, type HttpCall } from './web-bridge.js';
+import { acceptsStream, relay, type McpCall } from './web-bridge.js';
 
 const FIRST_REVISION = '2026-07-28';
 
-export function isStateless({ request, message }: HttpCall): boolean {
-  const version = request.headers['mcp-protocol-version'];
+export function isStateless({ http, message }: McpCall): boolean {
+  const version = http.headers['mcp-protocol-version'];
   if (typeof version === 'string' && /^\d{4}-\d\d-\d\d$/.test(version) && version >= FIRST_REVISION)
     return true;
   const meta = isFields(message) && isFields(message.params) ? message.params._meta : undefined;
@@ -45,7 +45,7 @@ export class StatelessDialect {
     this.jsonOnly = handler('json');
   }
 
-  post(call: HttpCall, request: AgentRequest): Promise<void> {
+  post(call: McpCall, request: AgentRequest): Promise<void> {
     // authInfo is the SDK's way to hand a value to the server factory. It gets no token.
     const authInfo: AuthInfo = { token: '', clientId: '', scopes: [], extra: { request } };
     const handler = acceptsStream(call) ? this.streaming : this.jsonOnly;

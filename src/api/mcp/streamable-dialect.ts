@@ -16,7 +16,7 @@ import type { Identity } from '../auth/access.js';
 import type { AgentRequest } from '../rpc/agent-requests.js';
 import { Connections, type Connection } from './connections.js';
 import { CAPABILITIES, StandardMethods } from './standard-methods.js';
-import { acceptsStream, relay, type HttpCall } from './web-bridge.js';
+import { acceptsStream, relay, type McpCall } from './web-bridge.js';
 
 const LEVELS = LoggingLevelSchema.options;
 
@@ -35,7 +35,7 @@ export class StreamableDialect {
     private readonly settings: Settings,
   ) {}
 
-  async initialize(call: HttpCall, identity: Identity, request: AgentRequest): Promise<void> {
+  async initialize(call: McpCall, identity: Identity, request: AgentRequest): Promise<void> {
     if (!isInitializeRequest(call.message)) {
       throw new OpenEnvError(
         'bad_request',
@@ -43,12 +43,12 @@ export class StreamableDialect {
       );
     }
     const connection = this.connections.open(identity);
-    call.reply.header('Mcp-Session-Id', connection.id);
+    call.http.setHeaders({ 'Mcp-Session-Id': connection.id });
     await this.post(call, connection, request);
-    if (call.reply.raw.statusCode !== 200) await this.connections.close(connection, identity);
+    if (call.http.response.statusCode !== 200) await this.connections.close(connection, identity);
   }
 
-  async post(call: HttpCall, connection: Connection, request: AgentRequest): Promise<void> {
+  async post(call: McpCall, connection: Connection, request: AgentRequest): Promise<void> {
     const transport = this.transport(!acceptsStream(call));
     const server = this.server(connection, {
       ...request,
@@ -60,7 +60,7 @@ export class StreamableDialect {
   }
 
   /** The stream for messages that no request caused. There are none, but clients expect it to stay open. */
-  async listen(call: HttpCall, connection: Connection): Promise<void> {
+  async listen(call: McpCall, connection: Connection): Promise<void> {
     const transport = this.transport(false);
     connection.closeStream?.();
     connection.closeStream = () => void transport.close();

@@ -1,25 +1,21 @@
 import { toNodeHandler } from '@modelcontextprotocol/node';
-import type { FastifyReply, FastifyRequest } from 'fastify';
+import type { HttpCall } from '../http/http-call.js';
 
-export interface HttpCall {
-  request: FastifyRequest;
-  reply: FastifyReply;
+export interface McpCall {
+  http: HttpCall;
   /** The parsed body. */
   message?: unknown;
 }
 
-export function acceptsStream({ request }: HttpCall): boolean {
-  return request.headers.accept?.includes('text/event-stream') ?? false;
+export function acceptsStream({ http }: McpCall): boolean {
+  return http.headers.accept?.includes('text/event-stream') ?? false;
 }
 
 /** Hands a request to one of the SDKs, which speak the web's `Request` and `Response`. */
 export async function relay(
-  { request, reply }: HttpCall,
+  { http: { request, response: raw } }: McpCall,
   serve: (web: Request) => Promise<Response>,
 ): Promise<void> {
-  const { raw } = reply.hijack();
-  for (const [name, value] of Object.entries(reply.getHeaders()))
-    if (value !== undefined) raw.setHeader(name, value);
   // The SDKs answer 406 unless both types are named. The caller has already chosen the form of the reply.
   const headers = {
     ...request.headers,

@@ -1,11 +1,11 @@
 import { readFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';
-import { Header, Param, Res } from '@nestjs/common';
-import type { FastifyReply } from 'fastify';
+import { Injectable } from '@nestjs/common';
 import { Definition } from '../../engine/registry/definition.js';
 import { OpenEnvError } from '../../protocol/errors.js';
+import { HttpCall } from '../http/http-call.js';
 import { RouteTable } from '../http/route-table.js';
-import { GuardedController, Route } from '../http/route.js';
+import { Route } from '../http/route.js';
 import { openApiDocument } from './openapi.js';
 
 const PAGE = `<!doctype html>
@@ -18,35 +18,38 @@ const PAGE = `<!doctype html>
 <script src="docs/start.js"></script>`;
 
 const START = `SwaggerUIBundle({ url: 'openapi.json', dom_id: '#api', validatorUrl: null });`;
+const OPTIONAL = { access: 'public', hidden: true, yields: true } as const;
+
 const require = createRequire(import.meta.url);
 
-@GuardedController()
+@Injectable()
 export class DocsController {
   constructor(
     private readonly definition: Definition,
     private readonly table: RouteTable,
   ) {}
 
-  @Route('GET', '/openapi.json', { summary: 'This API as OpenAPI', access: 'public' })
+  @Route('GET', '/openapi.json', { summary: 'This API as OpenAPI', access: 'public', yields: true })
   document() {
-    return openApiDocument(this.definition, this.table.routes);
+    return openApiDocument(this.definition, this.table);
   }
 
-  @Route('GET', '/docs', { summary: 'This API as a page', access: 'public', hidden: true })
-  @Header('Content-Type', 'text/html; charset=utf-8')
-  @Header(
-    'Content-Security-Policy',
-    "default-src 'self'; img-src 'self' data:; style-src 'self' 'unsafe-inline'",
-  )
-  page(): string {
-    return PAGE;
+  @Route('GET', '/docs', { summary: 'This API as a page', ...OPTIONAL })
+  page(http: HttpCall): void {
+    http.send(200, PAGE, {
+      'content-type': 'text/html; charset=utf-8',
+      'content-security-policy': "default-src 'self'; img-src 'self' data:; style-src 'self' 'unsafe-inline'",
+    });
   }
 
-  @Route('GET', '/docs/:file', { summary: "The page's files", access: 'public', hidden: true })
-  async file(@Param('file') file: string, @Res() reply: FastifyReply): Promise<void> {
+  @Route('GET', '/docs/:file', { summary: "The page's files", ...OPTIONAL })
+  async file(http: HttpCall): Promise<void> {
+    const { file = '' } = http.params;
     if (!['start.js', 'swagger-ui.css', 'swagger-ui-bundle.js'].includes(file))
       throw new OpenEnvError('not_found', 'Not Found');
     const content = file === 'start.js' ? START : await readFile(require.resolve(`swagger-ui-dist/${file}`));
-    void reply.type(`text/${file.endsWith('.css') ? 'css' : 'javascript'}; charset=utf-8`).send(content);
+    http.send(200, content, {
+      'content-type': `text/${file.endsWith('.css') ? 'css' : 'javascript'}; charset=utf-8`,
+    });
   }
 }

@@ -1,28 +1,30 @@
+import { Injectable } from '@nestjs/common';
 import { Definition } from '../../engine/registry/definition.js';
 import { publishedSchemas } from '../../engine/registry/published-schemas.js';
 import { SessionPool } from '../../engine/sessions/session-pool.js';
 import { OpenEnvError } from '../../protocol/errors.js';
 import type { Metadata, Schemas } from '../../protocol/replies.js';
-import { GuardedController, Route } from '../http/route.js';
+import { Route } from '../http/route.js';
 
-@GuardedController()
+@Injectable()
 export class InfoController {
   constructor(
     private readonly definition: Definition,
     private readonly pool: SessionPool,
   ) {}
 
-  @Route('GET', '/health', { summary: 'Whether the process is alive', access: 'probe' })
+  @Route('GET', '/health', { summary: 'Whether the process is alive', access: 'probe', yields: true })
   health() {
     return { status: 'healthy' };
   }
 
-  @Route('GET', '/ready', { summary: 'Whether the server can take new sessions', access: 'probe' })
+  @Route('GET', '/ready', {
+    summary: 'Whether the server can take new sessions',
+    access: 'probe',
+    yields: true,
+  })
   ready() {
-    this.pool.refuseWhileDraining();
-    if (this.pool.served.recorder?.healthy === false) {
-      throw new OpenEnvError('unavailable', 'The trajectory store is out of reach.');
-    }
+    requireReady(this.pool);
     return { status: 'ready' };
   }
 
@@ -46,4 +48,10 @@ export class InfoController {
   schema(): Schemas {
     return publishedSchemas(this.definition);
   }
+}
+
+export function requireReady(pool: SessionPool): void {
+  pool.refuseWhileDraining();
+  if (pool.served.recorder?.healthy === false)
+    throw new OpenEnvError('unavailable', 'The trajectory store is out of reach.');
 }

@@ -1,22 +1,21 @@
-import { Header, Inject } from '@nestjs/common';
-import { Registry } from 'prom-client';
+import { Inject, Injectable } from '@nestjs/common';
 import { Telemetry } from '../../engine/episodes/telemetry.js';
 import { SessionPool } from '../../engine/sessions/session-pool.js';
 import type { Tools } from '../../protocol/replies.js';
-import { GuardedController, Route } from '../http/route.js';
-import type { Metrics } from './metrics.js';
+import { HttpCall } from '../http/http-call.js';
+import { Route } from '../http/route.js';
+import { PROMETHEUS_TYPE, type Metrics } from './metrics.js';
 
-@GuardedController()
+@Injectable()
 export class MetricsController {
   constructor(
     @Inject(Telemetry) private readonly metrics: Metrics,
     private readonly pool: SessionPool,
   ) {}
 
-  @Route('GET', '/metrics', { summary: 'Metrics for Prometheus' })
-  @Header('Content-Type', Registry.PROMETHEUS_CONTENT_TYPE)
-  prometheus(): Promise<string> {
-    return this.metrics.render(this.pool.size, this.pool.served.settings.maxSessions);
+  @Route('GET', '/metrics', { summary: 'Metrics for Prometheus', yields: true })
+  async prometheus(http: HttpCall): Promise<void> {
+    http.send(200, await this.metrics.collect(this.pool).metrics(), PROMETHEUS_TYPE);
   }
 
   @Route('GET', '/tools', {

@@ -2,8 +2,11 @@ import { monitorEventLoopDelay } from 'node:perf_hooks';
 import { Injectable, type OnModuleDestroy } from '@nestjs/common';
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
 import { Telemetry } from '../../engine/episodes/telemetry.js';
+import { SessionPool } from '../../engine/sessions/session-pool.js';
 import type { FailureKind } from '../../protocol/errors.js';
 import type { EndReason, ToolErrorType } from '../../protocol/wire.js';
+
+export const PROMETHEUS_TYPE = { 'content-type': Registry.PROMETHEUS_CONTENT_TYPE };
 
 const DELAY_RESOLUTION_MS = 20;
 const DURATION_BUCKETS = [
@@ -39,6 +42,7 @@ export class Metrics extends Telemetry implements OnModuleDestroy {
     'Sockets, timers and requests that keep the process alive',
   );
   private readonly cpu = this.counter('cpu_seconds_total', 'CPU time of the process, all threads');
+  private readonly ofProcess = [this.loopDelay, this.memory, this.handles, this.cpu];
   private readonly steps = this.counter('steps_total', 'Steps taken', ['tool']);
   private readonly errors = this.counter('step_errors_total', 'Steps that failed', ['tool', 'error_type']);
   private readonly episodes = this.counter('episodes_total', 'Episodes ended', ['end_reason']);
@@ -87,9 +91,30 @@ export class Metrics extends Telemetry implements OnModuleDestroy {
     this.refusals.inc({ reason: kind });
   }
 
-  render(sessions: number, limit: number): Promise<string> {
-    this.sessions.set(sessions);
-    this.sessionLimit.set(limit);
+  /** Each series gets the label `environment`, but those of the process, which appear once. */
+  static async renderAll(pools: SessionPool[]): Promise<string> {
+    const byName = new Map<string, string[]>();
+    for (const pool of pools) {
+      const metrics = pool.served.telemetry as Metrics;
+      const label = `environment="${pool.served.definition.name}"`;
+      const registry = metrics.collect(pool);
+      for (const { name } of registry.getMetricsAsArray()) {
+        const [help = '', type = '', ...series] = (await registry.getSingleMetricAsString(name)).split('\n');
+        const isOfProcess = metrics.ofProcess.some((each) => each === registry.getSingleMetric(name));
+        const lines = byName.get(name) ?? [help, type, ...(isOfProcess ? series : [])];
+        const labelled = series.map((line) =>
+          line.replace(/\{| /, (at) => (at === '{' ? `{${label},` : `{${label}} `)),
+        );
+        byName.set(name, isOfProcess ? lines : [...lines, ...labelled]);
+      }
+    }
+    return `${[...byName.values()].map((lines) => lines.join('\n')).join('\n\n')}\n`;
+  }
+
+  /** Brings the gauges up to date. */
+  collect({ size, served }: SessionPool): Registry {
+    this.sessions.set(size);
+    this.sessionLimit.set(served.settings.maxSessions);
     for (const quantile of [0.5, 0.99, 1]) {
       // The monitor measures the time between its own ticks.
       const delayMs = this.delay.percentile(quantile * 100) / 1e6 - DELAY_RESOLUTION_MS;
@@ -105,7 +130,7 @@ export class Metrics extends Telemetry implements OnModuleDestroy {
     this.cpu.inc((user + system) / 1e6);
     this.steps.reset();
     for (const [tool, { calls }] of this.tools) this.steps.inc({ tool }, calls);
-    return this.registry.metrics();
+    return this.registry;
   }
 
   onModuleDestroy(): void {

@@ -1,13 +1,13 @@
 import type { Definition } from '../../engine/registry/definition.js';
 import { publishedSchemas } from '../../engine/registry/published-schemas.js';
 import type { Fields } from '../../protocol/wire.js';
-import type { TableRow } from '../http/route-table.js';
+import type { RouteTable, TableRow } from '../http/route-table.js';
 
 // The version of OpenEnv's HTTP standard, from which `openenv validate` picks its profile.
 const STANDARD_VERSION = '1.0.0';
 
 /** Describes the routes that this mode has registered. */
-export function openApiDocument(definition: Definition, routes: TableRow[]): Fields {
+export function openApiDocument(definition: Definition, { routes, base }: RouteTable): Fields {
   const { reset, action } = publishedSchemas(definition);
   const schemas = { reset: rebase(reset, 'reset'), action: rebase(action, 'action') };
   const bodies = {
@@ -43,6 +43,7 @@ export function openApiDocument(definition: Definition, routes: TableRow[]): Fie
       description: definition.options.description,
       version: STANDARD_VERSION,
     },
+    servers: base ? [{ url: base }] : undefined,
     paths,
     components: { schemas, securitySchemes: { token: { type: 'http', scheme: 'bearer' } } },
   };

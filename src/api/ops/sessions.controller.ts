@@ -1,12 +1,13 @@
-import { Param } from '@nestjs/common';
+import { Injectable } from '@nestjs/common';
 import { SessionPool, unknownSession } from '../../engine/sessions/session-pool.js';
 import type { Session } from '../../engine/sessions/session.js';
 import type { LiveSession, Sessions } from '../../protocol/replies.js';
-import { GuardedController, Route } from '../http/route.js';
+import { HttpCall } from '../http/http-call.js';
+import { Route } from '../http/route.js';
 
 const MAX_LISTED = 1000;
 
-@GuardedController()
+@Injectable()
 export class SessionsController {
   constructor(private readonly pool: SessionPool) {}
 
@@ -20,7 +21,7 @@ export class SessionsController {
   }
 
   @Route('DELETE', '/sessions/:id', { summary: 'End a session, by its name or id' })
-  async close(@Param('id') id: string) {
+  async close({ params: { id = '' } }: HttpCall) {
     const session = this.pool.find(id) ?? this.pool.named(id);
     if (!session) throw unknownSession(id);
     await session.close();

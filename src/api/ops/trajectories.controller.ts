@@ -1,6 +1,5 @@
-import { Readable } from 'node:stream';
-import { Header, Inject, Optional, Param, Query, Res } from '@nestjs/common';
-import type { FastifyReply } from 'fastify';
+import { pipeline } from 'node:stream/promises';
+import { Inject, Injectable, Optional } from '@nestjs/common';
 import { z } from 'zod';
 import { parseWith } from '../../engine/episodes/actions.js';
 import { OpenEnvError } from '../../protocol/errors.js';
@@ -10,8 +9,8 @@ import { describe, wholeDocument } from '../../trajectories/export/documents.js'
 import { exportLines, FORMATS } from '../../trajectories/export/export.js';
 import { Archive } from '../../trajectories/store/archive.js';
 import { Filter, PageRequest } from '../../trajectories/store/filter.js';
-import { JSON_TYPE } from '../http/http-failure.js';
-import { GuardedController, Route } from '../http/route.js';
+import { HttpCall, JSON_TYPE } from '../http/http-call.js';
+import { Route } from '../http/route.js';
 
 const ExportRequest = Filter.extend({
   format: z.enum(FORMATS).default('native').describe('native (the default) or chat.'),
@@ -25,7 +24,7 @@ const described = ({ shape }: z.ZodObject<Record<string, z.ZodType>>) =>
     ]),
   );
 
-@GuardedController()
+@Injectable()
 export class TrajectoriesController {
   constructor(@Optional() @Inject(Archive) private readonly store?: Archive) {}
 
@@ -33,22 +32,21 @@ export class TrajectoriesController {
     summary: 'List trajectories, newest first',
     query: described(PageRequest),
   })
-  @Header('Content-Type', JSON_TYPE)
-  async list(@Query() query: object): Promise<string> {
+  async list({ query }: HttpCall): Promise<string> {
     const { rows, next = null } = await this.archive().page(parseWith(PageRequest, query, 'query'));
     return toJson({ trajectories: rows.map(describe), next_cursor: next } satisfies Page);
   }
 
   @Route('GET', '/trajectories/export', { summary: 'Export as JSON Lines', query: described(ExportRequest) })
-  export(@Query() query: object, @Res() reply: FastifyReply): Promise<void> {
-    const { format, ...filter } = parseWith(ExportRequest, query, 'query');
-    return stream(reply, 'application/x-ndjson; charset=utf-8', exportLines(this.archive(), filter, format));
+  export(http: HttpCall): Promise<void> {
+    const { format, ...filter } = parseWith(ExportRequest, http.query, 'query');
+    return stream(http, 'application/x-ndjson; charset=utf-8', exportLines(this.archive(), filter, format));
   }
 
   @Route('GET', '/trajectories/:id', { summary: 'One trajectory with all its steps' })
-  async one(@Param('id') id: string, @Res() reply: FastifyReply): Promise<void> {
+  async one(http: HttpCall): Promise<void> {
     const archive = this.archive();
-    return stream(reply, JSON_TYPE, wholeDocument(archive, await archive.find(id)));
+    return stream(http, JSON_TYPE, wholeDocument(archive, await archive.find(http.params.id as string)));
   }
 
   private archive(): Archive {
@@ -59,9 +57,9 @@ export class TrajectoriesController {
 }
 
 /** A failure before the first piece is an ordinary error. A later one cuts the connection, so that it is noticed. */
-async function stream(reply: FastifyReply, type: string, pieces: AsyncGenerator<string>): Promise<void> {
+async function stream({ response }: HttpCall, type: string, pieces: AsyncGenerator<string>): Promise<void> {
   const first = await pieces.next();
-  const body = Readable.from(pieces, { objectMode: false });
-  if (!first.done) body.unshift(first.value);
-  await reply.type(type).send(body);
+  response.writeHead(200, { 'content-type': type });
+  if (!first.done) response.write(first.value);
+  await pipeline(pieces, response);
 }

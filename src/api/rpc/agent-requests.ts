@@ -61,7 +61,8 @@ export class AgentRequests {
     const { name, arguments: args } = parseWith(Named, params, 'params');
     if (definition.tools.size === 0)
       throw new OpenEnvError('bad_request', `${definition.name} has no tools.`);
-    requireScopes(definition, name, request.caller);
+    // Before an instance is made, unless its reset may choose another caller.
+    if (!definition.has.reset) requireScopes(definition, name, request.caller);
     return this.inSession(request, (session) =>
       session.step({ type: 'call_tool', tool_name: name, arguments: args ?? {} }, request),
     );

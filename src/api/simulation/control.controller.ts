@@ -1,12 +1,11 @@
-import { Header, Req } from '@nestjs/common';
+import { Injectable } from '@nestjs/common';
 import { IsNumber, IsObject, IsOptional, IsPositive, IsString, Max, MaxLength } from 'class-validator';
-import type { FastifyRequest } from 'fastify';
 import { MAX_TIMEOUT_S } from '../../engine/registry/tools.js';
 import { restoreSeed } from '../../protocol/json.js';
 import { isFields, type Fields } from '../../protocol/wire.js';
 import { BodyShape, bodyText, parseBody } from '../http/body.js';
-import { JSON_TYPE } from '../http/http-failure.js';
-import { GuardedController, Route } from '../http/route.js';
+import { HttpCall } from '../http/http-call.js';
+import { Route } from '../http/route.js';
 import { NamedSessions } from './named-sessions.js';
 
 class StepBody {
@@ -28,32 +27,29 @@ class StepBody {
 const STEP = new BodyShape(StepBody);
 const headers = { 'OpenEnv-Session': 'Any name. Requests without it share the session "default".' };
 
-@GuardedController()
+@Injectable()
 export class ControlController {
   constructor(private readonly sessions: NamedSessions) {}
 
   @Route('POST', '/reset', { summary: 'Start an episode', body: 'reset', headers })
-  @Header('Content-Type', JSON_TYPE)
-  reset(@Req() request: FastifyRequest): Promise<string> {
-    const text = bodyText(request);
+  reset(http: HttpCall): Promise<string> {
+    const text = bodyText(http);
     const options = parseBody(text);
     restoreSeed(options, text);
-    return this.sessions.reset(request, options);
+    return this.sessions.reset(http, options);
   }
 
   @Route('POST', '/step', { summary: 'Take an action', body: 'step', headers })
-  @Header('Content-Type', JSON_TYPE)
-  async step(@Req() request: FastifyRequest): Promise<string> {
-    const body = parseBody(bodyText(request));
+  async step(http: HttpCall): Promise<string> {
+    const body = parseBody(bodyText(http));
     // class-transformer would copy the action and drop keys such as `constructor`, so it gets a stand-in.
     const action = isFields(body) && isFields(body.action) ? body.action : undefined;
     const { timeout_s, request_id } = await STEP.check(action ? { ...(body as Fields), action: {} } : body);
-    return this.sessions.step(request, action, timeout_s ?? undefined, request_id ?? undefined);
+    return this.sessions.step(http, action, timeout_s ?? undefined, request_id ?? undefined);
   }
 
   @Route('GET', '/state', { summary: "Read the episode's state", headers })
-  @Header('Content-Type', JSON_TYPE)
-  state(@Req() request: FastifyRequest): Promise<string> | string {
-    return this.sessions.state(request);
+  state(http: HttpCall): Promise<string> | string {
+    return this.sessions.state(http);
   }
 }

@@ -1,11 +1,11 @@
 import { Injectable } from '@nestjs/common';
-import type { FastifyRequest } from 'fastify';
 import { encodeOutcome, type Outcome } from '../../engine/episodes/replies.js';
 import type { Request } from '../../engine/episodes/runner.js';
 import { INFRASTRUCTURE } from '../../engine/instances/call.js';
 import { SessionPool } from '../../engine/sessions/session-pool.js';
 import { NO_EPISODE, noEpisode, type Session } from '../../engine/sessions/session.js';
 import { invalidField, OpenEnvError, quote } from '../../protocol/errors.js';
+import { HttpCall } from '../http/http-call.js';
 
 /** Gives HTTP callers a session that lasts, named by the `OpenEnv-Session` header. */
 @Injectable()
@@ -16,7 +16,7 @@ export class NamedSessions {
 
   constructor(private readonly pool: SessionPool) {}
 
-  reset(http: FastifyRequest, options: unknown): Promise<string> {
+  reset(http: HttpCall, options: unknown): Promise<string> {
     return this.inSession(http, (session, request) => {
       return session.reset(options, request).then((outcome) => {
         this.lastSteps.delete(session);
@@ -25,7 +25,7 @@ export class NamedSessions {
     });
   }
 
-  step(http: FastifyRequest, action: unknown, timeoutS?: number, requestId?: string): Promise<string> {
+  step(http: HttpCall, action: unknown, timeoutS?: number, requestId?: string): Promise<string> {
     const name = nameOf(http);
     const existing = this.pool.named(name);
     const last = existing && this.lastSteps.get(existing);
@@ -38,12 +38,12 @@ export class NamedSessions {
     return reply;
   }
 
-  state(http: FastifyRequest): Promise<string> | string {
+  state(http: HttpCall): Promise<string> | string {
     return this.pool.named(nameOf(http))?.state() ?? NO_EPISODE;
   }
 
   private async inSession(
-    http: FastifyRequest,
+    http: HttpCall,
     job: (session: Session, request: Request) => Outcome | Promise<Outcome>,
   ): Promise<string> {
     const name = nameOf(http);
@@ -71,7 +71,7 @@ export class NamedSessions {
   }
 }
 
-function nameOf({ headers }: FastifyRequest): string {
+function nameOf({ headers }: HttpCall): string {
   const name = String(headers['openenv-session'] || 'default');
   if (name.length > 255) throw invalidField('header', 'OpenEnv-Session', 'expected at most 255 characters');
   return name;

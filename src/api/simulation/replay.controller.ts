@@ -1,11 +1,11 @@
-import { Param, Req } from '@nestjs/common';
+import { Injectable } from '@nestjs/common';
 import { IsBoolean, IsOptional } from 'class-validator';
-import type { FastifyRequest } from 'fastify';
 import { replay } from '../../engine/sessions/replay.js';
 import { SessionPool } from '../../engine/sessions/session-pool.js';
 import type { ReplayReport } from '../../protocol/replies.js';
 import { BodyShape } from '../http/body.js';
-import { GuardedController, Route } from '../http/route.js';
+import { HttpCall } from '../http/http-call.js';
+import { Route } from '../http/route.js';
 
 class ReplayBody {
   @IsOptional()
@@ -15,7 +15,7 @@ class ReplayBody {
 
 const REPLAY = new BodyShape(ReplayBody);
 
-@GuardedController()
+@Injectable()
 export class ReplayController {
   constructor(private readonly pool: SessionPool) {}
 
@@ -23,8 +23,8 @@ export class ReplayController {
     summary: 'Run a trajectory again, and report the first difference',
     body: REPLAY.jsonSchema,
   })
-  async replay(@Param('id') id: string, @Req() request: FastifyRequest): Promise<ReplayReport> {
-    const { rescore } = await REPLAY.read(request);
-    return replay(this.pool, id, rescore ?? false);
+  async replay(http: HttpCall): Promise<ReplayReport> {
+    const { rescore } = await REPLAY.read(http);
+    return replay(this.pool, http.params.id as string, rescore ?? false);
   }
 }

@@ -1,9 +1,17 @@
-import { Module } from '@nestjs/common';
+import { Module, type DynamicModule } from '@nestjs/common';
+import { Mount } from '../http/mount.js';
 import { ControlController } from './control.controller.js';
 import { NamedSessions } from './named-sessions.js';
 import { ReplayController } from './replay.controller.js';
 import { TasksController } from './tasks.controller.js';
 
 /** The HTTP routes that exist only in simulation. */
-@Module({ controllers: [ControlController, ReplayController, TasksController], providers: [NamedSessions] })
-export class SimulationModule {}
+@Module({})
+export class SimulationModule {
+  static for(mount: Mount): DynamicModule {
+    return mount.door(SimulationModule, {
+      controllers: [ControlController, ReplayController, TasksController],
+      providers: [NamedSessions],
+    });
+  }
+}

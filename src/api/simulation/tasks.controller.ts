@@ -1,11 +1,11 @@
-import { Param, Req } from '@nestjs/common';
+import { Injectable } from '@nestjs/common';
 import { IsInt, IsOptional, IsString } from 'class-validator';
-import type { FastifyRequest } from 'fastify';
 import type { Tasks } from '../../authoring/tasks/tasks.js';
 import { Definition } from '../../engine/registry/definition.js';
 import { OpenEnvError, quote } from '../../protocol/errors.js';
 import { BodyShape } from '../http/body.js';
-import { GuardedController, Route } from '../http/route.js';
+import { HttpCall } from '../http/http-call.js';
+import { Route } from '../http/route.js';
 
 class SplitBody {
   @IsString()
@@ -32,7 +32,7 @@ const TASK = new BodyShape(TaskBody);
 const RANGE = new BodyShape(RangeBody);
 
 /** OpenEnv's task routes. They show each task's public view. */
-@GuardedController()
+@Injectable()
 export class TasksController {
   constructor(private readonly definition: Definition) {}
 
@@ -42,42 +42,43 @@ export class TasksController {
   }
 
   @Route('GET', '/:env/splits', { summary: 'List the splits' })
-  splits(@Param('env') env: string) {
-    return this.tasksOf(env).names.map((name) => ({
+  splits(http: HttpCall) {
+    return this.tasksOf(http).names.map((name) => ({
       name,
       type: name === 'train' || name === 'test' ? name : 'validation',
     }));
   }
 
   @Route('POST', '/:env/tasks', { summary: "List a split's tasks", body: SPLIT.jsonSchema })
-  async list(@Param('env') env: string, @Req() request: FastifyRequest) {
+  async list(http: HttpCall) {
     return {
-      tasks: this.tasksOf(env).views((await SPLIT.read(request)).split),
+      tasks: this.tasksOf(http).views((await SPLIT.read(http)).split),
       env_name: this.definition.name,
     };
   }
 
   @Route('POST', '/:env/num_tasks', { summary: "Count a split's tasks", body: SPLIT.jsonSchema })
-  async count(@Param('env') env: string, @Req() request: FastifyRequest) {
-    return { num_tasks: this.tasksOf(env).count((await SPLIT.read(request)).split) };
+  async count(http: HttpCall) {
+    return { num_tasks: this.tasksOf(http).count((await SPLIT.read(http)).split) };
   }
 
   @Route('POST', '/:env/task', { summary: 'Get one task', body: TASK.jsonSchema })
-  async one(@Param('env') env: string, @Req() request: FastifyRequest) {
-    const tasks = this.tasksOf(env);
-    const { split, index } = await TASK.read(request);
+  async one(http: HttpCall) {
+    const tasks = this.tasksOf(http);
+    const { split, index } = await TASK.read(http);
     return { task: tasks.view(split, index) };
   }
 
   @Route('POST', '/:env/task_range', { summary: 'Get a slice of a split', body: RANGE.jsonSchema })
-  async range(@Param('env') env: string, @Req() request: FastifyRequest) {
-    const tasks = this.tasksOf(env);
-    const { split, start, stop } = await RANGE.read(request);
+  async range(http: HttpCall) {
+    const tasks = this.tasksOf(http);
+    const { split, start, stop } = await RANGE.read(http);
     return { tasks: tasks.views(split, start ?? undefined, stop ?? undefined) };
   }
 
-  private tasksOf(env: string): Tasks {
+  private tasksOf({ params }: HttpCall): Tasks {
     const { name, tasks } = this.definition;
+    const env = params.env ?? name;
     if (env.toLowerCase() !== name.toLowerCase()) {
       throw new OpenEnvError('not_found', `Unknown environment ${quote(env)}. This server has ${name}.`);
     }

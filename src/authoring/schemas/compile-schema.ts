@@ -12,7 +12,7 @@ type Use = 'input' | 'output' | 'data';
 export function compileSchema(schema: Schema, use: Use, owner: string): Validator {
   return named(owner, () => {
     if (!('~standard' in schema)) {
-      if (typeof schema === 'function') return dtoValidator(schema);
+      if (typeof schema === 'function') return dtoValidator(schema, use === 'output');
       throw new Error('expected a class-validator DTO or a schema such as z.object({ … })');
     }
     if (!schema['~standard'].jsonSchema)

@@ -1,4 +1,3 @@
-import { createRequire } from 'node:module';
 import type { ErrorObject } from 'ajv';
 import { plainToInstance } from 'class-transformer';
 import { validate, type ValidationError } from 'class-validator';
@@ -6,29 +5,58 @@ import { targetConstructorToSchema } from 'class-validator-jsonschema';
 import { isFields, type Fields, type ValidationIssue } from '../../protocol/wire.js';
 import { ajvIssue, compileShape } from './json-schema.js';
 import { undeclared, valueAt, type Checked, type Validator } from './schema.js';
+import { declaredTypeOf, exclusionsOf } from './transformer-metadata.js';
 
 type Dto = new () => object;
 
-// class-transformer keeps what @Type declares here, and publishes no other way to read it.
-const { defaultMetadataStorage } = createRequire(import.meta.url)('class-transformer/cjs/storage.js') as {
-  defaultMetadataStorage: {
-    findTypeMetadata(target: unknown, property: string): { typeFunction(): Dto } | undefined;
-  };
-};
-
 /** Nested DTOs are written in place: references by class name would mix up two classes of one name. */
-function toJsonSchema(dto: Dto, enclosing: Dto[] = []): Fields {
+function toJsonSchema(dto: Dto, isOutput: boolean, enclosing: Dto[] = []): Fields {
   if (enclosing.includes(dto)) return { type: 'object' };
   const schema = targetConstructorToSchema(dto, {
     additionalConverters: {
       nestedValidation: ({ target, propertyName }) => {
-        const nested = defaultMetadataStorage.findTypeMetadata(target, propertyName)?.typeFunction();
+        const nested = declaredTypeOf(target, propertyName);
         if (!nested) throw new Error(`${dto.name}.${propertyName} has @ValidateNested() but no @Type()`);
-        return toJsonSchema(nested, [...enclosing, dto]);
+        return toJsonSchema(nested, isOutput, [...enclosing, dto]);
       },
     },
   });
-  return { type: 'object', properties: {}, ...schema, additionalProperties: false };
+  const isSent = (property: string) => !isOutput || !exclusionsOf(dto)(property);
+  const properties = Object.entries(schema.properties ?? {})
+    .filter(([property]) => isSent(property))
+    .map(([property, own]) => [property, { ...describedBySwagger(dto, property), ...own }]);
+  return {
+    type: 'object',
+    ...schema,
+    properties: Object.fromEntries(properties),
+    ...(schema.required && { required: schema.required.filter(isSent) }),
+    additionalProperties: false,
+  };
+}
+
+/** From `@ApiProperty`, or from the comments that Swagger's compiler plugin has read. */
+function describedBySwagger(dto: Dto, property: string): { description?: string } {
+  type Described = { description?: string } | undefined;
+  const fromPlugin = (
+    dto as { _OPENAPI_METADATA_FACTORY?(): Record<string, Described> }
+  )._OPENAPI_METADATA_FACTORY?.();
+  const own = Reflect.getMetadata(
+    'swagger/apiModelProperties',
+    dto.prototype as object,
+    property,
+  ) as Described;
+  const description = own?.description ?? fromPlugin?.[property]?.description;
+  return description ? { description } : {};
+}
+
+/** What an output's class excludes is gone before it is checked. */
+function withoutExcludedFaults(errors: ValidationError[]): ValidationError[] {
+  return errors
+    .filter(
+      ({ target, property }) =>
+        !target || Array.isArray(target) || !exclusionsOf(target.constructor)(property),
+    )
+    .map((error) => ({ ...error, children: withoutExcludedFaults(error.children ?? []) }));
 }
 
 function toIssues(errors: ValidationError[], path: ValidationIssue['loc'] = []): ValidationIssue[] {
@@ -49,8 +77,8 @@ function isNestingFault({ keyword, params, parentSchema, data }: ErrorObject): b
   return keyword === 'required' && nests(properties?.[String(params.missingProperty)]);
 }
 
-export function dtoValidator(dto: Dto): Validator {
-  const jsonSchema = toJsonSchema(dto);
+export function dtoValidator(dto: Dto, isOutput = false): Validator {
+  const jsonSchema = toJsonSchema(dto, isOutput);
   const fits = compileShape(jsonSchema);
   return {
     jsonSchema,
@@ -66,7 +94,10 @@ export function dtoValidator(dto: Dto): Validator {
       const dropped = Object.keys(input).filter(
         (key) => key in Object.prototype && !Object.hasOwn(value, key),
       );
-      const issues = [...toIssues(errors), ...dropped.map((key) => undeclared([key]))];
+      const issues = [
+        ...toIssues(isOutput ? withoutExcludedFaults(errors) : errors),
+        ...dropped.map((key) => undeclared([key])),
+      ];
       if (issues.length === 0 && !fits(input)) {
         const faults = (fits.errors ?? []).filter(isNestingFault).map(ajvIssue);
         // The class may have given a default.

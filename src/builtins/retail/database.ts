@@ -1,7 +1,5 @@
-import { mkdirSync } from 'node:fs';
-import { dirname } from 'node:path';
 import { Logger } from '@nestjs/common';
-import { Kysely, PostgresDialect, sql, SqliteDialect, type SqliteStatement } from 'kysely';
+import { Kysely, PostgresDialect, sql } from 'kysely';
 import type { Tables } from './records.js';
 import { lookupsOf } from './store.js';
 
@@ -31,33 +29,16 @@ export function connect(url: string): Promise<Database> {
 }
 
 async function openSqlite(path: string): Promise<Database> {
-  const { default: Sqlite } = await import('libsql');
-  mkdirSync(dirname(path), { recursive: true });
-  const database = new Sqlite(path);
-  database.exec('pragma busy_timeout = 10000; pragma synchronous = full');
-  // Native statements are freed late, so memory would grow if each query prepared its own.
-  const statements = new Map<string, SqliteStatement>();
-  const prepare = (query: string) => {
-    const statement = statements.get(query) ?? database.prepare(query);
-    statements.set(query, statement);
-    return statement;
-  };
-  const dialect = new SqliteDialect({ database: { prepare, close: () => void database.close() } });
+  const { sqliteDialect } = await import('../../world/sqlite/sqlite-dialect.js');
+  const dialect = sqliteDialect(path, { pragmas: 'pragma synchronous = full', lockWaitMs: 10_000 });
   const db = new Kysely<Rows>({ dialect });
   return {
     locksRows: false,
-    // Kysely's own transaction is deferred, and fails at once where another process writes first.
     transaction: (access, work) =>
-      db.connection().execute(async (connection) => {
-        database.exec(access === 'read' ? 'begin' : 'begin immediate');
-        try {
-          const result = await work(connection);
-          database.exec('commit');
-          return result;
-        } finally {
-          if (database.inTransaction) database.exec('rollback');
-        }
-      }),
+      db
+        .transaction()
+        .setAccessMode(access === 'read' ? 'read only' : 'read write')
+        .execute(work),
     close: () => db.destroy(),
   };
 }

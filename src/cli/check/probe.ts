@@ -29,7 +29,7 @@ async function probe(job: Job) {
   const log = new NotingLog(settings);
   process.on('unhandledRejection', (error) => log.hide(error, 'A promise that nothing awaited'));
   const target = await loadEnvironment(settings.environment);
-  const { pool, close } = await openPool(target, settings, { overrides: [{ provide: Log, useValue: log }] });
+  const { pool, close } = await openPool(target, settings, { ports: [{ provide: Log, useValue: log }] });
   const work =
     job.kind === 'explore'
       ? explore(pool, job.options, hidden)

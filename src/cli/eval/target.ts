@@ -1,4 +1,5 @@
 import type OpenAI from 'openai';
+import { requireOneEnvironment } from '../../assembly/load-environment.js';
 import { startServer } from '../../assembly/start-server.js';
 import { Endpoint, httpError, type ClientOptions } from '../../client/endpoint.js';
 import { loadSettings } from '../../config/load-settings.js';
@@ -27,6 +28,7 @@ export async function connect(environment: string | undefined, { url, timeout }:
     const token = drawnToken || url.includes('@') ? undefined : infraTokens[0];
     return { connection: { baseUrl: url, token, messageTimeoutS: timeout }, close: async () => {} };
   }
+  requireOneEnvironment(environment ?? (await loadSettings()).environment);
   const settings = {
     ...AS_GUEST,
     HOST: '127.0.0.1',

@@ -3,8 +3,8 @@ import { invalid, OpenEnvError, quote } from '../../protocol/errors.js';
 import type { Fields, ToolFailure } from '../../protocol/wire.js';
 import { Interruption } from '../instances/call.js';
 import { InstanceLost, type Observed } from '../instances/hosting.js';
-import { ValidatorFailed } from '../instances/local-instance.js';
 import { openEnvResult, type ToolValue } from '../instances/tool-value.js';
+import { ValidatorFailed } from '../instances/validate.js';
 import type { ServedEnvironment } from '../registry/served-environment.js';
 
 /** What the environment did with an action, before it is scored. */
@@ -25,6 +25,10 @@ function toolFailed(name: string, failure: ToolFailure): Acted {
 
 export function toolNotFound(name: string): Acted {
   return toolFailed(name, { error_type: 'tool_not_found', message: `Unknown tool ${quote(name)}.` });
+}
+
+export function toolRefused(name: string, message: string): Acted {
+  return toolFailed(name, { error_type: 'execution_error', message });
 }
 
 /** A failed call is a step like any other. Its text reaches the agent even through a trainer, so it quotes no exception. */

@@ -69,12 +69,18 @@ export function actionOnWire(action: StepAction): object {
   return action.type === 'typed' ? { ...action.fields, metadata: action.metadata } : action;
 }
 
-export function requireScopes({ tools }: Definition, name: string, caller: Caller): void {
+/** Set where `caller` lacks a scope that the tool needs. */
+export function scopeRefusal({ tools }: Definition, name: string, caller: Caller): OpenEnvError | undefined {
   const scopes = tools.get(name)?.scopes;
-  if (!scopes || caller.kind === 'infrastructure' || caller.kind === 'episode') return;
-  if (scopes.every((scope) => caller.scopes.includes(scope))) return;
+  if (!scopes || caller.kind === 'infrastructure' || caller.kind === 'episode') return undefined;
+  if (scopes.every((scope) => caller.scopes.includes(scope))) return undefined;
   const scope = scopes.join(' ');
-  throw new OpenEnvError('forbidden', `The tool ${name} needs an OAuth token with the scope ${scope}.`, {
+  return new OpenEnvError('forbidden', `The tool ${name} needs an OAuth token with the scope ${scope}.`, {
     data: { scope },
   });
+}
+
+export function requireScopes(definition: Definition, name: string, caller: Caller): void {
+  const refusal = scopeRefusal(definition, name, caller);
+  if (refusal) throw refusal;
 }

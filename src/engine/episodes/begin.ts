@@ -1,12 +1,14 @@
+import type { Caller } from '../../authoring/hooks.js';
 import { invalidField, OpenEnvError } from '../../protocol/errors.js';
 import type { Fields } from '../../protocol/wire.js';
 import type { Observed, Snapshot } from '../instances/hosting.js';
 import type { ServedEnvironment } from '../registry/served-environment.js';
 import { Episode } from './episode.js';
-import type { StepRecord, Transport } from './recording.js';
+import type { StepRecord } from './recording.js';
 import type { Outcome } from './replies.js';
 import { describeDifference, isRepeatable, loadForRerun, rerun } from './rerun.js';
 import type { ForkRequest, NewEpisodeRequest } from './reset-request.js';
+import type { Request } from './runner.js';
 
 export interface Begun {
   episode: Episode;
@@ -17,25 +19,29 @@ export interface Begun {
 export interface LiveSnapshot {
   step: number;
   snapshot: Snapshot;
+  actor?: Caller;
 }
 
 export async function beginEpisode(
   served: ServedEnvironment,
   sessionId: string,
   { start, episodeId, ignored }: NewEpisodeRequest,
-  transport: Transport,
+  { transport, caller, actor }: Request,
 ): Promise<Begun> {
   const startedAt = performance.now();
-  return closingOnFailure(await Episode.create(served, sessionId, start, episodeId), async (episode) => {
-    const observed = await episode.reset();
-    const durationMs = performance.now() - startedAt;
-    await episode.publish([
-      { ...observed, index: 0, action: 'null', reward: null, totalReward: 0, transport, durationMs },
-    ]);
-    return firstOutcome(served, episode, observed, {
-      ignored_options: ignored.length > 0 ? ignored : undefined,
-    });
-  });
+  return closingOnFailure(
+    await Episode.create(served, sessionId, start, { id: episodeId, caller, actor }),
+    async (episode) => {
+      const observed = await episode.reset();
+      const durationMs = performance.now() - startedAt;
+      await episode.publish([
+        { ...observed, index: 0, action: 'null', reward: null, totalReward: 0, transport, durationMs },
+      ]);
+      return firstOutcome(served, episode, observed, {
+        ignored_options: ignored.length > 0 ? ignored : undefined,
+      });
+    },
+  );
 }
 
 export async function forkEpisode(
@@ -59,7 +65,7 @@ export async function forkEpisode(
   const steps = source.steps.slice(0, index + 1);
 
   return closingOnFailure(
-    await Episode.create(served, sessionId, source.start, episodeId),
+    await Episode.create(served, sessionId, source.start, { id: episodeId, actor: live?.actor }),
     async (episode) => {
       if (live) {
         await episode.hook('restore', (instance, call) => instance.restore(call, live.snapshot));

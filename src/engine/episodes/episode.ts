@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { andThen, isThenable, type Awaitable } from '../../authoring/hooks.js';
+import { andThen, isThenable, type Awaitable, type Caller } from '../../authoring/hooks.js';
 import { OpenEnvError } from '../../protocol/errors.js';
 import type { EndReason, Fields } from '../../protocol/wire.js';
 import { Call } from '../instances/call.js';
@@ -12,7 +12,7 @@ import {
 } from '../instances/hosting.js';
 import type { ServedEnvironment } from '../registry/served-environment.js';
 import { refusalOf, type Acted } from './act.js';
-import type { StepAction } from './actions.js';
+import { requireScopes, type StepAction } from './actions.js';
 import type { Recording, StepRecord } from './recording.js';
 import type { Outcome } from './replies.js';
 import { Runner, type Request } from './runner.js';
@@ -27,6 +27,8 @@ export class Episode {
   /** Why the episode ended in an error. */
   failure?: OpenEnvError;
   recording?: Recording;
+  /** Whom every call is made as, whichever door it comes by. */
+  actor?: Caller;
   private telemetry?: Telemetry;
   private readonly runner: Runner;
   private closed = false;
@@ -45,12 +47,12 @@ export class Episode {
     served: ServedEnvironment,
     sessionId: string,
     start: EpisodeStart,
-    id: string = randomUUID(),
+    { id = randomUUID(), caller, actor }: { id?: string; caller?: Caller; actor?: Caller } = {},
   ): Promise<Episode> {
-    const call = new Call();
+    const call = new Call(actor ?? caller);
     try {
       const instance = await call.within(served.settings.stepTimeoutS, served.host.create(call, start));
-      return new Episode(served, instance, sessionId, start, id);
+      return Object.assign(new Episode(served, instance, sessionId, start, id), { actor });
     } catch (error) {
       throw served.log.hide(error, "The environment's constructor", { session_id: sessionId }, 'factory');
     }
@@ -58,7 +60,9 @@ export class Episode {
 
   async reset(): Promise<Observed> {
     if (!this.served.definition.has.reset) return { observation: '{}' };
-    return this.runner.remember(await this.hook('reset', (instance, call) => instance.reset(call)));
+    const { actor, ...observed } = await this.hook('reset', (instance, call) => instance.reset(call));
+    this.actor ??= actor;
+    return this.runner.remember(observed);
   }
 
   /** Takes the counts and the last observation of a step whose state was restored rather than run. */
@@ -142,7 +146,9 @@ export class Episode {
 
   private admit(action: StepAction, request: Request): Step {
     if (this.endReason) throw this.ended();
-    return new Step(action, request, this.recording !== undefined);
+    if (action.type === 'call_tool' && !this.actor)
+      requireScopes(this.served.definition, action.tool_name, request.caller);
+    return new Step(action, request, this.actor ?? request.caller, this.recording !== undefined);
   }
 
   /** A step is numbered only now, so that steps made inside an open action come before it. */

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { invalidField, OpenEnvError } from '../../protocol/errors.js';
 import { isFields, type Fields, type Seed } from '../../protocol/wire.js';
 import type { EpisodeStart } from '../instances/hosting.js';
-import { validate } from '../instances/local-instance.js';
+import { validate } from '../instances/validate.js';
 import type { Definition } from '../registry/definition.js';
 import { parseWith } from './actions.js';
 

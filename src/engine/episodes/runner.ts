@@ -3,14 +3,16 @@ import type { Fields } from '../../protocol/wire.js';
 import { Call, Interruption, type Reporter } from '../instances/call.js';
 import type { Instance, Judgement, Observed, StepToScore } from '../instances/hosting.js';
 import type { ServedEnvironment } from '../registry/served-environment.js';
-import { toolNotFound, toolSucceeded, toolThrew, type Acted } from './act.js';
-import type { StepAction } from './actions.js';
+import { toolNotFound, toolRefused, toolSucceeded, toolThrew, type Acted } from './act.js';
+import { scopeRefusal, type StepAction } from './actions.js';
 import type { Transport } from './recording.js';
 
 /** Who asks, and how. */
 export interface Request {
   caller: Caller;
   transport: Transport;
+  /** In a request that starts an episode: whom its calls are made as, whatever `reset` says. */
+  actor?: Caller;
   requestId?: string;
   timeoutS?: number;
   /** Fires when the caller cancels. */
@@ -27,7 +29,7 @@ export class Runner {
   constructor(
     private readonly served: ServedEnvironment,
     readonly instance: Instance,
-    private readonly episode: { logContext(request?: Request): Fields },
+    private readonly episode: { actor?: Caller; logContext(request?: Request): Fields },
   ) {}
 
   cancel(): void {
@@ -56,6 +58,8 @@ export class Runner {
     const name = action.tool_name;
     const tool = definition.tools.get(name);
     if (!tool) return toolNotFound(name);
+    const refusal = this.episode.actor && scopeRefusal(definition, name, this.episode.actor);
+    if (refusal) return toolRefused(name, refusal.message);
     const timeoutS = request.timeoutS ?? tool.timeoutS ?? settings.stepTimeoutS;
     return settle(
       () => this.guarded(timeoutS, (call) => this.instance.callTool(call, name, action.arguments), request),
@@ -71,7 +75,7 @@ export class Runner {
   }
 
   guarded<T>(timeoutS: number, run: (call: Call) => Awaitable<T>, request?: Request): Awaitable<T> {
-    const call = new Call(request?.caller, request?.reporter);
+    const call = new Call(this.episode.actor ?? request?.caller, request?.reporter);
     const work = call.within(timeoutS, run(call));
     if (!isThenable(work)) return work;
     this.running.add(call);

@@ -1,4 +1,5 @@
-import { OpenEnvError } from '../../protocol/errors.js';
+import type { Caller } from '../../authoring/hooks.js';
+import type { OpenEnvError } from '../../protocol/errors.js';
 import { toJson } from '../../protocol/json.js';
 import type { EndReason, Fields, ToolErrorType } from '../../protocol/wire.js';
 import type { Judgement } from '../instances/hosting.js';
@@ -25,6 +26,7 @@ export class Step {
   constructor(
     readonly action: StepAction,
     readonly request: Request,
+    private readonly caller: Caller,
     isRecorded: boolean,
   ) {
     // Before the tool runs, since it may change its arguments.
@@ -44,7 +46,7 @@ export class Step {
   }
 
   toRecord(index: number, totalReward: number): StepRecord {
-    const { kind, id, scopes } = this.request.caller;
+    const { kind, id, scopes } = this.caller;
     return {
       index,
       action: this.actionText,

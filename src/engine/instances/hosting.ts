@@ -1,4 +1,4 @@
-import type { Awaitable, ScoredStep } from '../../authoring/hooks.js';
+import type { Awaitable, Caller, ScoredStep } from '../../authoring/hooks.js';
 import type { Fields, ResourceContents, Seed } from '../../protocol/wire.js';
 import type { Call } from './call.js';
 import type { ToolValue } from './tool-value.js';
@@ -17,6 +17,11 @@ export interface EpisodeStart {
 export interface Observed {
   observation: string;
   metadata?: Fields;
+}
+
+/** What `reset` gave. `actor` is set where it called `actAs`. */
+export interface Reset extends Observed {
+  actor?: Caller;
 }
 
 export interface StepToScore extends Pick<ScoredStep, 'index' | 'endReason'> {
@@ -38,7 +43,7 @@ export interface Snapshot {
 
 /** An environment's instance, in this thread or another. It only runs the author's code: `Episode` has the rules. */
 export interface Instance {
-  reset(call: Call): Awaitable<Observed>;
+  reset(call: Call): Awaitable<Reset>;
   callTool(call: Call, name: string, args: Fields): Awaitable<ToolValue>;
   step(call: Call, action: Fields): Awaitable<Observed>;
   score(call: Call, step: StepToScore): Awaitable<Judgement>;

@@ -1,24 +1,36 @@
-import { andThen, type Awaitable, type Hooks, type ResetContext, type Score } from '../../authoring/hooks.js';
+import {
+  andThen,
+  type Awaitable,
+  type Caller,
+  type Hooks,
+  type ResetContext,
+} from '../../authoring/hooks.js';
 import { SeededRng } from '../../authoring/rng.js';
-import type { Checked, Validator } from '../../authoring/schemas/schema.js';
-import { ToolContent } from '../../authoring/tool-content.js';
-import { describeIssues, invalid } from '../../protocol/errors.js';
+import { withoutExcluded } from '../../authoring/schemas/exclude.js';
 import { toJson } from '../../protocol/json.js';
 import { isFields, type Fields } from '../../protocol/wire.js';
 import type { Definition } from '../registry/definition.js';
-import { wrapsOutput, type CompiledTool } from '../registry/tools.js';
+import type { Callable, Invoke } from '../registry/members.js';
+import type { Scope } from '../registry/scopes.js';
+import type { CompiledTool } from '../registry/tools.js';
+import { callerOf } from './actor.js';
 import type { Call } from './call.js';
 import { CallContext, ReadingContext, ScoringContext } from './contexts.js';
+import { encodeResult, judge, observe } from './hook-results.js';
 import {
   Host,
   type EpisodeStart,
   type Instance,
   type Judgement,
   type Observed,
+  type Reset,
   type Snapshot,
   type StepToScore,
 } from './hosting.js';
-import { toToolValue, type ToolValue } from './tool-value.js';
+import { asRefusal } from './pipeline/http-exceptions.js';
+import { invoke } from './pipeline/invoke.js';
+import type { ToolValue } from './tool-value.js';
+import { validate } from './validate.js';
 
 /** Hosts instances in the calling thread. */
 export class LocalHost extends Host {
@@ -26,15 +38,25 @@ export class LocalHost extends Host {
     super();
   }
 
-  create(_call: Call, start: EpisodeStart): Instance {
-    return new LocalInstance(this.definition, start);
+  create(call: Call, start: EpisodeStart): Awaitable<Instance> {
+    return andThen(this.definition.scopes.open(call.caller), (scope) => {
+      const instance = new LocalInstance(this.definition, scope, start);
+      return scope.fakes ? inScope(instance, scope) : instance;
+    });
   }
 
   stop(): void {}
 }
 
-/** A schema's own exception, as from a careless refinement, happened before the author's code could change anything. */
-export class ValidatorFailed extends Error {}
+/** Runs every method of `instance` inside its scope. */
+function inScope(instance: Instance, scope: Scope): Instance {
+  return new Proxy(instance, {
+    get: (target, key) => {
+      const method = Reflect.get(target, key) as ((...args: unknown[]) => unknown) | undefined;
+      return method && ((...args: unknown[]) => scope.run(() => method.apply(target, args)));
+    },
+  });
+}
 
 class LocalInstance implements Instance {
   private readonly target: Hooks;
@@ -43,56 +65,59 @@ class LocalInstance implements Instance {
 
   constructor(
     private readonly definition: Definition,
+    private readonly scope: Scope,
     private readonly start: EpisodeStart,
   ) {
     this.rng = new SeededRng(start.seed);
-    this.target = definition.instantiate();
+    this.target = scope.target;
   }
 
-  async reset(call: Call): Promise<Observed> {
-    return observe('reset', (await this.target.reset?.(await this.resetContext(call))) ?? {});
+  async reset(call: Call): Promise<Reset> {
+    const { value, actor } = await this.begin(call, (context) => this.target.reset?.(context));
+    return { ...observe('reset', value ?? {}), actor };
   }
 
   callTool(call: Call, name: string, args: Fields): Awaitable<ToolValue> {
     const tool = this.definition.tools.get(name) as CompiledTool;
-    return andThen(validate(tool.input, args, `arguments for ${name}`), (input) => {
-      if (call.interruption) throw call.interruption;
-      return andThen(tool.call(input, new CallContext(call, this.rng), this.target), (value) =>
-        encode(tool, value),
-      );
-    });
+    return andThen(invoke(this.scope, call, tool, args, new CallContext(call, this.rng)), (value) =>
+      encodeResult(tool, value),
+    );
   }
 
   step(call: Call, action: Fields): Awaitable<Observed> {
-    return andThen(validate(this.definition.schemas.action as Validator, action, 'action'), (input) => {
-      if (call.interruption) throw call.interruption;
-      this.lastAction = input;
-      return andThen(this.target.step?.(input, new CallContext(call, this.rng)), (value) =>
-        observe('step', value),
-      );
-    });
+    const { step } = this.definition;
+    const keeping: Callable = {
+      ...step,
+      call: (input, ...rest) => step.call((this.lastAction = input), ...rest),
+    };
+    return andThen(invoke(this.scope, call, keeping, action, new CallContext(call, this.rng)), (value) =>
+      observe('step', value),
+    );
   }
 
   score(call: Call, step: StepToScore): Awaitable<Judgement> {
-    return andThen(
-      this.target.score?.(new ScoringContext(call, step, step.action ?? this.lastAction)),
-      judge,
-    );
+    const context = new ScoringContext(call, step, step.action ?? this.lastAction);
+    return andThen(this.target.score?.(context), judge);
   }
 
   state(): Awaitable<string> {
     return andThen(this.target.state?.(), (state = {}) => {
       if (!isFields(state)) throw new TypeError('state must return an object');
-      return toJson({ ...state, episode_id: undefined, step_count: undefined, episode: undefined });
+      return toJson({
+        ...withoutExcluded(state),
+        episode_id: undefined,
+        step_count: undefined,
+        episode: undefined,
+      });
     });
   }
 
   readResource(call: Call, uri: string) {
-    return this.definition.resources.read(this.target, uri, new ReadingContext(call));
+    return this.definition.resources.read(uri, this.reader(call));
   }
 
   getPrompt(call: Call, name: string, args: Fields) {
-    return this.definition.prompts.get(this.target, name, args, new ReadingContext(call));
+    return this.definition.prompts.get(name, args, this.reader(call));
   }
 
   async snapshot(): Promise<Snapshot> {
@@ -100,7 +125,7 @@ class LocalInstance implements Instance {
   }
 
   async restore(call: Call, { saved, rng }: Snapshot): Promise<void> {
-    await this.target.restore?.(saved, await this.resetContext(call));
+    await this.begin(call, (context) => this.target.restore?.(saved, context));
     this.rng.load(rng);
   }
 
@@ -111,13 +136,21 @@ class LocalInstance implements Instance {
       await Promise.all(
         this.definition.toolProviders.map(async (provider) => provider.release?.(this.target)),
       );
+      await this.scope.callFakes();
     }
   }
 
-  private async resetContext(call: Call): Promise<ResetContext<unknown, unknown>> {
+  private reader(call: Call): Invoke {
+    return (member, argument) => invoke(this.scope, call, member, argument, new ReadingContext(call));
+  }
+
+  /** Runs `reset` or `restore`, and tells whom it chose to act as. */
+  private async begin(call: Call, hook: (context: ResetContext<unknown, unknown>) => unknown) {
     const { tasks, schemas } = this.definition;
     const { seed, task, options } = this.start;
-    return {
+    let actor: Caller | undefined;
+    let isOver = false;
+    const context: ResetContext<unknown, unknown> = {
       rng: this.rng,
       seed,
       task: await tasks?.valueOf(task),
@@ -128,59 +161,18 @@ class LocalInstance implements Instance {
       get signal() {
         return call.signal;
       },
+      actAs: (given) => {
+        if (isOver) throw new Error('actAs works only while reset runs');
+        this.scope.enter((actor = callerOf(given)));
+      },
     };
+    try {
+      const value = await hook(context);
+      return { value, actor };
+    } catch (error) {
+      throw asRefusal(error);
+    } finally {
+      isOver = true;
+    }
   }
-}
-
-export function validate(validator: Validator, input: unknown, subject: string): Awaitable<unknown> {
-  const accept = (checked: Checked) => {
-    if (checked.issues) throw invalid(subject, checked.issues);
-    return checked.value;
-  };
-  const fail = (cause: unknown): never => {
-    throw new ValidatorFailed(`The validator of the ${subject}`, { cause });
-  };
-  let checked: Awaitable<Checked>;
-  try {
-    checked = validator.check(input);
-  } catch (error) {
-    return fail(error);
-  }
-  return checked instanceof Promise ? checked.then(accept, fail) : accept(checked);
-}
-
-function encode(tool: CompiledTool, value: unknown): Awaitable<ToolValue> {
-  if (!tool.output) return toToolValue(value, false);
-  const rich = value instanceof ToolContent;
-  return andThen(tool.output.check(rich ? value.structured : value), (checked) => {
-    if (checked.issues)
-      throw new Error(`its value does not fit its output schema: ${describeIssues(checked.issues)}`);
-    return toToolValue(rich ? value : checked.value, wrapsOutput(tool));
-  });
-}
-
-function observe(hook: string, value: unknown): Observed {
-  if (!isFields(value)) throw new TypeError(`${hook} must return an object, the observation`);
-  if (value.metadata === undefined) return { observation: toJson(value) };
-  const { metadata, ...observation } = value;
-  return { observation: toJson(observation), metadata: copyMetadata(hook, metadata) };
-}
-
-function copyMetadata(hook: string, metadata: unknown): Fields {
-  if (!isFields(metadata)) throw new TypeError(`the metadata that ${hook} returns must be an object`);
-  return JSON.parse(toJson(metadata)) as Fields;
-}
-
-function judge(score: Score | void): Judgement {
-  if (score === undefined) return { reward: null, done: false };
-  if (!isFields(score)) throw new TypeError('score must return an object such as { reward, done }');
-  const { reward = null, done = false, components, metadata } = score as Score;
-  const finite = (name: string, value: unknown) => {
-    if (!Number.isFinite(value)) throw new TypeError(`${name} must be a finite number, not ${String(value)}`);
-  };
-  if (reward !== null) finite('reward', reward);
-  if (typeof done !== 'boolean') throw new TypeError('done must be true or false');
-  if (components === undefined && metadata === undefined) return { reward, done };
-  for (const [name, value] of Object.entries(components ?? {})) finite(`component ${name}`, value);
-  return { reward, done, metadata: copyMetadata('score', { ...metadata, reward_components: components }) };
 }

@@ -1,19 +1,27 @@
-import type { DiscoveredTool, EnvironmentOptions, ToolProvider } from '../../authoring/decorators.js';
+import type {
+  DiscoveredTool,
+  EnvironmentClass,
+  EnvironmentOptions,
+  ToolProvider,
+} from '../../authoring/decorators.js';
 import type { Hooks } from '../../authoring/hooks.js';
 import { compileSchema } from '../../authoring/schemas/compile-schema.js';
 import type { Validator } from '../../authoring/schemas/schema.js';
 import type { Tasks } from '../../authoring/tasks/tasks.js';
 import { quote, StartupError } from '../../protocol/errors.js';
 import type { Mode } from '../../protocol/wire.js';
+import { callableMethod, type Callable } from './members.js';
 import { Prompts } from './prompts.js';
 import { Resources } from './resources.js';
+import type { Scopes } from './scopes.js';
 import { compileTools, selectTools, type CompiledTool } from './tools.js';
 
 export interface DefinitionParts {
   options: EnvironmentOptions;
-  prototype: Hooks;
+  target: EnvironmentClass;
   mode: Mode;
-  instantiate: () => Hooks;
+  scopes: Scopes;
+  warnings: string[];
   toolProviders: ToolProvider[];
   discovered: DiscoveredTool[];
   tasks?: Tasks;
@@ -25,7 +33,11 @@ export class Definition {
   readonly name: string;
   readonly version: string;
   readonly mode: Mode;
-  readonly instantiate: () => Hooks;
+  readonly scopes: Scopes;
+  /** What the author should hear of at start. */
+  readonly warnings: string[];
+  /** The method that takes a typed action. */
+  readonly step: Callable;
   readonly toolProviders: ToolProvider[];
   readonly tools: ReadonlyMap<string, CompiledTool>;
   readonly toolsOfBothModes: readonly CompiledTool[];
@@ -39,24 +51,37 @@ export class Definition {
   readonly has: Record<'reset' | 'step' | 'score' | 'snapshot', boolean>;
   readonly schemas: Partial<Record<'action' | 'observation' | 'state' | 'resetOptions', Validator>> = {};
 
-  constructor({ options, prototype, mode, instantiate, toolProviders, discovered, tasks }: DefinitionParts) {
+  constructor({
+    options,
+    target,
+    mode,
+    scopes,
+    warnings,
+    toolProviders,
+    discovered,
+    tasks,
+  }: DefinitionParts) {
+    const prototype = target.prototype as Hooks;
     this.options = options;
     this.name = options.name;
     this.version = options.version ?? '1.0.0';
     this.mode = mode;
-    this.instantiate = instantiate;
+    this.scopes = scopes;
+    this.warnings = warnings;
     this.toolProviders = toolProviders;
     this.tasks = tasks;
-    const tools = compileTools(prototype, discovered);
+    const tools = compileTools(target, discovered);
     this.toolsOfBothModes = tools;
     this.tools = selectTools(tools, mode);
-    this.resources = new Resources(prototype, mode);
-    this.prompts = new Prompts(prototype, mode);
+    this.resources = new Resources(target, mode);
+    this.prompts = new Prompts(target, mode);
     this.episodic = mode === 'simulation';
     this.requiresSession = options.requiresSession === true || options.requiresSession === mode;
     this.maxSteps = this.episodic ? options.maxSteps : undefined;
     const uses = (hook: keyof Hooks) => this.episodic && typeof prototype[hook] === 'function';
-    this.has = { reset: uses('reset'), step: uses('step'), score: uses('score'), snapshot: uses('snapshot') };
+    // `snapshot` can't save what an episode's own fakes hold, so such an episode forks by running its steps again.
+    const snapshot = uses('snapshot') && !scopes.hasOwnFakes;
+    this.has = { reset: uses('reset'), step: uses('step'), score: uses('score'), snapshot };
     for (const key of ['action', 'observation', 'state', 'resetOptions'] as const) {
       const schema = options[key];
       const use = key === 'action' || key === 'resetOptions' ? 'input' : 'output';
@@ -64,6 +89,7 @@ export class Definition {
         this.schemas[key] = compileSchema(schema, use, `The ${key} of environment ${quote(this.name)}`);
       }
     }
+    this.step = callableMethod(target, 'step', 'action', this.schemas.action, options.action);
     this.check(prototype);
   }
 

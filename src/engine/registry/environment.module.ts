@@ -1,97 +1,110 @@
-import { Module, type DynamicModule, type InjectionToken, type Provider } from '@nestjs/common';
 import {
-  OPTIONAL_DEPS_METADATA,
-  PARAMTYPES_METADATA,
-  PROPERTY_DEPS_METADATA,
-  SELF_DECLARED_DEPS_METADATA,
-} from '@nestjs/common/constants.js';
-import { ConfigService } from '@nestjs/config';
+  Module,
+  type DynamicModule,
+  type FactoryProvider,
+  type OnModuleInit,
+  type Provider,
+  type Type,
+} from '@nestjs/common';
+import { ModuleRef } from '@nestjs/core';
 import {
   environmentOptionsOf,
   type EnvironmentClass,
+  type Override,
   type ToolProvider,
 } from '../../authoring/decorators.js';
 import type { Hooks } from '../../authoring/hooks.js';
 import { Tasks, type TaskProvider } from '../../authoring/tasks/tasks.js';
 import { StartupError } from '../../protocol/errors.js';
 import type { Mode } from '../../protocol/wire.js';
+import { Assembler } from './assembler.js';
+import { configProvider, OuterConfigModule } from './config.js';
 import { Definition } from './definition.js';
+import { enhancerClassesOf } from './enhancers.js';
+import { checkFakes } from './fakes.js';
+import { makerOf, type Maker } from './maker.js';
+import { beforeInstances } from './module-graph.js';
+import { Scopes, type InstanceParts } from './scopes.js';
+
+export interface Extras {
+  /** The names of the variables that were given to this server alone. */
+  given?: readonly string[];
+  overrides?: Override[];
+}
 
 /** Holds an environment's providers, and exports its `Definition`. */
 @Module({})
-export class EnvironmentModule {
-  static for(target: EnvironmentClass, mode: Mode, variables: Record<string, string>): DynamicModule {
+export class EnvironmentModule implements OnModuleInit {
+  constructor(private readonly assembler: Assembler) {}
+
+  static for(
+    target: EnvironmentClass,
+    mode: Mode,
+    variables: Record<string, string>,
+    { given = [], overrides = [] }: Extras = {},
+  ): DynamicModule {
     const options = environmentOptionsOf(target);
     if (!options)
       throw new StartupError(`${target?.name ?? String(target)} is not a class marked with @Environment.`);
+    checkFakes(options.fakes ?? []);
     const forMode = <T>(list: T[] | ((mode: Mode) => T[]) = []) =>
       typeof list === 'function' ? list(mode) : list;
+    const [imports, providers] = [forMode(options.imports), forMode(options.providers)];
     const tasks = mode === 'simulation' ? options.tasks : undefined;
+    const enhancers = enhancerClassesOf(target, mode);
+    const maker = makerOf(target as Type);
+    const parts: FactoryProvider<InstanceParts> = {
+      provide: Symbol(`The parts of ${target.name}`),
+      inject: [maker.provide, ...enhancers],
+      useFactory: (make: Maker<Hooks>, ...built: object[]) => ({
+        make,
+        enhancers: new Map(built.map((each, index) => [enhancers[index], each])),
+      }),
+    };
+    const provided = providers.map((each) => (typeof each === 'function' ? each : each?.provide));
+    const assembler = new Assembler({ options, mode, provided, parts: [maker, parts], overrides });
 
-    // Nest names the token in its message about a missing provider, so the token names the class.
-    const factory = instanceFactory(target, Symbol(target.name));
     const definition: Provider = {
       provide: Definition,
-      inject: [factory.provide, 'openenv:tasks', ...(options.toolProviders ?? [])],
+      inject: [ModuleRef, 'openenv:tasks', ...(options.toolProviders ?? [])],
       useFactory: async (
-        instantiate: () => Hooks,
+        moduleRef: ModuleRef,
         source: TaskProvider | null,
         ...toolProviders: ToolProvider[]
       ) =>
         new Definition({
           options,
           mode,
-          instantiate,
           toolProviders,
-          prototype: target.prototype as Hooks,
+          target,
+          scopes: new Scopes(moduleRef, parts.provide as symbol, assembler.episodeFakes),
+          warnings: assembler.warnings,
           discovered: (await Promise.all(toolProviders.map(async (each) => each.discoverTools()))).flat(),
           tasks: source ? await Tasks.load(await source.tasks()) : undefined,
         }),
     };
+
     return {
       module: EnvironmentModule,
-      imports: forMode(options.imports),
+      imports: [...imports, OuterConfigModule.for(imports)],
       providers: [
-        { provide: ConfigService, useValue: new ConfigService({ ...variables }) },
+        configProvider(variables, given),
         typeof tasks === 'function'
           ? { provide: 'openenv:tasks', useExisting: tasks }
           : { provide: 'openenv:tasks', useValue: tasks ? { tasks: () => tasks } : null },
-        ...forMode(options.providers),
-        factory,
+        ...enhancers,
+        ...providers,
+        maker,
+        parts,
         definition,
+        { provide: Assembler, useValue: assembler },
+        beforeInstances((graph, own) => assembler.assemble(graph, own)),
       ],
       exports: [Definition],
     };
   }
-}
 
-/** Resolves the class's dependencies once, so that an instance costs no more than `new`. */
-function instanceFactory(target: EnvironmentClass, provide: symbol) {
-  const metadata = <T>(key: string) => (Reflect.getMetadata(key, target) as T[] | undefined) ?? [];
-  const tokens = [...metadata<InjectionToken | undefined>(PARAMTYPES_METADATA)];
-  for (const { index, param } of metadata<{ index: number; param: InjectionToken }>(
-    SELF_DECLARED_DEPS_METADATA,
-  )) {
-    tokens[index] = param;
+  onModuleInit(): void {
+    this.assembler.verify();
   }
-  const optional = metadata<number>(OPTIONAL_DEPS_METADATA);
-  const parameters = Array.from({ length: Math.max(tokens.length, target.length) }, (_, index) => {
-    const token = tokens[index];
-    if (token && token !== Object) return { token, optional: optional.includes(index) };
-    throw new StartupError(
-      `Parameter ${index + 1} of ${target.name}'s constructor has no class as its type. Import the class without "type", or add @Inject(token).`,
-    );
-  });
-  const properties = metadata<{ key: string; type: InjectionToken }>(PROPERTY_DEPS_METADATA);
-  return {
-    provide,
-    inject: [...parameters, ...properties.map(({ type }) => type)],
-    useFactory: (...values: never[]) => {
-      const args = values.slice(0, parameters.length);
-      const injected = Object.fromEntries(
-        properties.map(({ key }, i) => [key, values[parameters.length + i]]),
-      );
-      return () => Object.assign(new target(...args), injected);
-    },
-  };
 }

@@ -1,6 +1,9 @@
-import type { MemberOptions } from '../../authoring/decorators.js';
+import type { EnvironmentClass, MemberOptions } from '../../authoring/decorators.js';
+import type { ReadContext } from '../../authoring/hooks.js';
+import type { Schema, Validator } from '../../authoring/schemas/schema.js';
 import { quote, StartupError } from '../../protocol/errors.js';
 import { MODES, type Mode } from '../../protocol/wire.js';
+import { enhancersOf, type Enhanced } from './enhancers.js';
 
 /** Checks the members of both modes, so that a fault shows in training and not first in production. */
 export function selectByMode<T extends MemberOptions & { name: string }>(
@@ -26,7 +29,34 @@ export function selectByMode<T extends MemberOptions & { name: string }>(
   return selected[mode];
 }
 
-export function callMethod(instance: object, method: string, argument: unknown, context: unknown): unknown {
+/** Calls one member of an instance with its argument, inside whatever enhancers it has. */
+export type Invoke = (member: Callable, argument: unknown) => unknown;
+
+/** A tool, resource or prompt, or `step`. */
+export interface Callable {
+  /** Such as `arguments for add`. */
+  subject: string;
+  input?: Validator;
+  enhanced?: Enhanced;
+  call(argument: unknown, context: ReadContext, instance: object): unknown;
+}
+
+export function callableMethod(
+  target: EnvironmentClass,
+  method: string,
+  subject: string,
+  input?: Validator,
+  schema?: Schema,
+): Callable {
+  return {
+    subject,
+    input,
+    enhanced: enhancersOf(target, method, schema),
+    call: (argument, context, instance) => callMethod(instance, method, argument, context),
+  };
+}
+
+function callMethod(instance: object, method: string, argument: unknown, context: unknown): unknown {
   return (instance as Record<string, (argument: unknown, context: unknown) => unknown>)[method]?.(
     argument,
     context,

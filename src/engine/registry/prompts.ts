@@ -1,21 +1,39 @@
-import { membersOf, type Member, type PromptMessage } from '../../authoring/decorators.js';
-import type { ReadContext } from '../../authoring/hooks.js';
+import {
+  membersOf,
+  type EnvironmentClass,
+  type Member,
+  type PromptMessage,
+} from '../../authoring/decorators.js';
 import { compileSchema, NO_FIELDS } from '../../authoring/schemas/compile-schema.js';
 import type { Validator } from '../../authoring/schemas/schema.js';
-import { invalid, OpenEnvError, quote } from '../../protocol/errors.js';
+import { OpenEnvError, quote } from '../../protocol/errors.js';
 import type { Fields, Mode } from '../../protocol/wire.js';
-import { callMethod, selectByMode } from './members.js';
+import { callableMethod, selectByMode, type Callable, type Invoke } from './members.js';
 
 /** The `@Prompt` methods of one mode. */
 export class Prompts {
-  private readonly entries = new Map<string, Member<'prompt'> & { validator: Validator }>();
+  private readonly entries = new Map<
+    string,
+    Member<'prompt'> & { validator: Validator; callable: Callable }
+  >();
 
-  constructor(prototype: object, mode: Mode) {
-    for (const [name, member] of selectByMode('Prompt', membersOf(prototype, 'prompt'), mode)) {
+  constructor(target: EnvironmentClass, mode: Mode) {
+    for (const [name, member] of selectByMode(
+      'Prompt',
+      membersOf(target.prototype as object, 'prompt'),
+      mode,
+    )) {
       const validator = member.input
         ? compileSchema(member.input, 'input', `The input of prompt ${quote(name)}`)
         : NO_FIELDS;
-      this.entries.set(name, { ...member, validator });
+      const callable = callableMethod(
+        target,
+        member.method,
+        `arguments for ${name}`,
+        validator,
+        member.input,
+      );
+      this.entries.set(name, { ...member, validator, callable });
     }
   }
 
@@ -34,13 +52,10 @@ export class Prompts {
     });
   }
 
-  async get(instance: object, name: string, args: Fields, context: ReadContext): Promise<Fields> {
+  async get(name: string, args: Fields, invoke: Invoke): Promise<Fields> {
     const prompt = this.entries.get(name);
     if (!prompt) throw new OpenEnvError('bad_request', `Unknown prompt ${quote(name)}.`);
-    const checked = await prompt.validator.check(args);
-    if (checked.issues) throw invalid(`arguments for ${name}`, checked.issues);
-    const value = (await callMethod(instance, prompt.method, checked.value, context)) as
-      string | PromptMessage[];
+    const value = (await invoke(prompt.callable, args)) as string | PromptMessage[];
     const messages = typeof value === 'string' ? [{ role: 'user', content: value }] : value;
     return {
       description: prompt.description,

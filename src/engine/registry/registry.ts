@@ -6,6 +6,10 @@ import type { SessionPool } from '../sessions/session-pool.js';
 export class Registry {
   readonly pools: SessionPool[] = [];
 
+  named(name: string): SessionPool | undefined {
+    return this.pools.find(({ served }) => served.definition.name === name);
+  }
+
   /** All at once, so that they share the shutdown time. */
   async stop(): Promise<void> {
     await Promise.all(this.pools.map((pool) => pool.stop()));

@@ -1,25 +1,32 @@
 import { UriTemplate } from '@modelcontextprotocol/sdk/shared/uriTemplate.js';
-import { membersOf, type Member } from '../../authoring/decorators.js';
-import { andThen, type Awaitable, type ReadContext } from '../../authoring/hooks.js';
+import { membersOf, type EnvironmentClass, type Member } from '../../authoring/decorators.js';
+import { andThen, type Awaitable } from '../../authoring/hooks.js';
+import { withoutExcluded } from '../../authoring/schemas/exclude.js';
 import { messageOf, OpenEnvError, quote, StartupError } from '../../protocol/errors.js';
 import { toJson } from '../../protocol/json.js';
 import type { Fields, Mode, ResourceContents } from '../../protocol/wire.js';
-import { callMethod, selectByMode } from './members.js';
+import { callableMethod, selectByMode, type Callable, type Invoke } from './members.js';
 
 const MAX_URI_LENGTH = 2048;
 
-type Entry = Member<'resource'> & { template?: UriTemplate };
+type Entry = Member<'resource'> & { template?: UriTemplate; callable: Callable };
 
 /** The `@Resource` methods of one mode. */
 export class Resources {
   private readonly entries: Entry[];
 
-  constructor(prototype: object, mode: Mode) {
-    const members = selectByMode('Resource', membersOf(prototype, 'resource'), mode, ({ uri }) => uri);
+  constructor(target: EnvironmentClass, mode: Mode) {
+    const members = selectByMode(
+      'Resource',
+      membersOf(target.prototype as object, 'resource'),
+      mode,
+      ({ uri }) => uri,
+    );
     this.entries = [...members.values()].map((member) => {
       try {
         if (!/^[a-z][a-z\d+.-]*:/i.test(member.uri)) throw new Error('it has no scheme, as in docs://guide');
-        return member.uri.includes('{') ? { ...member, template: new UriTemplate(member.uri) } : member;
+        const template = member.uri.includes('{') ? new UriTemplate(member.uri) : undefined;
+        return { ...member, template, callable: callableMethod(target, member.method, 'variables') };
       } catch (error) {
         throw new StartupError(`Resource ${quote(member.name)} has a bad uri: ${messageOf(error)}.`);
       }
@@ -38,13 +45,13 @@ export class Resources {
       .map(({ uri, name, description, mimeType }) => ({ uriTemplate: uri, name, description, mimeType }));
   }
 
-  read(instance: object, uri: string, context: ReadContext): Awaitable<ResourceContents> {
-    const [{ method, mimeType }, variables] = this.find(uri);
-    return andThen(callMethod(instance, method, variables, context), (value): ResourceContents => {
+  read(uri: string, invoke: Invoke): Awaitable<ResourceContents> {
+    const [{ callable, mimeType }, variables] = this.find(uri);
+    return andThen(invoke(callable, variables), (value): ResourceContents => {
       if (value === undefined) throw notFound(uri);
       if (typeof value === 'string') return { uri, mimeType: mimeType ?? 'text/plain', text: value };
       if (!(value instanceof Uint8Array))
-        return { uri, mimeType: mimeType ?? 'application/json', text: toJson(value) };
+        return { uri, mimeType: mimeType ?? 'application/json', text: toJson(withoutExcluded(value)) };
       return {
         uri,
         mimeType: mimeType ?? 'application/octet-stream',

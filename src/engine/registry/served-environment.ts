@@ -18,7 +18,9 @@ export class ServedEnvironment {
     readonly host: Host,
     @Optional() @Inject(Recorder) readonly recorder?: Recorder,
     @Optional() @Inject(Telemetry) readonly telemetry?: Telemetry,
-  ) {}
+  ) {
+    for (const warning of definition.warnings) log.logger.warn(warning);
+  }
 
   /** Whatever was thrown, as the error that a door sends. Each door passes a failure through here once. */
   refuse(error: unknown, context?: Fields): OpenEnvError {

@@ -1,48 +1,60 @@
 import { isDeepStrictEqual } from 'node:util';
-import { membersOf, type DiscoveredTool, type ToolOptions } from '../../authoring/decorators.js';
+import {
+  membersOf,
+  type DiscoveredTool,
+  type EnvironmentClass,
+  type ToolOptions,
+} from '../../authoring/decorators.js';
 import type { ToolContext } from '../../authoring/hooks.js';
 import { compileJsonSchema, compileSchema, NO_FIELDS } from '../../authoring/schemas/compile-schema.js';
 import type { Validator } from '../../authoring/schemas/schema.js';
 import { quote, StartupError } from '../../protocol/errors.js';
 import type { Fields, Mode } from '../../protocol/wire.js';
-import { callMethod, selectByMode } from './members.js';
+import { enhancersOf } from './enhancers.js';
+import { callableMethod, selectByMode, type Callable } from './members.js';
 
 export const MAX_TIMEOUT_S = 86_400;
 const RESERVED = ['reset', 'step', 'state', 'close'];
 const HOOKS = [...RESERVED, 'score', 'snapshot', 'restore'];
 
 /** A decorated or discovered tool, ready to call. */
-export interface CompiledTool extends Omit<ToolOptions, 'input' | 'output'> {
+export interface CompiledTool extends Omit<ToolOptions, 'input' | 'output'>, Callable {
   name: string;
   input: Validator;
   output?: Validator;
-  call(args: unknown, context: ToolContext, instance: object): unknown;
 }
 
 /** The tools of both modes, decorated and discovered. */
-export function compileTools(prototype: object, discovered: DiscoveredTool[]): CompiledTool[] {
+export function compileTools(target: EnvironmentClass, discovered: DiscoveredTool[]): CompiledTool[] {
   const owner = (part: string, name: string) => `The ${part} of tool ${quote(name)}`;
   const tools: CompiledTool[] = [
-    ...membersOf(prototype, 'tool').map(({ method, input, output, ...tool }): CompiledTool => {
-      if (HOOKS.includes(method) && !RESERVED.includes(tool.name)) {
-        throw new StartupError(
-          `Tool ${quote(tool.name)} is the method ${method}, which is a hook. Rename the method.`,
-        );
-      }
-      return {
-        ...tool,
-        input: input ? compileSchema(input, 'input', owner('input', tool.name)) : NO_FIELDS,
-        output: output && compileSchema(output, 'output', owner('output', tool.name)),
-        call: (args, context, instance) => callMethod(instance, method, args, context),
-      };
-    }),
+    ...membersOf(target.prototype as object, 'tool').map(
+      ({ method, input, output, ...tool }): CompiledTool => {
+        if (HOOKS.includes(method) && !RESERVED.includes(tool.name)) {
+          throw new StartupError(
+            `Tool ${quote(tool.name)} is the method ${method}, which is a hook. Rename the method.`,
+          );
+        }
+        return {
+          ...tool,
+          ...callableMethod(target, method, `arguments for ${tool.name}`, undefined, input),
+          input: input ? compileSchema(input, 'input', owner('input', tool.name)) : NO_FIELDS,
+          output: output && compileSchema(output, 'output', owner('output', tool.name)),
+        };
+      },
+    ),
     ...discovered.map((tool): CompiledTool => {
       const { name, inputSchema, outputSchema } = tool;
+      const call: Callable['call'] = (args, context, instance) =>
+        tool.call(args as Fields, context as ToolContext, instance);
+      Object.defineProperty(call, 'name', { value: name });
       return {
         ...tool,
         input: inputSchema ? compileJsonSchema(inputSchema, 'input', owner('input', name)) : NO_FIELDS,
         output: outputSchema && compileJsonSchema(outputSchema, 'output', owner('output', name)),
-        call: (args, context, instance) => tool.call(args as Fields, context, instance),
+        subject: `arguments for ${name}`,
+        enhanced: enhancersOf(target, call),
+        call,
       };
     }),
   ];

@@ -1,3 +1,4 @@
+import type { Caller } from '../../authoring/hooks.js';
 import { restoreSeed, toJson } from '../../protocol/json.js';
 import type { EpisodeState, Fields, ResetOptions, StepResult } from '../../protocol/wire.js';
 import { encodeOutcome, type Outcome } from '../episodes/replies.js';
@@ -5,22 +6,23 @@ import { INFRASTRUCTURE } from '../instances/call.js';
 import type { SessionPool } from './session-pool.js';
 import type { Session, SessionRequest } from './session.js';
 
-const REQUEST: SessionRequest = { caller: INFRASTRUCTURE, transport: 'local' };
-
 /** A trainer in this process. Values pass through JSON both ways, as on the wire. */
 export class LocalTrainer {
   private readonly session: Session;
 
-  constructor(pool: SessionPool) {
+  private readonly request: SessionRequest;
+
+  constructor(pool: SessionPool, actor?: Caller) {
+    this.request = { caller: INFRASTRUCTURE, transport: 'local', actor };
     this.session = pool.open('one-off', INFRASTRUCTURE);
   }
 
   async reset(options: ResetOptions = {}): Promise<StepResult> {
-    return toResult(await this.session.reset(parse(toJson(options)), REQUEST));
+    return toResult(await this.session.reset(parse(toJson(options)), this.request));
   }
 
   async step(action: object): Promise<StepResult> {
-    return toResult(await this.session.act(JSON.parse(toJson(action)), REQUEST));
+    return toResult(await this.session.act(JSON.parse(toJson(action)), this.request));
   }
 
   async state(): Promise<Fields & EpisodeState> {

@@ -74,7 +74,7 @@ export class Session {
     if (!('from' in reset)) {
       return this.run(async () => {
         await this.endEpisode();
-        return this.adopt(await beginEpisode(served, this.id, reset, request.transport));
+        return this.adopt(await beginEpisode(served, this.id, reset, request));
       });
     }
     // Outside this session's queue, or two sessions that fork each other would wait for ever.
@@ -178,11 +178,11 @@ export class Session {
     return job(this.episode as Episode);
   }
 
-  private async startByDefault({ startsItself, transport }: SessionRequest): Promise<void> {
+  private async startByDefault(request: SessionRequest): Promise<void> {
     const { served } = this;
-    if (served.definition.has.reset && !startsItself) throw noEpisode();
+    if (served.definition.has.reset && !request.startsItself) throw noEpisode();
     await this.endEpisode();
-    this.adopt(await beginEpisode(served, this.id, await defaultReset(served.definition), transport));
+    this.adopt(await beginEpisode(served, this.id, await defaultReset(served.definition), request));
   }
 
   private async snapshot(trajectoryId: string, step?: number): Promise<LiveSnapshot | undefined> {
@@ -194,6 +194,7 @@ export class Session {
       try {
         return {
           step: episode.stepCount,
+          actor: episode.actor,
           snapshot: await episode.hook('snapshot', (instance, call) => instance.snapshot(call)),
         };
       } catch (error) {

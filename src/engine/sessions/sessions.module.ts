@@ -1,5 +1,5 @@
 import { Module, type DynamicModule, type Provider } from '@nestjs/common';
-import type { EnvironmentClass } from '../../authoring/decorators.js';
+import type { EnvironmentClass, Override } from '../../authoring/decorators.js';
 import { Log } from '../../config/log.js';
 import { Settings } from '../../config/settings.js';
 import { Host } from '../instances/hosting.js';
@@ -17,8 +17,13 @@ export class SessionsModule {
     registry.pools.push(pool);
   }
 
-  /** `ports` may provide `Recorder` and `Telemetry`, and replace `Host`. */
-  static for(environment: EnvironmentClass, settings: Settings, ports: Provider[] = []): DynamicModule {
+  /** `ports` may provide `Recorder` and `Telemetry`, and replace `Host` and `Log`. */
+  static for(
+    environment: EnvironmentClass,
+    settings: Settings,
+    ports: Provider[] = [],
+    overrides?: Override[],
+  ): DynamicModule {
     const providers: Provider[] = [
       { provide: Settings, useValue: settings },
       { provide: Log, useValue: new Log(settings) },
@@ -33,7 +38,13 @@ export class SessionsModule {
     ];
     return {
       module: SessionsModule,
-      imports: [RegistryModule, EnvironmentModule.for(environment, settings.mode, settings.variables)],
+      imports: [
+        RegistryModule,
+        EnvironmentModule.for(environment, settings.mode, settings.variables, {
+          given: settings.given,
+          overrides,
+        }),
+      ],
       providers,
       exports: [EnvironmentModule, ...providers],
     };

@@ -1,4 +1,3 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import { sql } from 'kysely';
 import { validate as isUuid } from 'uuid';
 import type { Trajectory } from '../../engine/episodes/recording.js';
@@ -68,8 +67,6 @@ export class Archive {
       if (rows.length === 0) throw unknownTrajectory(id);
       first += rows.length;
       yield rows;
-      // SQLite answers at once, so a long read would otherwise keep every session waiting.
-      await nextTurn();
     }
   }
 

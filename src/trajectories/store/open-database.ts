@@ -5,6 +5,13 @@ import type { Database, Tables } from './tables.js';
 
 const MIGRATION_LOCK = 0x6f70656e;
 
+const SQLITE = {
+  // A commit survives the death of the process. Only a power cut can lose the last ones.
+  pragmas:
+    'pragma journal_mode = wal; pragma synchronous = normal; pragma journal_size_limit = 33554432; pragma temp_store = memory',
+  lockWaitMs: 30_000,
+};
+
 export function sqlitePathOf(url: string): string | undefined {
   return /^sqlite:(?:\/\/)?(.+)$/i.exec(url)?.[1];
 }
@@ -15,7 +22,7 @@ export async function openDatabase(url: string): Promise<Database> {
   let db: Database | undefined;
   try {
     const dialect = path
-      ? (await import('./sqlite.js')).sqliteDialect(path)
+      ? (await import('../../world/sqlite/sqlite-dialect.js')).sqliteDialect(path, SQLITE)
       : (await import('./postgres.js')).postgresDialect(url);
     db = new Kysely<Tables>({ dialect });
     await db.transaction().execute(async (transaction) => {

@@ -9,11 +9,12 @@ import {
 } from '../../../protocol/errors.js';
 import { Interruption } from '../call.js';
 import type { Instance } from '../hosting.js';
-import { ValidatorFailed } from '../local-instance.js';
+import { ValidatorFailed } from '../validate.js';
 
 export interface WorkerSetup {
   /** The server's variables, from which a worker reads the same settings. */
   variables: Record<string, string>;
+  given: string[];
   /** One cell, which holds the id of the call that the thread is running, or 0. */
   running: Int32Array;
 }

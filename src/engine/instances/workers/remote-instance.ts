@@ -1,6 +1,6 @@
 import type { Fields, ResourceContents } from '../../../protocol/wire.js';
 import type { Call } from '../call.js';
-import type { Instance, Judgement, Observed, Snapshot, StepToScore } from '../hosting.js';
+import type { Instance, Judgement, Observed, Reset, Snapshot, StepToScore } from '../hosting.js';
 import type { ToolValue } from '../tool-value.js';
 import type { Thread } from './thread.js';
 
@@ -11,7 +11,7 @@ export class RemoteInstance implements Instance {
     private readonly key: number,
   ) {}
 
-  reset(call: Call): Promise<Observed> {
+  reset(call: Call): Promise<Reset> {
     return this.thread.call(call, this.key, 'reset');
   }
 

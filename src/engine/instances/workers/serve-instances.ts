@@ -22,7 +22,7 @@ export function serveInstances(port: MessagePort, host: LocalHost, running: Int3
     if (Atomics.exchange(running, 0, id) === 0) setImmediate(() => Atomics.store(running, 0, 0));
     try {
       let value: unknown;
-      if (method === 'create') instances.set(key, host.create(call, args[0] as EpisodeStart));
+      if (method === 'create') instances.set(key, await host.create(call, args[0] as EpisodeStart));
       else {
         const instance = instances.get(key) as Instance;
         if (method === 'close') instances.delete(key);

@@ -33,10 +33,10 @@ export class Thread {
 
   constructor(
     entry: URL,
-    { variables, workerMemoryMb }: Settings,
+    { variables, given, workerMemoryMb }: Settings,
     private readonly onLost: (thread: Thread, cause: string, error?: unknown) => void,
   ) {
-    const workerData: WorkerSetup = { variables, running: this.running };
+    const workerData: WorkerSetup = { variables, given, running: this.running };
     const worker = new Worker(entry, {
       workerData,
       resourceLimits: { maxOldGenerationSizeMb: workerMemoryMb },

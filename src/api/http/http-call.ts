@@ -1,0 +1,54 @@
+import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from 'node:http';
+import { parse as parseQuery } from 'node:querystring';
+
+export const JSON_TYPE = 'application/json; charset=utf-8';
+
+/** One request and its reply in Node's own terms, whichever of Fastify and Express received it. */
+export abstract class HttpCall {
+  /** Set once a route of ours has the request. Whatever Nest throws from then on can't change the reply. */
+  taken = false;
+  /** Whether the caller may read the text of an exception. */
+  trusted = false;
+
+  constructor(
+    readonly request: IncomingMessage,
+    readonly response: ServerResponse,
+  ) {}
+
+  abstract readonly id: string;
+  abstract readonly params: Record<string, string | undefined>;
+  /** As it was sent: handlers parse it after the guard, with the depth limit, and whatever its declared type. */
+  abstract readonly body: Buffer | undefined;
+
+  get headers(): IncomingHttpHeaders {
+    return this.request.headers;
+  }
+
+  get path(): string {
+    return this.request.url?.split('?', 1)[0] ?? '';
+  }
+
+  get query(): object {
+    return { ...parseQuery(this.request.url?.slice(this.path.length + 1) ?? '') };
+  }
+
+  /** From here on the framework leaves the reply to us. */
+  take(): this {
+    this.taken = true;
+    return this;
+  }
+
+  setHeaders(headers: Record<string, string> = {}): this {
+    for (const name in headers) this.response.setHeader(name, headers[name] as string);
+    return this;
+  }
+
+  /** `body` is JSON text, unless `headers` say otherwise. */
+  send(status: number, body?: string | Buffer, headers?: Record<string, string>): void {
+    const { response } = this.take();
+    if (body !== undefined) response.setHeader('content-type', JSON_TYPE);
+    this.setHeaders(headers);
+    response.statusCode = status;
+    response.end(body);
+  }
+}

@@ -1,0 +1,52 @@
+import { andThen, type Awaitable, type Score } from '../../authoring/hooks.js';
+import { withoutExcluded } from '../../authoring/schemas/exclude.js';
+import { ToolContent } from '../../authoring/tool-content.js';
+import { describeIssues } from '../../protocol/errors.js';
+import { toJson } from '../../protocol/json.js';
+import { isFields, type Fields } from '../../protocol/wire.js';
+import { wrapsOutput, type CompiledTool } from '../registry/tools.js';
+import type { Judgement, Observed } from './hosting.js';
+import { toToolValue, type ToolValue } from './tool-value.js';
+
+// What the author's code returns, checked and turned into what may leave the instance.
+
+export function encodeResult(tool: CompiledTool, returned: unknown): Awaitable<ToolValue> {
+  const value =
+    returned instanceof ToolContent
+      ? new ToolContent(returned.blocks, withoutExcluded(returned.structured))
+      : withoutExcluded(returned);
+  if (!tool.output) return toToolValue(value, false);
+  const rich = value instanceof ToolContent;
+  return andThen(tool.output.check(rich ? value.structured : value), (checked) => {
+    if (checked.issues)
+      throw new Error(`its value does not fit its output schema: ${describeIssues(checked.issues)}`);
+    return toToolValue(rich ? value : withoutExcluded(checked.value), wrapsOutput(tool));
+  });
+}
+
+export function observe(hook: string, returned: unknown): Observed {
+  const value = withoutExcluded(returned);
+  if (!isFields(value)) throw new TypeError(`${hook} must return an object, the observation`);
+  if (value.metadata === undefined) return { observation: toJson(value) };
+  const { metadata, ...observation } = value;
+  return { observation: toJson(observation), metadata: copyMetadata(hook, metadata) };
+}
+
+function copyMetadata(hook: string, metadata: unknown): Fields {
+  if (!isFields(metadata)) throw new TypeError(`the metadata that ${hook} returns must be an object`);
+  return JSON.parse(toJson(withoutExcluded(metadata))) as Fields;
+}
+
+export function judge(score: Score | void): Judgement {
+  if (score === undefined) return { reward: null, done: false };
+  if (!isFields(score)) throw new TypeError('score must return an object such as { reward, done }');
+  const { reward = null, done = false, components, metadata } = score as Score;
+  const finite = (name: string, value: unknown) => {
+    if (!Number.isFinite(value)) throw new TypeError(`${name} must be a finite number, not ${String(value)}`);
+  };
+  if (reward !== null) finite('reward', reward);
+  if (typeof done !== 'boolean') throw new TypeError('done must be true or false');
+  if (components === undefined && metadata === undefined) return { reward, done };
+  for (const [name, value] of Object.entries(components ?? {})) finite(`component ${name}`, value);
+  return { reward, done, metadata: copyMetadata('score', { ...metadata, reward_components: components }) };
+}

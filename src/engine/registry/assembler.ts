@@ -1,0 +1,81 @@
+import { Scope, type FactoryProvider, type InjectionToken } from '@nestjs/common';
+import type { EnvironmentOptions, Override } from '../../authoring/decorators.js';
+import { quote, StartupError } from '../../protocol/errors.js';
+import type { Mode } from '../../protocol/wire.js';
+import { nameOfToken } from './dependencies.js';
+import type { EpisodeFake } from './episode-fake.js';
+import { Extent } from './extent.js';
+import { Replacer } from './fakes.js';
+import { scopeForTransients } from './maker.js';
+import type { GraphModule, ModuleGraph } from './module-graph.js';
+import { refuseProductionOnly } from './production-only.js';
+
+export interface AssemblyPlan {
+  options: EnvironmentOptions;
+  mode: Mode;
+  /** The tokens of the environment's own `providers`. */
+  provided: InjectionToken[];
+  /** The providers that each instance is made from. */
+  parts: FactoryProvider[];
+  overrides: Override[];
+}
+
+/** Fits an environment's modules to its mode, between Nest's scan and its first provider. */
+export class Assembler {
+  readonly warnings: string[] = [];
+  episodeFakes: EpisodeFake[] = [];
+  private checkBuilt?: () => void;
+
+  constructor(private readonly plan: AssemblyPlan) {}
+
+  assemble(graph: ModuleGraph, own: GraphModule): void {
+    const { options, mode, parts, overrides } = this.plan;
+    const extent = new Extent(graph, own, `environment ${quote(String(options.name))}`);
+    const isReplaced = (token: InjectionToken, by: Override[]) => by.some(({ provide }) => provide === token);
+    const fakes = mode === 'simulation' ? (options.fakes ?? []) : [];
+    for (const token of this.plan.provided) if (!isReplaced(token, fakes)) this.warnOfTwin(extent, token);
+
+    const replacer = new Replacer(extent);
+    for (const fake of fakes) if (!isReplaced(fake.provide, overrides)) replacer.fake(fake);
+    for (const override of overrides) replacer.override(override);
+    replacer.finish();
+    if (mode === 'production') for (const { provide } of options.fakes ?? []) extent.reveal(provide);
+    this.episodeFakes = replacer.episodeFakes;
+    for (const provider of parts) scopeForTransients(graph, own, provider);
+
+    this.requireSingletons(extent);
+
+    const real = mode === 'simulation' ? extent.providers().filter((each) => !replacer.added.has(each)) : [];
+    this.checkBuilt = () => refuseProductionOnly(real, extent.name);
+    this.checkBuilt();
+  }
+
+  /** Once every provider is built, since a factory under another token may have made a `@ProductionOnly` class. */
+  verify(): void {
+    if (this.checkBuilt) return this.checkBuilt();
+    throw new StartupError(
+      'The application runs on another copy of @nestjs/core than openenv-nest does, so fakes would not hold. Run "npm dedupe".',
+    );
+  }
+
+  /** A scoped one would make the whole server scoped. */
+  private requireSingletons({ graph, own }: Extent): void {
+    const { tasks, toolProviders = [] } = this.plan.options;
+    for (const token of [...toolProviders, ...(typeof tasks === 'function' ? [tasks] : [])]) {
+      const wrapper = graph.visible(own, token);
+      const scoped = wrapper && [...graph.injectedBy([wrapper])].find(({ scope }) => scope === Scope.REQUEST);
+      if (!scoped) continue;
+      throw new StartupError(
+        `${nameOfToken(token)} gives tasks or tools at start, so it can't depend on ${nameOfToken(scoped.token)}, which is built for each instance. Inject that into the environment's class instead.`,
+      );
+    }
+  }
+
+  private warnOfTwin({ own, modules }: Extent, token: InjectionToken): void {
+    const other = [...modules].find((module) => module !== own && module.providers.has(token));
+    if (!other) return;
+    this.warnings.push(
+      `${nameOfToken(token)} is in providers, but ${other.name} has its own and keeps using it. To replace it in simulation, list it in fakes.`,
+    );
+  }
+}

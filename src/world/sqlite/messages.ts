@@ -1,0 +1,18 @@
+export interface SqliteOptions {
+  /** Run when the file is opened. */
+  pragmas: string;
+  /** How long a statement may wait for another process's lock. */
+  lockWaitMs: number;
+}
+
+export type ToSqlite =
+  | { type: 'open'; path: string }
+  | { type: 'exec'; sql: string }
+  | { type: 'query'; sql: string; parameters: readonly unknown[] }
+  | { type: 'close' };
+
+export interface FromSqlite {
+  rows?: unknown[];
+  changes?: number;
+  error?: { message: string; isBusy: boolean };
+}

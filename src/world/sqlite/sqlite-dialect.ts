@@ -1,0 +1,121 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import {
+  SqliteAdapter,
+  SqliteIntrospector,
+  SqliteQueryCompiler,
+  type CompiledQuery,
+  type DatabaseConnection,
+  type Dialect,
+  type Driver,
+  type QueryResult,
+  type TransactionSettings,
+} from 'kysely';
+import pLimit from 'p-limit';
+import type { FromSqlite, SqliteOptions, ToSqlite } from './messages.js';
+import { SqliteThread } from './sqlite-thread.js';
+
+const MAX_RETRY_MS = 50;
+
+/** SQLite in a thread of its own, so that neither its work nor another process's lock holds up the server. */
+export function sqliteDialect(path: string, options: SqliteOptions): Dialect {
+  return {
+    createDriver: () => new ThreadDriver(path, options),
+    createAdapter: () => new SqliteAdapter(),
+    createQueryCompiler: () => new SqliteQueryCompiler(),
+    createIntrospector: (db) => new SqliteIntrospector(db),
+  };
+}
+
+class ThreadDriver implements Driver {
+  readonly thread = new SqliteThread();
+  /** The one connection is for one statement at a time, or for one transaction. */
+  readonly turns = pLimit(1);
+
+  constructor(
+    private readonly path: string,
+    readonly options: SqliteOptions,
+  ) {}
+
+  async init(): Promise<void> {
+    const connection = new Connection(this);
+    try {
+      await connection.send({ type: 'open', path: this.path });
+      await connection.send({ type: 'exec', sql: this.options.pragmas });
+    } catch (error) {
+      await this.thread.close();
+      throw error;
+    }
+  }
+
+  acquireConnection(): Promise<Connection> {
+    return Promise.resolve(new Connection(this));
+  }
+
+  /** A transaction that read first could not wait for another process's lock, so a writer takes it at once. */
+  beginTransaction(connection: Connection, { accessMode }: TransactionSettings): Promise<void> {
+    return connection.begin(accessMode === 'read only' ? 'begin' : 'begin immediate');
+  }
+
+  async commitTransaction(connection: Connection): Promise<void> {
+    await connection.send({ type: 'exec', sql: 'commit' });
+  }
+
+  async rollbackTransaction(connection: Connection): Promise<void> {
+    if (connection.endTurn) await connection.send({ type: 'exec', sql: 'rollback' });
+  }
+
+  releaseConnection(connection: Connection): Promise<void> {
+    return Promise.resolve(connection.endTurn?.());
+  }
+
+  destroy(): Promise<void> {
+    return this.turns(() => this.thread.close());
+  }
+}
+
+class Connection implements DatabaseConnection {
+  /** Set while it holds a transaction. */
+  endTurn?: () => void;
+
+  constructor(private readonly driver: ThreadDriver) {}
+
+  async executeQuery<Row>({ sql, parameters }: CompiledQuery): Promise<QueryResult<Row>> {
+    const { rows = [], changes } = await this.send({ type: 'query', sql, parameters });
+    return { rows: rows as Row[], numAffectedRows: changes === undefined ? undefined : BigInt(changes) };
+  }
+
+  async *streamQuery<Row>(query: CompiledQuery): AsyncIterableIterator<QueryResult<Row>> {
+    yield await this.executeQuery(query);
+  }
+
+  async begin(sql: string): Promise<void> {
+    const { thread, turns } = this.driver;
+    await this.untilUnlocked(
+      () =>
+        new Promise((resolve) => {
+          void turns(async () => {
+            const reply = await thread.ask({ type: 'exec', sql });
+            const held = reply.error ? undefined : new Promise<void>((endTurn) => (this.endTurn = endTurn));
+            resolve(reply);
+            await held;
+          });
+        }),
+    );
+  }
+
+  send(message: ToSqlite): Promise<FromSqlite> {
+    const { thread, turns } = this.driver;
+    return this.untilUnlocked(() => (this.endTurn ? thread.ask(message) : turns(() => thread.ask(message))));
+  }
+
+  /** Others have their turns between attempts, so reads go on while a write waits. */
+  private async untilUnlocked(attempt: () => Promise<FromSqlite>): Promise<FromSqlite> {
+    const deadline = performance.now() + this.driver.options.lockWaitMs;
+    for (let delayMs = 1; ; delayMs = Math.min(delayMs * 2, MAX_RETRY_MS)) {
+      const reply = await attempt();
+      if (!reply.error) return reply;
+      if (!reply.error.isBusy || performance.now() > deadline) throw new Error(reply.error.message);
+      await sleep(delayMs);
+    }
+  }
+}

@@ -1,0 +1,60 @@
+// The thread that holds one SQLite connection. It answers each message in turn, and never waits for a lock.
+import { mkdirSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { parentPort, type MessagePort } from 'node:worker_threads';
+import Libsql from 'libsql';
+import { LRUCache } from 'lru-cache';
+import { messageOf } from '../../protocol/errors.js';
+import type { FromSqlite, ToSqlite } from './messages.js';
+
+const port = parentPort as MessagePort;
+let db: Libsql.Database;
+
+// Native statements are freed late, so memory grows if each query prepares its own.
+const statements = new LRUCache<string, Libsql.Statement>({ max: 500, memoMethod: (sql) => db.prepare(sql) });
+
+function answer(message: ToSqlite): FromSqlite {
+  if (message.type === 'query') return query(statements.memo(message.sql), message.parameters);
+  if (message.type === 'close') close();
+  else if (message.type === 'open') {
+    mkdirSync(dirname(message.path), { recursive: true });
+    db = new Libsql(message.path, { timeout: 0 });
+    // A full disk rolls back by itself, and the error of a second rollback would hide the cause.
+  } else if (message.sql !== 'rollback' || db.inTransaction) db.exec(message.sql);
+  return {};
+}
+
+function query(statement: Libsql.Statement, parameters: readonly unknown[]): FromSqlite {
+  if (statement.reader) return { rows: statement.all(parameters) };
+  const run = () => ({ changes: statement.run(parameters).changes });
+  if (db.inTransaction) return run();
+  // The lock comes first, since libsql leaves a statement that met one half run.
+  db.exec('begin immediate');
+  try {
+    const result = run();
+    db.exec('commit');
+    return result;
+  } finally {
+    if (db.inTransaction) db.exec('rollback');
+  }
+}
+
+function close(): void {
+  // With statements alive, closing would leave the latest commits in the log, and a copy of the file without them.
+  try {
+    db.exec('pragma busy_timeout = 200; pragma wal_checkpoint(truncate)');
+  } catch {
+    // On a full disk they stay there, and the next start reads them.
+  }
+  db?.close();
+}
+
+port.on('message', (message: ToSqlite) => {
+  try {
+    port.postMessage(answer(message));
+  } catch (error) {
+    const isBusy = /^SQLITE_BUSY/.test(String((error as { code?: unknown }).code));
+    port.postMessage({ error: { message: messageOf(error), isBusy } } satisfies FromSqlite);
+  }
+  if (message.type === 'close') port.close();
+});
