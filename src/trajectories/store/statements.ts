@@ -1,5 +1,6 @@
 import { CompiledQuery, sql, type UpdateObject } from 'kysely';
 import type { Ending } from '../../protocol/replies.js';
+import { unread } from '../../world/sqlite/sqlite-dialect.js';
 import type { ChunkId, ChunkRow, Database, StepRow, Tables, TrajectoryRow } from './tables.js';
 
 const MAX_ROWS = 64;
@@ -61,7 +62,7 @@ export class Statements {
       await this.number(transaction, chunks);
       const rows = steps.map(([chunk, step]) => ({ chunk: chunk.id, ...step }));
       for (const query of [...this.inserts('openenv_steps', rows), ...queries])
-        await transaction.executeQuery(query);
+        await transaction.executeQuery(unread(query));
     });
   }
 

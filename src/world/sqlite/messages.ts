@@ -11,8 +11,9 @@ export type ToSqlite =
   | { type: 'query'; sql: string; parameters: readonly unknown[] }
   | { type: 'close' };
 
+/** Messages are sent in lists. The reply is the last one's, or that of the first that fails. */
 export interface FromSqlite {
   rows?: unknown[];
   changes?: number;
-  error?: { message: string; isBusy: boolean };
+  error?: { message: string; isBusy: boolean; at: number };
 }

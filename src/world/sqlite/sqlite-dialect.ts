@@ -26,6 +26,11 @@ export function sqliteDialect(path: string, options: SqliteOptions): Dialect {
   };
 }
 
+/** Marks a write in a transaction whose result is not read, so that it can travel with the next statement. */
+export function unread<Query extends CompiledQuery>(query: Query): Query {
+  return { ...query, isUnread: true };
+}
+
 class ThreadDriver implements Driver {
   readonly thread = new SqliteThread();
   /** The one connection is for one statement at a time, or for one transaction. */
@@ -53,7 +58,8 @@ class ThreadDriver implements Driver {
 
   /** A transaction that read first could not wait for another process's lock, so a writer takes it at once. */
   beginTransaction(connection: Connection, { accessMode }: TransactionSettings): Promise<void> {
-    return connection.begin(accessMode === 'read only' ? 'begin' : 'begin immediate');
+    connection.begin(accessMode === 'read only' ? 'begin' : 'begin immediate');
+    return Promise.resolve();
   }
 
   async commitTransaction(connection: Connection): Promise<void> {
@@ -61,6 +67,7 @@ class ThreadDriver implements Driver {
   }
 
   async rollbackTransaction(connection: Connection): Promise<void> {
+    connection.held = [];
     if (connection.endTurn) await connection.send({ type: 'exec', sql: 'rollback' });
   }
 
@@ -76,11 +83,18 @@ class ThreadDriver implements Driver {
 class Connection implements DatabaseConnection {
   /** Set while it holds a transaction. */
   endTurn?: () => void;
+  /** What has yet to be sent. Each trip to the thread costs more than a statement does. */
+  held: ToSqlite[] = [];
 
   constructor(private readonly driver: ThreadDriver) {}
 
-  async executeQuery<Row>({ sql, parameters }: CompiledQuery): Promise<QueryResult<Row>> {
-    const { rows = [], changes } = await this.send({ type: 'query', sql, parameters });
+  async executeQuery<Row>(query: CompiledQuery): Promise<QueryResult<Row>> {
+    const message: ToSqlite = { type: 'query', sql: query.sql, parameters: query.parameters };
+    if ('isUnread' in query && (this.endTurn ?? this.held.length > 0)) {
+      this.held.push(message);
+      return { rows: [] };
+    }
+    const { rows = [], changes } = await this.send(message);
     return { rows: rows as Row[], numAffectedRows: changes === undefined ? undefined : BigInt(changes) };
   }
 
@@ -88,24 +102,32 @@ class Connection implements DatabaseConnection {
     yield await this.executeQuery(query);
   }
 
-  async begin(sql: string): Promise<void> {
-    const { thread, turns } = this.driver;
-    await this.untilUnlocked(
-      () =>
-        new Promise((resolve) => {
-          void turns(async () => {
-            const reply = await thread.ask({ type: 'exec', sql });
-            const held = reply.error ? undefined : new Promise<void>((endTurn) => (this.endTurn = endTurn));
-            resolve(reply);
-            await held;
-          });
-        }),
-    );
+  begin(sql: string): void {
+    this.held = [{ type: 'exec', sql }];
   }
 
   send(message: ToSqlite): Promise<FromSqlite> {
     const { thread, turns } = this.driver;
-    return this.untilUnlocked(() => (this.endTurn ? thread.ask(message) : turns(() => thread.ask(message))));
+    let messages = [...this.held.splice(0), message];
+    const begins = !this.endTurn && messages.length > 1;
+    const ask = async () => {
+      const reply = await thread.ask(...messages);
+      messages = messages.slice(reply.error?.at ?? 0);
+      return reply;
+    };
+    return this.untilUnlocked(() => {
+      if (this.endTurn) return ask();
+      if (!begins) return turns(ask);
+      return new Promise((resolve) => {
+        void turns(async () => {
+          const reply = await ask();
+          const held =
+            reply.error?.at === 0 ? undefined : new Promise<void>((endTurn) => (this.endTurn = endTurn));
+          resolve(reply);
+          await held;
+        });
+      });
+    });
   }
 
   /** Others have their turns between attempts, so reads go on while a write waits. */

@@ -49,12 +49,13 @@ function close(): void {
   db?.close();
 }
 
-port.on('message', (message: ToSqlite) => {
+port.on('message', (messages: ToSqlite[]) => {
+  let at = 0;
   try {
-    port.postMessage(answer(message));
+    port.postMessage(messages.map((message, index) => ((at = index), answer(message))).at(-1));
   } catch (error) {
     const isBusy = /^SQLITE_BUSY/.test(String((error as { code?: unknown }).code));
-    port.postMessage({ error: { message: messageOf(error), isBusy } } satisfies FromSqlite);
+    port.postMessage({ error: { message: messageOf(error), isBusy, at } } satisfies FromSqlite);
   }
-  if (message.type === 'close') port.close();
+  if (messages[0]?.type === 'close') port.close();
 });

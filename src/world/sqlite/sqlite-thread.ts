@@ -14,7 +14,7 @@ export class SqliteThread {
 
   constructor() {
     const lose = (message: string) => {
-      this.gone ??= { error: { message, isBusy: false } };
+      this.gone ??= { error: { message, isBusy: false, at: 0 } };
       for (const resolve of this.waiting.splice(0)) resolve(this.gone);
     };
     this.worker
@@ -26,9 +26,9 @@ export class SqliteThread {
     });
   }
 
-  ask(message: ToSqlite): Promise<FromSqlite> {
+  ask(...messages: ToSqlite[]): Promise<FromSqlite> {
     if (this.gone) return Promise.resolve(this.gone);
-    this.worker.postMessage(message);
+    this.worker.postMessage(messages);
     this.worker.ref();
     return new Promise((resolve) => this.waiting.push(resolve));
   }
