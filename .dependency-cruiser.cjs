@@ -11,7 +11,7 @@ const MAY_IMPORT = {
   console: [...above('api'), 'api/http'],
   client: ['protocol'],
   testing: above('trajectories'),
-  builtins: ['authoring.ts', 'world/sqlite'],
+  builtins: ['authoring.ts', 'world/sqlite', 'world/postgres'],
 };
 
 module.exports = {

@@ -47,7 +47,9 @@ export default {
       ...shared,
       displayName: 'workers',
       globals: { workers: '2' },
-      testMatch: ['<rootDir>/test/e2e/{protocol,episodes,transports,forks,mcp,operations,fuzz}.e2e-spec.ts'],
+      testMatch: [
+        '<rootDir>/test/e2e/{protocol,episodes,transports,forks,mcp,operations,fuzz,schemas}.e2e-spec.ts',
+      ],
     },
     // These need more than Node: Python, PostgreSQL, HAProxy or Chromium.
     { ...shared, displayName: 'system', testMatch: ['<rootDir>/test/system/**/*.e2e-spec.ts'] },

@@ -1,4 +1,4 @@
-/** What authors write against. The built-in environments import nothing else of ours, but for the SQLite adapter. */
+/** What authors write against. The built-in environments import nothing else of ours, but for the database adapters. */
 export { readJsonFile, readTextFile } from './authoring/data-file.js';
 export { Environment, ProductionOnly, Prompt, Resource, Tool } from './authoring/decorators.js';
 export type {

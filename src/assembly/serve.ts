@@ -1,5 +1,6 @@
 import { banner } from './banner.js';
 import { launch, type Launched, type RunningServer, type ServerOptions } from './start-server.js';
+import { surviveStrayErrors } from './stray-errors.js';
 
 /** Runs a server as the job of this process: it stops on a signal, within the shutdown time. */
 export async function serve(
@@ -12,8 +13,7 @@ export async function serve(
     environments: [{ served }],
   } = launched;
   const { logger } = served.log;
-  // A promise that an author's tool left behind must not end every other episode.
-  process.on('unhandledRejection', (error) => served.log.hide(error, 'A promise that nothing awaited'));
+  surviveStrayErrors(served.log);
   let stopping = false;
   const stop = (signal: string) => {
     // npm passes on a terminal's Ctrl-C, so one key press can arrive twice.

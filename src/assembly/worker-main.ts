@@ -10,13 +10,14 @@ import { Definition } from '../engine/registry/definition.js';
 import { EnvironmentModule } from '../engine/registry/environment.module.js';
 import { loadEnvironment } from './load-environment.js';
 import { nestLogger } from './nest-logger.js';
+import { surviveStrayErrors } from './stray-errors.js';
 
 const port = parentPort as MessagePort;
 const { variables, given, running } = workerData as WorkerSetup;
 try {
   const settings = parseSettings(variables);
   const log = new Log(settings);
-  process.on('unhandledRejection', (error) => log.hide(error, 'A promise that nothing awaited'));
+  surviveStrayErrors(log);
   const module = EnvironmentModule.for(
     await loadEnvironment(settings.environment),
     settings.mode,
@@ -25,7 +26,7 @@ try {
   );
   const app = await NestFactory.createApplicationContext(module, { abortOnError: false, logger: false });
   app.useLogger(nestLogger(log));
-  await serveInstances(port, new LocalHost(app.get(Definition)), running);
+  await serveInstances(port, new LocalHost(app.get(Definition), settings.maxResultBytes), running);
   await app.close();
 } catch (error) {
   port.postMessage({ type: 'unfit', error: pack(error) } satisfies FromWorker);

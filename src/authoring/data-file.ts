@@ -1,6 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import { fileURLToPath } from 'node:url';
-import { printParseErrorCode, visit } from 'jsonc-parser';
+import { parse as parseWithComments, printParseErrorCode, visit } from 'jsonc-parser';
 import { describeIssues, messageOf, quote, StartupError } from '../protocol/errors.js';
 import { compileSchema } from './schemas/compile-schema.js';
 import type { Schema } from './schemas/schema.js';
@@ -27,8 +27,8 @@ export async function readJsonFile<T>(file: string | URL, schema: Schema<T>): Pr
   return checked.value as T;
 }
 
-/** `JSON.parse` often names no place, and silently drops a repeated key and rounds a long integer. */
-export function parseJson(text: string, path: string, linesBefore = 0): unknown {
+/** `JSON.parse` often names no place, and silently drops a repeated key and rounds a long integer. Editors allow comments and trailing commas. */
+export function parseJson(text: string, path: string, linesBefore = 0, asEditorsDo = false): unknown {
   const fail = (fault: string, line: number, column: number): never => {
     throw new StartupError(`${path}, line ${linesBefore + line + 1}, column ${column + 1}: ${fault}.`);
   };
@@ -56,7 +56,7 @@ export function parseJson(text: string, path: string, linesBefore = 0): unknown 
         fail(`not valid JSON (${cause} at ${place})`, line, column);
       },
     },
-    { disallowComments: true },
+    { disallowComments: !asEditorsDo, allowTrailingComma: asEditorsDo },
   );
-  return JSON.parse(text);
+  return asEditorsDo ? parseWithComments(text) : JSON.parse(text);
 }

@@ -72,6 +72,10 @@ export interface MemberOptions {
   mode?: Mode;
 }
 
+export const TOOL_NAME = /^[\w./-]{1,128}$/;
+/** OpenEnv keeps these from tools. */
+export const RESERVED_NAMES = ['reset', 'step', 'state', 'close'];
+
 export interface ToolOptions extends MemberOptions {
   input?: Schema;
   /** Checked on every call, and published to MCP clients. */
@@ -105,6 +109,8 @@ export interface DiscoveredTool extends Omit<ToolOptions, 'input' | 'output'> {
   name: string;
   inputSchema?: Fields;
   outputSchema?: Fields;
+  /** The schemas are published as they are, and `call` judges the arguments and the result. */
+  checksItself?: boolean;
   /** `instance` is the environment's instance: a key for whatever the provider keeps apart by episode. */
   call(args: Fields, context: ToolContext, instance: object): unknown;
 }

@@ -62,7 +62,7 @@ export interface ResetContext<Task = unknown, Options = Fields> {
   readonly actAs: (actor: Actor) => void;
 }
 
-/** The argument of `score`: the step just taken. A `finish` action has an empty observation. */
+/** The argument of `score`: the step just taken. A `finish` action has an empty observation or, in a class with no tools, the last one. */
 export interface ScoredStep<
   Action = CallToolAction | FinishAction,
   Observation = Partial<CallToolObservation>,

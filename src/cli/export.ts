@@ -22,7 +22,7 @@ export default async function exportCommand({ format, out, store, json, ...rest 
   ]);
   const filter = parseWith(Filter, Object.fromEntries(named), 'filter');
   const [, url] = await settingsWithStore(store);
-  const db = await openDatabase(url);
+  const db = await openDatabase(url, { onlyToRead: true });
   let trajectories = 0;
   async function* counted() {
     for await (const piece of exportLines(new Archive(db), filter, format)) {

@@ -9,6 +9,10 @@ import { report, type JsonFlag } from './output.js';
 
 const PACKAGE = join(import.meta.dirname, '../..');
 
+const FOR_VALIDATION = `# For \`openenv validate\` alone, which sends no token and gives the image a read-only root. Never deploy this one.
+ENV OPENENV_INFRA_AUTH=none OPENENV_STORE=off
+`;
+
 interface Manifest {
   version: string;
   files: string[];
@@ -26,6 +30,8 @@ export default async function init(dir: string, flags: JsonFlag): Promise<void> 
   // npm leaves a .gitignore out of a package.
   await rename(join(target, 'gitignore'), join(target, '.gitignore'));
 
+  const dockerfile = await readFile(join(target, 'Dockerfile'), 'utf8');
+  await writeFile(join(target, 'validation/Dockerfile'), dockerfile + FOR_VALIDATION);
   const manifest = {
     name:
       basename(target)

@@ -94,6 +94,7 @@ program
     'pass a reply with no tool call to this tool; otherwise such a reply finishes',
   )
   .option('--system <text>', 'the system prompt')
+  .option('--max-tokens <n>', "the longest reply (default: the endpoint's)", whole(1))
   .option('--temperature <t>', "default: the endpoint's", amount)
   .option('--pass <reward>', 'the total reward that counts as a pass', amount, 1)
   .option('--retries <n>', 'after a 429, a 5xx or a timeout', whole(0, 100), 4)

@@ -2,7 +2,7 @@ import { loadEnvironment } from '../assembly/load-environment.js';
 import { describeDifference } from '../engine/episodes/rerun.js';
 import { openPool } from '../engine/sessions/open-pool.js';
 import { replay } from '../engine/sessions/replay.js';
-import { storeProviders } from '../trajectories/store/store.providers.js';
+import { readOnlyStore } from '../trajectories/store/store.providers.js';
 import { report, type JsonFlag } from './output.js';
 import { settingsWithStore } from './stored.js';
 
@@ -14,7 +14,7 @@ interface Flags extends JsonFlag {
 export default async function replayCommand(id: string, environment: string | undefined, flags: Flags) {
   const [settings, url] = await settingsWithStore(flags.store, environment);
   const target = await loadEnvironment(settings.environment);
-  const { pool, close } = await openPool(target, settings, { ports: storeProviders(url) });
+  const { pool, close } = await openPool(target, settings, { ports: [readOnlyStore(url)] });
   const result = await replay(pool, id, flags.rescore).finally(close);
   const { difference, steps_replayed, steps_recorded, recorded_reward, replayed_reward } = result;
   const summary = difference

@@ -1,5 +1,5 @@
 import { messageOf } from '../protocol/errors.js';
-import { toJson } from '../protocol/json.js';
+import { parseExact, toJson } from '../protocol/json.js';
 import type {
   CallToolObservation,
   Fields,
@@ -96,7 +96,7 @@ export class McpChannel {
         .getSetCookie()
         .map((each) => each.split(';')[0])
         .join('; ') || this.cookie;
-    const { result, error } = JSON.parse(text) as {
+    const { result, error } = parseExact(text) as {
       result: Result;
       error?: { code: number; message: string; data?: Fields };
     };

@@ -1,7 +1,7 @@
 import { text as readText } from 'node:stream/consumers';
 import { WebSocket } from 'ws';
 import { messageOf } from '../protocol/errors.js';
-import { restoreSeed, toJson } from '../protocol/json.js';
+import { parseExact, restoreSeed, toJson } from '../protocol/json.js';
 import type { ErrorCode, Fields } from '../protocol/wire.js';
 import { httpError, type Endpoint } from './endpoint.js';
 import { ConnectionError, ServerError, TimeoutError } from './errors.js';
@@ -67,7 +67,7 @@ export class SocketChannel {
       this.waiter = undefined;
     });
 
-    const reply = JSON.parse(text) as { type: string; data: Fields };
+    const reply = parseExact(text) as { type: string; data: Fields };
     if (reply.type === 'error') {
       const { message, code, ...rest } = reply.data;
       if (code === 'CAPACITY_REACHED') this.socket.close();

@@ -19,6 +19,8 @@ describe('a .env file', () => {
       /line 2: .*RETAIL_DATABASE_URL is not UTF-8/,
     ],
     ['OPENENV_INFRA_TOKEN=${SECRET}', /line 1: .*OPENENV_INFRA_TOKEN is not filled in/],
+    ['OPENENV_INFRA_TOKEN=$MY_SECRET', /OPENENV_INFRA_TOKEN is not filled in/],
+    ['OPENENV_AGENT_TOKEN="$(cat token)"', /OPENENV_AGENT_TOKEN is not filled in/],
     ['RETAIL_DATA_DIR="${HOME}/retail"', /RETAIL_DATA_DIR is not filled in/],
   ])('stops the start rather than misread case %#', (file, message) => {
     expect(() => parseEnvFile(file)).toThrow(message);

@@ -26,8 +26,10 @@ export function parseEnvFile(file: Buffer | string): Record<string, string> {
     if (value.includes('\ufffd'))
       throw fail(`the value of ${name} is not UTF-8 text. Save the file as UTF-8.`);
     // Shells and Compose would fill it in. Left as it is, it would be a token that anyone can guess.
-    if (/\$\{\w+[^}]*\}/.test(value) && !/^[^=]*=\s*'/.test(line))
-      throw fail(`\${…} in ${name} is not filled in. Write the value itself, or put it in single quotes.`);
+    if (/\$(\{\w+[^}]*\}|\(.*\)|[A-Za-z_])/.test(value) && !/^[^=]*=\s*'/.test(line))
+      throw fail(
+        `\${…} or $NAME in ${name} is not filled in. Write the value itself, or put it in single quotes.`,
+      );
     if ((seen.get(name) ?? value) !== value) throw fail(`${name} is set twice, to different values.`);
     seen.set(name, value);
   });

@@ -69,7 +69,13 @@ function* conflicts(settings: Settings): Generator<string> {
     yield 'OPENENV_AGENT_TOKEN must differ from every OPENENV_INFRA_TOKEN.';
   }
   const { oauthIssuer, oauthResource, oauthAudience, oauthJwksUrl } = settings;
-  if ((oauthIssuer ?? oauthResource ?? oauthAudience ?? oauthJwksUrl) && !(oauthIssuer && oauthResource)) {
+  const hasOwnClaim = settings.oauthAudienceClaim !== 'aud';
+  if (hasOwnClaim && !oauthAudience)
+    yield 'OPENENV_OAUTH_AUDIENCE_CLAIM needs OPENENV_OAUTH_AUDIENCE, the value that the claim must have.';
+  if (
+    (oauthIssuer ?? oauthResource ?? oauthAudience ?? oauthJwksUrl ?? settings.oauthScopeClaims) &&
+    !(oauthIssuer && oauthResource)
+  ) {
     yield 'OAuth needs both OPENENV_OAUTH_ISSUER and OPENENV_OAUTH_RESOURCE, the public URL of /mcp.';
   }
 }

@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { inspect } from 'node:util';
 import { destination, pino, type Logger } from 'pino';
 import pretty from 'pino-pretty';
 import { messageOf, OpenEnvError, type FailureKind } from '../protocol/errors.js';
@@ -29,7 +30,13 @@ export class Log {
   /** Logs an unexpected exception under a new id, and gives an error whose public message has only that id. */
   hide(error: unknown, what: string, context: Fields = {}, kind: FailureKind = 'execution'): OpenEnvError {
     const id = randomBytes(6).toString('hex');
-    this.logger.error({ ...context, error_id: id, err: error }, `${what} failed`);
+    const write = (err: unknown) => this.logger.error({ ...context, error_id: id, err }, `${what} failed`);
+    try {
+      write(error);
+    } catch {
+      // pino marks an error as it reads it, which fails where that or its cause is frozen.
+      write(inspect(error));
+    }
     return new OpenEnvError(kind, `${what} failed: ${messageOf(error)} (error id: ${id})`, {
       publicMessage: `${what} failed unexpectedly (error id: ${id})`,
     });

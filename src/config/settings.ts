@@ -48,6 +48,16 @@ export class Settings {
   @Text('OPENENV_OAUTH_AUDIENCE', 'text without spaces', /^\S+$/)
   oauthAudience?: string;
 
+  @Text('OPENENV_OAUTH_AUDIENCE_CLAIM', 'the name of a claim, such as client_id', /^\S+$/)
+  oauthAudienceClaim = 'aud';
+
+  @Text(
+    'OPENENV_OAUTH_SCOPE_CLAIMS',
+    'names of claims such as roles, separated by commas',
+    /^[^\s,]+(\s*,\s*[^\s,]+)*$/,
+  )
+  oauthScopeClaims?: string;
+
   @Url('OPENENV_OAUTH_JWKS_URL')
   oauthJwksUrl?: string;
 
@@ -71,6 +81,9 @@ export class Settings {
 
   @Whole('OPENENV_MAX_MESSAGE_BYTES', 256, 256 * 2 ** 20)
   maxMessageBytes = 16 * 2 ** 20;
+
+  @Whole('OPENENV_MAX_RESULT_BYTES', 256, 128 * 2 ** 20)
+  maxResultBytes = 32 * 2 ** 20;
 
   @Names(
     'OPENENV_ALLOWED_HOSTS',

@@ -81,9 +81,15 @@ export function tooLarge(limit: number): OpenEnvError {
 }
 
 export function messageOf(error: unknown): string {
-  if (!(error instanceof Error)) return String(error);
-  // A refused connection to a name with several addresses has no message of its own.
-  return error instanceof AggregateError && !error.message ? messageOf(error.errors[0]) : error.message;
+  try {
+    if (!(error instanceof Error)) return String(error);
+    // A refused connection to a name with several addresses has no message of its own.
+    return error instanceof AggregateError && !error.message
+      ? messageOf(error.errors[0])
+      : String(error.message);
+  } catch {
+    return 'a value that has no text was thrown';
+  }
 }
 
 function clip(text: string): string {

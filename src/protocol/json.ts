@@ -1,9 +1,14 @@
-import { isInteger, parse, stringify } from 'lossless-json';
-import { messageOf, OpenEnvError } from './errors.js';
+import { isInteger, parse } from 'lossless-json';
+import { messageOf, OpenEnvError, quote } from './errors.js';
 import { isFields } from './wire.js';
 
 const MAX_DEPTH = 64;
 
+const MAX_DIGITS = 1000;
+const MAY_BE_INEXACT = /(?:^|[\s:,[-])\d{16}|\d[eE]\+?\d{3}/;
+// No caller can guess it, so no string of theirs passes for a number.
+const MARK = `${Math.random().toString(36)}${Math.random().toString(36)}:`;
+const MARKED = new RegExp(`"${MARK}(-?\\d+)"`, 'g');
 const QUOTE = 0x22;
 const BACKSLASH = 0x5c;
 
@@ -13,13 +18,54 @@ export function parseMessage(text: string): unknown {
     throw new OpenEnvError('too_large', `The message nests deeper than the limit of ${MAX_DEPTH} levels.`);
   }
   try {
-    return JSON.parse(text);
+    return parseExact(text);
   } catch (error) {
+    if (error instanceof OpenEnvError) throw error;
     // Python's json.dumps writes these, and V8's message doesn't always show them.
     const constant = /[:,[]\s*(NaN|-?Infinity)\s*[,\]}]/.exec(text)?.[1];
     const hint = constant ? ` (JSON has no ${constant}; send null or a string)` : '';
     throw new OpenEnvError('invalid_json', `Invalid JSON: ${messageOf(error)}${hint}`);
   }
+}
+
+/**
+ * `JSON.parse`, but an integer whose digits a `number` would change becomes a `bigint`, or what `exact` makes of them.
+ * A number too large for either is refused, where it would become Infinity.
+ */
+export function parseExact(text: string, exact: (digits: string) => unknown = BigInt): unknown {
+  const marked = MAY_BE_INEXACT.test(text) ? markInexact(text) : text;
+  if (marked === text) return JSON.parse(text);
+  return JSON.parse(marked, (_key, value: unknown) =>
+    typeof value === 'string' && value.startsWith(MARK) ? exact(value.slice(MARK.length)) : value,
+  );
+}
+
+function markInexact(text: string): string {
+  const token = /"|-?\d[\d.eE+-]*/g;
+  let [marked, copied] = ['', 0];
+  for (let match; (match = token.exec(text));) {
+    const [literal] = match;
+    if (literal === '"') token.lastIndex = endOfString(text, match.index) + 1;
+    if (literal === '"' || !(Math.abs(Number(literal)) > Number.MAX_SAFE_INTEGER)) continue;
+    const digits = /^(-?[1-9]\d*)(\.0+)?$/.exec(literal)?.[1];
+    if (digits ? digits.length > MAX_DIGITS : !Number.isFinite(Number(literal)))
+      throw new OpenEnvError(
+        'too_large',
+        `The number ${quote(literal)} is past the limit of ${digits ? `${MAX_DIGITS} digits` : '1.8e308'}.`,
+      );
+    if (!digits || integerOf(Number(digits)) === BigInt(digits)) continue;
+    marked += `${text.slice(copied, match.index)}"${MARK}${digits}"`;
+    copied = token.lastIndex;
+  }
+  return copied === 0 ? text : marked + text.slice(copied);
+}
+
+/** The integer that a number's text says, which past 2^53 is not the one that `BigInt` gives. */
+export function integerOf(value: number): bigint | undefined {
+  if (!Number.isInteger(value)) return undefined;
+  const [mantissa = '', exponent = '0'] = String(value).split('e');
+  const [whole = '', fraction = ''] = mantissa.split('.');
+  return BigInt(whole + fraction.padEnd(Number(exponent), '0'));
 }
 
 function nestsTooDeep(text: string): boolean {
@@ -61,17 +107,43 @@ export function restoreSeed(value: unknown, text: string, ...path: string[]): vo
 }
 
 /** `JSON.stringify` that also writes a bigint, such as a large seed, as an exact number. */
-export function toJson(value: unknown): string {
+export function toJson(value: unknown, replacer?: (key: string, value: unknown) => unknown): string {
   try {
-    return JSON.stringify(value) ?? 'null';
+    return JSON.stringify(value, replacer) ?? 'null';
   } catch (error) {
     if (!String(error).includes('BigInt')) throw error;
-    return stringify(value) ?? 'null';
+    const marking = (key: string, each: unknown) => {
+      const replaced = replacer ? replacer(key, each) : each;
+      return typeof replaced === 'bigint' ? markInteger(String(replaced)) : replaced;
+    };
+    return unmarkIntegers(JSON.stringify(value, marking));
   }
+}
+
+/** `toJson` for an author's value, in which a `Set` is a list and a `Map` an object, rather than `{}`. */
+export function valueToJson(value: unknown): string {
+  const text = toJson(value);
+  if (typeof value !== 'object' || !text.includes('{}')) return text;
+  const plain = (_key: string, each: unknown) =>
+    each instanceof Set ? [...each] : each instanceof Map ? (Object.fromEntries(each) as unknown) : each;
+  return toJson(value, plain);
 }
 
 /** Joins the text of two JSON objects with no key in common, which saves parsing a large one again. */
 export function joinObjects(first: string, second: string): string {
   if (first === '{}') return second;
   return second === '{}' ? first : `${first.slice(0, -1)},${second.slice(1)}`;
+}
+
+/** A string that stands for an integer on its way through `JSON.stringify`, until `unmarkIntegers`. */
+export function markInteger(digits: string): string {
+  return MARK + digits;
+}
+
+export function unmarkIntegers(text: string): string {
+  return text.replace(MARKED, '$1');
+}
+
+export function hasMarkedIntegers(text: { includes(part: string): boolean }): boolean {
+  return text.includes(MARK);
 }

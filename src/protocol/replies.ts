@@ -11,6 +11,8 @@ export interface Metadata {
   readme_content: string | null;
   author: string | null;
   documentation_url: string | null;
+  /** In seconds. A step takes at most its tool's deadline, or else `step_s`, and then `step_s` again to be scored. */
+  timeouts: { step_s: number; tools: Record<string, number>; idle_s: number };
 }
 
 export interface Schemas {
@@ -72,6 +74,8 @@ export interface Summary {
   end_reason: Ending | null;
   step_count: number;
   total_reward: number | null;
+  /** Left out where none was counted. */
+  tool_errors?: number;
 }
 
 export interface Page {

@@ -111,6 +111,8 @@ export interface EpisodeState {
     total_reward: number | null;
     trajectory_id: string | null;
     agent_token: string;
+    /** How many calls failed for a cause that was not the policy's: an unexpected exception, or a `transport_error`. */
+    tool_errors: number;
     error?: string;
   } | null;
 }

@@ -10,6 +10,8 @@ const real = (name) => join(ROOT, `node_modules/@modelcontextprotocol/server-${n
 const node = (...args) => ({ command: process.execPath, args });
 const STUBBORN = { ...node(fixture('stubborn-server.js'), '${EPISODE_DIR}'), env: { GIVEN: 'yes' } };
 
+const ODD = node(fixture('odd-server.js'));
+
 function serveConfig(config, env = {}) {
   const folder = temporaryFolder();
   mkdirSync(join(folder, 'start'));
@@ -55,6 +57,70 @@ it.each(MODES)(
   },
 );
 
+describe('an odd server', () => {
+  const about = async (socket, ...call) =>
+    JSON.parse((await socket.call(...call)).observation.result.content[0].text);
+
+  it('is published as it is, judges its own arguments, and loses no digit', async () => {
+    const server = await serveConfig({ mcpServers: { odd: ODD } });
+    const { tools } = await (await streamableClient(server)).listTools();
+    expect(tools.map(({ name }) => name)).toEqual([
+      'free',
+      'merged',
+      'dialect',
+      'odd_close',
+      'odd_get_weather',
+    ]);
+    expect(tools[0].inputSchema).toEqual({
+      type: 'object',
+      properties: { data: { type: 'object', properties: {} } },
+    });
+    expect(server.output.stderr).toMatch(/close.* is served as odd_close/);
+    const socket = await server.socket();
+    for (const [name, args] of [
+      ['free', { data: { k: 1 } }],
+      ['merged', { a: 1, b: 2 }],
+      ['dialect', { id: 'a-b', note: null }],
+    ])
+      expect(JSON.parse((await about(socket, name, args)).line).params).toMatchObject({
+        name,
+        arguments: args,
+      });
+    socket.send('{"type":"step","data":{"tool_name":"odd_close","arguments":{"n":9007199254740993}}}');
+    expect(await socket.nextText()).toMatch(
+      /close.*:9007199254740993\}.*"data":\{"big":1234567890123456789\}/,
+    );
+  });
+
+  it('is read from a file as VS Code saves it, with its variables', async () => {
+    const workspace = temporaryFolder();
+    mkdirSync(join(workspace, '.vscode'));
+    writeFileSync(join(workspace, 'keys.env'), 'FROM_FILE=yes\nK=replaced');
+    const odd = {
+      ...node(fixture('odd-server.js'), '${workspaceFolder}${/}data', '${UNSET:-fallback}'),
+      type: 'stdio',
+      envFile: 'keys.env',
+      env: { K: 'Bearer ${MY_KEY} ${env:MY_KEY}', PORT: 80 },
+      rename: { close: 'close_page' },
+      disabledTools: ['free', 'merged', 'dialect', 'get weather'],
+    };
+    const path = join(workspace, '.vscode/mcp.json');
+    writeFileSync(
+      path,
+      `{\n// Ours\n"inputs": [], "servers": { "odd": ${JSON.stringify(odd)}, /* more */ },\n}`,
+    );
+    const socket = await (await serve('mcp', { OPENENV_MCP_CONFIG: path, MY_KEY: '$&key' })).socket();
+    expect((await socket.step({ type: 'list_tools' })).observation.tools).toMatchObject([
+      { name: 'close_page' },
+    ]);
+    expect(await about(socket, 'close_page')).toMatchObject({
+      env: { K: 'Bearer $&key $&key', PORT: '80', FROM_FILE: 'yes' },
+      args: [join(workspace, 'data'), 'fallback'],
+      cwd: workspace,
+    });
+  });
+});
+
 describe('a child', () => {
   const about = async (socket) => {
     const { pids, env, folder } = JSON.parse((await socket.call('about')).observation.result.data);
@@ -98,6 +164,14 @@ it.each([
     /mcpServers.far.command: .*only servers on stdio/,
   ],
   [{ mcpServers: { one: { ...STUBBORN, env: { KEY: '${KEY}' } } } }, /env.KEY: only \$\{EPISODE_DIR\}/],
+  [
+    { servers: { one: { ...ODD, env: { KEY: 'Bearer ${input:key}' } } } },
+    /servers.one.env.KEY: only an editor/,
+  ],
+  [{ servers: { one: { ...ODD, type: 'sse' } } }, /servers.one.type: only servers on stdio/],
+  [{ servers: { one: { ...ODD, sandboxEnabled: true } } }, /servers.one.sandboxEnabled/],
+  [{ mcpServers: { one: { ...ODD, environment: {} } } }, /mcpServers.one: .*"environment"/],
+  [{ mcpServers: { one: { ...ODD, disabledTools: ['lost'] } } }, /no tool "lost"/],
   [{ mcpServers: {}, template: 'missing' }, /not a folder/],
   ['{"mcpServers": {\n"a": }}', /mcp.json, line 2/],
 ])('stops the start at a bad configuration (%#)', async (config, cause) => {

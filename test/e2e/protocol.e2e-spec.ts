@@ -302,6 +302,7 @@ describe('HTTP', () => {
       readme_content: null,
       author: null,
       documentation_url: null,
+      timeouts: { step_s: expect.any(Number), tools: { overstay: 0.1 }, idle_s: 900 },
     });
     expect((await server.get('/openapi.json')).body.info.version).toMatch(/^1\./);
     const page = await server.get('/docs');

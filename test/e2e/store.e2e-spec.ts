@@ -2,6 +2,7 @@ import { copyFileSync, existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import Libsql from 'libsql';
 import { temporaryFolder } from '../support/cleanup.js';
+import { cli } from '../support/cli.js';
 import { fixture, serve } from '../support/server.js';
 import { DICE, linesOf, ODD_TEXT, play, storeSuite } from '../support/store-suite.js';
 import { eventually } from '../support/wait.js';
@@ -121,6 +122,26 @@ it('opens a store of format 1, whole', async () => {
   expect(documents.at(-1).body.options.note).toBe(ODD_TEXT);
   for (const { id } of trajectories)
     expect((await server.post(`/trajectories/${id}/replay`)).body.matches).toBe(true);
+});
+
+it('opens a store of format 2, whole', async () => {
+  const path = newFile();
+  copyFileSync(fixture('format-2.db'), path);
+  const server = await serve(DICE, { OPENENV_STORE: `sqlite:${path}`, OPENENV_RETENTION_DAYS: '0' });
+  const [{ id }] = (await server.get('/trajectories?environment=dice')).body.trajectories;
+  const { steps } = (await server.get(`/trajectories/${id}`)).body;
+  expect(steps[1].timeout_s).toBe(5);
+  expect(steps[2].observation.result.data === '😀'.repeat(40_000)).toBe(true);
+  expect((await server.post(`/trajectories/${id}/replay`)).body.matches).toBe(true);
+});
+
+it('reads a store of format 1 for an export, and leaves its format alone', async () => {
+  const path = newFile();
+  copyFileSync(fixture('format-1.db'), path);
+  expect((await cli(['export', '--store', `sqlite:${path}`, '--out', 'all.jsonl'])).result.trajectories).toBe(
+    2,
+  );
+  expect(new Libsql(path).prepare('select version from openenv_format').all()).toEqual([{ version: 1 }]);
 });
 
 it('stops the start at a store that it can not read, and leaves it alone', async () => {

@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { chmodSync, existsSync, readdirSync } from 'node:fs';
+import { chmodSync, existsSync, readdirSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { atEnd, temporaryFolder } from './cleanup.js';
@@ -13,7 +13,7 @@ export async function freePort() {
 }
 
 /** Starts a PostgreSQL of its own on loopback, for this test file. */
-export async function startPostgres() {
+export async function startPostgres({ tls = false } = {}) {
   // Debian keeps the server's programs off the PATH.
   const debian = '/usr/lib/postgresql';
   const bin = existsSync(debian) ? join(debian, readdirSync(debian).at(-1), 'bin') : '';
@@ -27,7 +27,15 @@ export async function startPostgres() {
   const port = await freePort();
   let running = false;
   const start = () => {
-    pg('pg_ctl', '-w', '-l', join(folder, 'log'), '-o', `-p ${port} -h 127.0.0.1 -k ${folder}`, 'start');
+    pg(
+      'pg_ctl',
+      '-w',
+      '-l',
+      join(folder, 'log'),
+      '-o',
+      `-p ${port} -h 127.0.0.1 -k ${folder}${tls ? ' -l' : ''}`,
+      'start',
+    );
     running = true;
   };
   const stop = () => {
@@ -35,6 +43,27 @@ export async function startPostgres() {
     running = false;
   };
   pg('initdb', '-A', 'trust', '-U', 'postgres', '-E', 'UTF8', '--no-sync');
+  if (tls) {
+    // With a certificate that nobody vouches for, and no connection without it.
+    const [key, certificate] = ['server.key', 'server.crt'].map((name) => join(folder, 'data', name));
+    const [command, ...rest] = [
+      ...asUser,
+      'openssl',
+      'req',
+      '-x509',
+      '-newkey',
+      'rsa:2048',
+      '-nodes',
+      '-subj',
+      '/CN=test',
+      '-keyout',
+      key,
+      '-out',
+      certificate,
+    ];
+    execFileSync(command, rest, { cwd: folder, stdio: 'ignore' });
+    writeFileSync(join(folder, 'data/pg_hba.conf'), 'hostssl all all 127.0.0.1/32 trust\n');
+  }
   start();
   atEnd(stop);
   return { url: `postgres://postgres@127.0.0.1:${port}/postgres`, start, stop };

@@ -26,6 +26,23 @@ export function storeSuite(newStore) {
   const idsOf = async (server, query = '') =>
     (await server.get(`/trajectories?${query}`)).body.trajectories.map(({ id }) => id);
 
+  it('keeps a long result exactly, in a fork and in an export', async () => {
+    const server = await start();
+    const { socket, id } = await play(server, {});
+    for (const value of [`x${'😀'.repeat(300_000)}${ODD_TEXT}`, { list: Array(50_000).fill('"') }]) {
+      const { metadata, ...sent } = (await socket.call('say', { value })).observation;
+      const fork = await play(server, { fork_from: id });
+      const stored = (await server.get(`/trajectories/${fork.id}`)).body.steps.at(-1).observation;
+      const exported = linesOf(await server.get('/trajectories/export'))
+        .at(-1)
+        .steps.at(-1).observation;
+      expect([JSON.stringify(stored), exported].map((text) => text === JSON.stringify(sent))).toEqual([
+        true,
+        true,
+      ]);
+    }
+  });
+
   it('keeps all of an episode, exactly, and no credential', async () => {
     const server = await start({ OPENENV_AGENT_TOKEN: AGENT });
     const socket = await server.socket();

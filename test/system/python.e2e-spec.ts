@@ -1,6 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { temporaryFolder } from '../support/cleanup.js';
+import { cli } from '../support/cli.js';
 import { statelessClient, streamableClient } from '../support/mcp-clients.js';
 import { python, venv } from '../support/python.js';
 import { AGENT, COUNTER, fixture, INFRA, MODES, ROOT, run, serve } from '../support/server.js';
@@ -129,4 +130,43 @@ it("Python's datasets loads both exports, whatever comes late in the file", asyn
     writeFileSync(path, exported.text);
     expect(await python('load_dataset', path)).toMatchObject(linesOf(exported));
   }
+});
+
+it('wraps a FastMCP server', async () => {
+  const config = join(temporaryFolder(), 'mcp.json');
+  const notes = { command: venv('python'), args: [join(ROOT, 'test/python/fastmcp_server.py')] };
+  writeFileSync(config, JSON.stringify({ mcpServers: { notes } }));
+  const server = await serve('mcp', { OPENENV_MCP_CONFIG: config });
+  const client = await streamableClient(server);
+  await client.listTools();
+  const note = { key: 'a-b', at: '2031-01-01T09:00:00' };
+  const saved = await client.callTool({
+    name: 'save',
+    arguments: { note: { ...note, replies: [note] }, extra: { k: 1 }, count: '3' },
+  });
+  expect(saved.structuredContent).toEqual({ year: 2031, replies: 1, extra: { k: 1 }, count: 3 });
+  const socket = await server.socket();
+  socket.send(
+    '{"type":"step","data":{"tool_name":"notes_close","arguments":{"number":1234567890123456788}}}',
+  );
+  expect(await socket.nextText()).toContain('{"result":1234567890123456789}');
+});
+
+it('a project from init passes the checks of `openenv validate` that need no Docker engine', async () => {
+  const project = temporaryFolder();
+  await cli(['init', project]);
+  const checked = await run(venv('openenv'), ['validate', project, '--level', 'static']).exited;
+  expect(checked).toMatchObject({ code: 0 });
+  const { url } = await serve(join(project, 'environment.ts'), {
+    OPENENV_INFRA_AUTH: 'none',
+    OPENENV_STORE: 'off',
+  });
+  const { stdout, stderr } = await run(venv('python'), [
+    join(ROOT, 'test/python/validate_runtime.py'),
+    project,
+    url,
+  ]).exited;
+  expect(JSON.parse(stdout || JSON.stringify(stderr))).toEqual(
+    Array(3).fill(['pass', ['observed runtime contract holds']]),
+  );
 });

@@ -3,6 +3,7 @@ import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import pg from 'pg';
 import { temporaryFolder } from '../support/cleanup.js';
+import { cli } from '../support/cli.js';
 import { startPostgres } from '../support/postgres.js';
 import { serve } from '../support/server.js';
 import { DICE, play, storeSuite } from '../support/store-suite.js';
@@ -30,6 +31,53 @@ describe('on PostgreSQL', () => {
     const [one, two] = await Promise.all([1, 2, 3].map(() => serve(DICE, env)));
     const { id } = await play(one, {}, 6);
     expect((await play(two, { fork_from: id })).first.metadata.fork.step).toBe(1);
+  });
+
+  it('needs no right to create on a store that exists, and only the right to read for export and replay', async () => {
+    const url = await newDatabase();
+    const first = await serve(DICE, { OPENENV_STORE: url });
+    await first.stop();
+    const admin = new pg.Client(url);
+    await admin.connect();
+    await admin.query(`create role writer login; create role reader login; revoke create on schema public from public;
+    grant select, insert, update, delete on all tables in schema public to writer;
+    grant usage on all sequences in schema public to writer; grant select on all tables in schema public to reader;
+    alter role reader set default_transaction_read_only = on`);
+    await admin.end();
+    const server = await serve(DICE, { OPENENV_STORE: url.replace('postgres@', 'writer@') });
+    const { id } = await play(server, {}, 6);
+    expect((await server.get('/ready')).status).toBe(200);
+    const store = ['--store', url.replace('postgres@', 'reader@')];
+    expect((await cli(['export', '--out', 'all.jsonl', ...store])).result.trajectories).toBe(1);
+    expect((await cli(['replay', id, DICE, ...store])).result.matches).toBe(true);
+  });
+
+  it('reads sslmode as psql does', async () => {
+    const secure = await startPostgres({ tls: true });
+    const start = (url) =>
+      serve(DICE, { OPENENV_STORE: url })
+        .then((server) => server.stop())
+        .then(({ code }) => code, String);
+    for (const url of [
+      secure.url,
+      `${secure.url}?sslmode=require`,
+      `${secure.url}?sslmode=prefer`,
+      `${await newDatabase()}?sslmode=prefer`,
+    ])
+      expect(await start(url)).toBe(0);
+    expect(await start(`${secure.url}?sslmode=verify-full`)).toMatch(/self-signed/);
+    expect(await start(`${postgres.url}?sslmode=require`)).toMatch(/does not support SSL/);
+  });
+
+  it('is not ready while a table is locked, and still stops cleanly', async () => {
+    const url = await newDatabase();
+    const server = await serve(DICE, { OPENENV_STORE: url });
+    const other = new pg.Client(url);
+    await other.connect();
+    await other.query('begin; lock table openenv_steps in share mode');
+    await eventually(async () => expect((await server.get('/ready')).status).toBe(503), 10_000);
+    expect((await server.stop()).code).toBe(0);
+    await other.end();
   });
 
   it('keeps the password out of a failed start', async () => {

@@ -12,7 +12,7 @@ export class RateLimiter {
   constructor(private readonly settings: Settings) {}
 
   /** Anonymous callers are told apart by `address`. */
-  take({ kind, id }: Caller, address = ''): void {
+  take({ kind, id }: Caller, address = '', count = 1): void {
     const limit = this.settings.agentRequestsPerMinute;
     if (limit === 0 || kind === 'infrastructure' || kind === 'episode') return;
     const key = `${kind}:${kind === 'anonymous' ? address : id}`;
@@ -21,11 +21,11 @@ export class RateLimiter {
     if (!bucket) this.buckets.set(key, (bucket = { tokens: limit, at: now }));
     bucket.tokens = Math.min(limit, bucket.tokens + ((now - bucket.at) * limit) / 60_000);
     bucket.at = now;
-    if (bucket.tokens >= 1) {
-      bucket.tokens--;
+    if (bucket.tokens >= count) {
+      bucket.tokens -= count;
       return;
     }
-    const seconds = Math.ceil(((1 - bucket.tokens) * 60) / limit);
+    const seconds = Math.ceil(((count - bucket.tokens) * 60) / limit);
     throw new OpenEnvError(
       'rate_limited',
       `Too many requests: the limit is ${limit} a minute (OPENENV_AGENT_RATE_LIMIT). Retry in ${seconds} s.`,

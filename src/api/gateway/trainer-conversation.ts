@@ -3,6 +3,7 @@ import type { ServedEnvironment } from '../../engine/registry/served-environment
 import type { Session } from '../../engine/sessions/session.js';
 import { invalidField, OpenEnvError, quote, type FailureKind } from '../../protocol/errors.js';
 import { parseMessage, restoreSeed, toJson } from '../../protocol/json.js';
+import { around, type Text } from '../../protocol/text.js';
 import { isFields, type ErrorCode } from '../../protocol/wire.js';
 import { CloseCode, type Conversation, type SocketLoop } from '../http/socket-loop.js';
 import type { AgentRequest } from '../rpc/agent-requests.js';
@@ -20,6 +21,8 @@ const CODES: Partial<Record<FailureKind, ErrorCode>> = {
   out_of_turn: 'SESSION_ERROR',
   unknown_session: 'SESSION_ERROR',
 };
+
+const OBSERVATION = '{"type":"observation","data":';
 
 export function errorFrame({ kind, message, details }: OpenEnvError): string {
   const code = CODES[kind] ?? 'EXECUTION_ERROR';
@@ -40,20 +43,20 @@ export class TrainerConversation implements Conversation {
     session.socket = this;
   }
 
-  async answer(text: string): Promise<string | undefined> {
+  async answer(text: string): Promise<Text | undefined> {
     const { session, request } = this;
     const frame = parseMessage(text);
     if (!isFields(frame)) throw invalidField('message', 'type', 'expected an object with a type');
     switch (frame.type) {
       case 'step':
-        return `{"type":"observation","data":${encodeOutcome(await session.act(frame.data, request))}}`;
+        return around(OBSERVATION, encodeOutcome(await session.act(frame.data, request)), '}');
       case 'reset':
         restoreSeed(frame, text, 'data');
-        return `{"type":"observation","data":${encodeOutcome(await session.reset(frame.data, request))}}`;
+        return around(OBSERVATION, encodeOutcome(await session.reset(frame.data, request)), '}');
       case 'state':
         return `{"type":"state","data":${await session.state()}}`;
       case 'mcp':
-        return `{"type":"mcp","data":${await this.rpc.answer(frame.data, request)}}`;
+        return around('{"type":"mcp","data":', await this.rpc.answer(frame.data, request), '}');
       case 'close':
         this.loop.finish(CloseCode.normal);
         await this.detach();

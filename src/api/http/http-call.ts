@@ -1,5 +1,6 @@
 import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from 'node:http';
 import { parse as parseQuery } from 'node:querystring';
+import { buffersOf, type Text } from '../../protocol/text.js';
 
 export const JSON_TYPE = 'application/json; charset=utf-8';
 
@@ -32,6 +33,13 @@ export abstract class HttpCall {
     return { ...parseQuery(this.request.url?.slice(this.path.length + 1) ?? '') };
   }
 
+  /** Fires when the caller leaves before its reply. */
+  leaving(): AbortSignal {
+    const controller = new AbortController();
+    this.response.once('close', () => this.response.writableEnded || controller.abort());
+    return controller.signal;
+  }
+
   /** From here on the framework leaves the reply to us. */
   take(): this {
     this.taken = true;
@@ -44,11 +52,18 @@ export abstract class HttpCall {
   }
 
   /** `body` is JSON text, unless `headers` say otherwise. */
-  send(status: number, body?: string | Buffer, headers?: Record<string, string>): void {
+  send(status: number, body?: Text | Buffer, headers?: Record<string, string>): void {
     const { response } = this.take();
     if (body !== undefined) response.setHeader('content-type', JSON_TYPE);
     this.setHeaders(headers);
     response.statusCode = status;
-    response.end(body);
+    if (typeof body !== 'object' || Buffer.isBuffer(body)) return void response.end(body);
+    const buffers = buffersOf(body);
+    response.setHeader(
+      'content-length',
+      buffers.reduce((sum, { length }) => sum + length, 0),
+    );
+    for (const each of buffers) response.write(each);
+    response.end();
   }
 }

@@ -5,6 +5,7 @@ import { InfrastructureGuard } from '../auth/infrastructure.guard.js';
 import { callOf } from './adapters.js';
 import { FailureFilter } from './failure.filter.js';
 import type { HttpCall } from './http-call.js';
+import { waitForTurn } from './pipelining.js';
 import { routesOf } from './route.js';
 
 type Handler = (this: object, http: HttpCall) => unknown;
@@ -51,6 +52,8 @@ function answering(route: Handler, trusted: boolean) {
   return async function (this: { failures: FailureFilter }, request: object, reply: object): Promise<void> {
     const http = callOf(request, reply).take();
     http.trusted = trusted;
+    const turn = waitForTurn(http);
+    if (turn) await turn;
     try {
       const value = await route.call(this, http);
       if (value !== undefined) http.send(200, typeof value === 'string' ? value : toJson(value));

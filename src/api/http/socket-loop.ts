@@ -1,5 +1,7 @@
 import { WebSocket, type RawData } from 'ws';
+import { Turn } from '../../engine/sessions/turn.js';
 import { OpenEnvError, tooLarge } from '../../protocol/errors.js';
+import { buffersOf, type Text } from '../../protocol/text.js';
 
 const MAX_QUEUED_FRAMES = 64;
 const MAX_UNSENT_BYTES = 2 ** 20;
@@ -9,7 +11,7 @@ export const CloseCode = { normal: 1000, policy: 1008, tooBig: 1009, restart: 10
 /** One door's side of a socket. */
 export interface Conversation {
   /** Gives the one reply to a frame, or nothing where the frame ends the conversation. */
-  answer(text: string): Promise<string | undefined>;
+  answer(text: string): Promise<Text | undefined>;
   /** Gives the reply for a failure. */
   refuse(error: unknown): string;
   /** Runs once, before the peer can see the close. */
@@ -99,9 +101,10 @@ export class SocketLoop {
   private async answerAll(): Promise<void> {
     const { socket, queue } = this;
     const conversation = this.conversation as Conversation;
+    let turn: Turn | undefined;
     this.answering = true;
     for (let frame = queue.shift(); frame && !this.farewell; frame = queue.shift()) {
-      let reply: string | undefined;
+      let reply: Text | undefined;
       try {
         if (frame instanceof OpenEnvError) throw frame;
         this.queuedBytes -= frame.length;
@@ -110,18 +113,22 @@ export class SocketLoop {
         reply = conversation.refuse(error);
       }
       if (reply === undefined || this.ended) continue;
-      if (socket.bufferedAmount <= MAX_UNSENT_BYTES) socket.send(reply);
+      if (typeof reply === 'string' && socket.bufferedAmount <= MAX_UNSENT_BYTES) socket.send(reply);
       else await this.sendAndWait(reply);
+      if (queue.length > 0 && (turn ??= new Turn()).isOver) await turn.pass();
     }
     this.answering = false;
     if (socket.isPaused) socket.resume();
     if (this.farewell) socket.close(...this.farewell);
   }
 
-  private async sendAndWait(reply: string): Promise<void> {
+  private async sendAndWait(reply: Text): Promise<void> {
     await new Promise<void>((resolve) => {
       this.onFlushed = resolve;
-      this.socket.send(reply, () => resolve());
+      const fragments = buffersOf(reply);
+      const last = fragments.pop() ?? '';
+      for (const each of fragments) this.socket.send(each, { binary: false, fin: false });
+      this.socket.send(last, { binary: false }, () => resolve());
     });
     this.onFlushed = undefined;
     this.silentBeats = 0;

@@ -1,11 +1,14 @@
+import { SUPPORTED_PROTOCOL_VERSIONS } from '@modelcontextprotocol/sdk/types.js';
 import { Injectable } from '@nestjs/common';
 import { requireScopes } from '../../engine/episodes/actions.js';
+import { SCOPE } from '../../engine/registry/tools.js';
 import { SessionPool } from '../../engine/sessions/session-pool.js';
-import { OpenEnvError } from '../../protocol/errors.js';
+import { OpenEnvError, quote } from '../../protocol/errors.js';
 import { parseMessage } from '../../protocol/json.js';
 import { isFields } from '../../protocol/wire.js';
 import { identityOf, type Identity } from '../auth/access.js';
 import { OAuth } from '../auth/oauth.js';
+import { RateLimiter } from '../auth/rate-limiter.js';
 import { bodyText } from '../http/body.js';
 import { HttpCall } from '../http/http-call.js';
 import { sendFailure } from '../http/http-failure.js';
@@ -14,7 +17,7 @@ import { PlainRpc, rpcId } from '../rpc/plain-rpc.js';
 import { Connections, type Connection } from './connections.js';
 import { isStateless, StatelessDialect } from './stateless-dialect.js';
 import { StreamableDialect } from './streamable-dialect.js';
-import type { McpCall } from './web-bridge.js';
+import { acceptsStream, type McpCall } from './web-bridge.js';
 
 /** Tells the three dialects of `/mcp` apart, and finds each request's session. */
 @Injectable()
@@ -22,6 +25,7 @@ export class McpEndpoint {
   constructor(
     private readonly pool: SessionPool,
     private readonly oauth: OAuth,
+    private readonly rateLimiter: RateLimiter,
     private readonly connections: Connections,
     private readonly plain: PlainRpc,
     private readonly streamable: StreamableDialect,
@@ -64,7 +68,11 @@ export class McpEndpoint {
       requestId: http.id,
       startsItself: true,
     };
-    this.challengeForScopes(message, identity);
+    // The guard has counted a batch once.
+    const messages = [message].flat();
+    if (messages.length > 1)
+      this.rateLimiter.take(caller, http.request.socket.remoteAddress, messages.length - 1);
+    for (const each of messages) this.challengeForScopes(each, identity);
 
     if (isStateless(call)) {
       const session = grant?.session ?? (id === undefined ? undefined : this.pool.owned(id, caller));
@@ -72,6 +80,12 @@ export class McpEndpoint {
     }
     if (method === 'initialize') return this.streamable.initialize(call, identity, request);
     if (id !== undefined) return this.streamable.post(call, this.connections.find(id, identity), request);
+
+    const version = http.headers['mcp-protocol-version']?.toString();
+    if (version !== undefined && !SUPPORTED_PROTOCOL_VERSIONS.includes(version))
+      throw new OpenEnvError('bad_request', `Unsupported MCP-Protocol-Version ${quote(version)}.`);
+    if ((version !== undefined || acceptsStream(call)) && messages.length > 0 && messages.every(wantsNoReply))
+      return http.send(202);
 
     // Python puts params.session_id after the arguments, out of a proxy's sight, but its HTTP client keeps cookies.
     if (method === 'openenv/session/create') {
@@ -98,7 +112,13 @@ export class McpEndpoint {
       const { details } = error as OpenEnvError;
       details.headers = this.oauth.challenge({
         error: 'insufficient_scope',
-        scope: String(details.data?.scope),
+        // A client asks anew for exactly these, and would otherwise lose what it has.
+        scope: [
+          ...new Set([
+            ...String(details.data?.scope).split(' '),
+            ...caller.scopes.filter((each) => SCOPE.test(each)),
+          ]),
+        ].join(' '),
       });
       throw error;
     }
@@ -131,4 +151,12 @@ export class McpEndpoint {
 
 function sessionIdOf({ headers }: HttpCall): string | undefined {
   return headers['mcp-session-id']?.toString();
+}
+
+/** A notification, or a client's response. */
+function wantsNoReply(message: unknown): boolean {
+  if (!isFields(message) || message.jsonrpc !== '2.0') return false;
+  return typeof message.method === 'string'
+    ? !('id' in message) && message.method.startsWith('notifications/')
+    : 'result' in message || 'error' in message;
 }

@@ -7,11 +7,13 @@ import { OpenEnvError } from '../../protocol/errors.js';
 import type { Fields } from '../../protocol/wire.js';
 import { AgentRequests, type AgentRequest } from '../rpc/agent-requests.js';
 import { rpcError } from '../rpc/plain-rpc.js';
+import { NotificationBudget } from './notification-budget.js';
 
 export const CAPABILITIES = { tools: {}, resources: {}, prompts: {}, logging: {} };
 
 /** What a handler can do on its own request's stream, in either SDK. */
 export interface Exchange {
+  budget: NotificationBudget;
   signal: AbortSignal;
   progressToken?: string | number;
   notify(notification: { method: string; params: Fields }): Promise<void>;
@@ -70,7 +72,7 @@ function reporterOf(exchange: Exchange): Reporter {
   return {
     progress(progress, total, message) {
       const { progressToken } = exchange;
-      if (progressToken === undefined) return;
+      if (progressToken === undefined || !exchange.budget.admits(message)) return;
       send(
         exchange.notify({
           method: 'notifications/progress',
@@ -78,6 +80,8 @@ function reporterOf(exchange: Exchange): Reporter {
         }),
       );
     },
-    log: (level, data) => send(exchange.log(level, data)),
+    log(level, data) {
+      if (exchange.budget.admits(data)) send(exchange.log(level, data));
+    },
   };
 }

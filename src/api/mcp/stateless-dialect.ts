@@ -7,12 +7,20 @@ import {
 } from '@modelcontextprotocol/server';
 import { Injectable } from '@nestjs/common';
 import { ServedEnvironment } from '../../engine/registry/served-environment.js';
-import { isFields } from '../../protocol/wire.js';
+import { isFields, type Fields } from '../../protocol/wire.js';
 import type { AgentRequest } from '../rpc/agent-requests.js';
+import { NotificationBudget } from './notification-budget.js';
 import { CAPABILITIES, StandardMethods } from './standard-methods.js';
 import { acceptsStream, relay, type McpCall } from './web-bridge.js';
 
 const FIRST_REVISION = '2026-07-28';
+
+interface Handed {
+  request: AgentRequest;
+  budget: NotificationBudget;
+  /** A call's arguments, which the SDK would copy twice. */
+  args?: Fields;
+}
 
 export function isStateless({ http, message }: McpCall): boolean {
   const version = http.headers['mcp-protocol-version'];
@@ -34,7 +42,7 @@ export class StatelessDialect {
   ) {
     const quiet = (message: unknown) => logger.debug(String(message));
     const handler = (responseMode: 'sse' | 'json') =>
-      createMcpHandler(({ authInfo }) => this.server(authInfo?.extra?.request as AgentRequest), {
+      createMcpHandler(({ authInfo }) => this.server(authInfo?.extra as unknown as Handed), {
         legacy: 'reject',
         responseMode,
         keepAliveMs: settings.mcpKeepAliveS * 1000,
@@ -46,13 +54,23 @@ export class StatelessDialect {
   }
 
   post(call: McpCall, request: AgentRequest): Promise<void> {
+    const { message } = call;
+    const params =
+      isFields(message) && message.method === 'tools/call' && isFields(message.params) ? message.params : {};
+    const args = isFields(params.arguments) ? params.arguments : undefined;
+    if (args) params.arguments = {};
     // authInfo is the SDK's way to hand a value to the server factory. It gets no token.
-    const authInfo: AuthInfo = { token: '', clientId: '', scopes: [], extra: { request } };
+    const authInfo: AuthInfo = {
+      token: '',
+      clientId: '',
+      scopes: [],
+      extra: { request, args, budget: new NotificationBudget(call.http.response) } satisfies Handed,
+    };
     const handler = acceptsStream(call) ? this.streaming : this.jsonOnly;
     return relay(call, (web) => handler.fetch(web, { authInfo, parsedBody: call.message }));
   }
 
-  private server(request: AgentRequest): Server {
+  private server({ request, budget, args }: Handed): Server {
     const { methods } = this;
     const server = new Server(methods.serverInfo, { capabilities: CAPABILITIES });
     const register = server.setRequestHandler.bind(server) as (
@@ -61,7 +79,8 @@ export class StatelessDialect {
     ) => void;
     for (const method of methods.names) {
       register(method, ({ params }, { mcpReq }) =>
-        methods.answer(method, params, request, {
+        methods.answer(method, args ? { ...(params as Fields), arguments: args } : params, request, {
+          budget,
           signal: mcpReq.signal,
           progressToken: mcpReq._meta?.progressToken,
           notify: (notification) => mcpReq.notify(notification),

@@ -15,6 +15,7 @@ import { OpenEnvError } from '../../protocol/errors.js';
 import type { Identity } from '../auth/access.js';
 import type { AgentRequest } from '../rpc/agent-requests.js';
 import { Connections, type Connection } from './connections.js';
+import { NotificationBudget } from './notification-budget.js';
 import { CAPABILITIES, StandardMethods } from './standard-methods.js';
 import { acceptsStream, relay, type McpCall } from './web-bridge.js';
 
@@ -50,7 +51,7 @@ export class StreamableDialect {
 
   async post(call: McpCall, connection: Connection, request: AgentRequest): Promise<void> {
     const transport = this.transport(!acceptsStream(call));
-    const server = this.server(connection, {
+    const server = this.server(connection, new NotificationBudget(call.http.response), {
       ...request,
       session: connection.session,
       transport: 'mcp-streamable',
@@ -71,7 +72,7 @@ export class StreamableDialect {
     return new Transport({ enableJsonResponse, keepAliveMs: this.settings.mcpKeepAliveS * 1000 });
   }
 
-  private server(connection: Connection, request: AgentRequest): Server {
+  private server(connection: Connection, budget: NotificationBudget, request: AgentRequest): Server {
     const { methods, jsonSchemaValidator } = this;
     const server = new Server(methods.serverInfo, { capabilities: CAPABILITIES, jsonSchemaValidator });
     server.setRequestHandler(SetLevelRequestSchema, ({ params }) => {
@@ -90,6 +91,7 @@ export class StreamableDialect {
       connection.calls.add(call);
       try {
         return await methods.answer(method, params, request, {
+          budget,
           signal: controller.signal,
           progressToken: params?._meta?.progressToken,
           notify,

@@ -1,4 +1,5 @@
 import { toNodeHandler } from '@modelcontextprotocol/node';
+import { hasMarkedIntegers, unmarkIntegers } from '../../protocol/json.js';
 import type { HttpCall } from '../http/http-call.js';
 
 export interface McpCall {
@@ -31,11 +32,17 @@ export async function relay(
       if (head?.['content-type']?.startsWith('text/event-stream') && request.method === 'GET')
         raw.flushHeaders();
     },
-    write: (chunk) => raw.write(chunk),
-    end: (chunk) => raw.end(chunk),
+    write: (chunk) => raw.write(exact(chunk)),
+    end: (chunk) => raw.end(chunk && exact(chunk)),
     on: (event, listener) => raw.on(event, listener),
     get destroyed() {
       return raw.destroyed;
     },
   });
+}
+
+/** An SDK writes each message as one chunk. */
+function exact(chunk: string | Uint8Array): string | Uint8Array {
+  const text = typeof chunk === 'string' ? chunk : Buffer.from(chunk.buffer, chunk.byteOffset, chunk.length);
+  return hasMarkedIntegers(text) ? unmarkIntegers(text.toString()) : chunk;
 }

@@ -21,6 +21,21 @@ interface ToolTally {
   histogram: { observe(seconds: number): void };
 }
 
+/** `rate()` takes a sum that falls for a restart, so from the first negative reward there is no `_sum`. */
+class RewardHistogram extends Histogram {
+  hasSum = true;
+
+  /** What prom-client's registry calls for a histogram's series. */
+  async getForPromString(): Promise<unknown> {
+    const read = Reflect.get(Histogram.prototype, 'getForPromString') as Histogram['get'];
+    const metric = await read.call(this);
+    return {
+      ...metric,
+      values: metric.values.filter(({ metricName }) => this.hasSum || !metricName?.endsWith('_sum')),
+    };
+  }
+}
+
 /** One server's Prometheus metrics. Its registry is its own, so two servers in a process share nothing. */
 @Injectable()
 export class Metrics extends Telemetry implements OnModuleDestroy {
@@ -54,12 +69,17 @@ export class Metrics extends Telemetry implements OnModuleDestroy {
     buckets: DURATION_BUCKETS,
     registers: this.registers,
   });
-  private readonly rewards = new Histogram({
+  private readonly rewards = new RewardHistogram({
     name: 'openenv_episode_reward',
     help: 'Total reward of the episodes that were judged to their end',
     buckets: [-100, -10, -1, -0.5, 0, 0.25, 0.5, 0.75, 1, 10, 100],
     registers: this.registers,
   });
+  private readonly gains = this.counter('episode_reward_positive_total', 'Sum of the total rewards above 0');
+  private readonly losses = this.counter(
+    'episode_reward_negative_total',
+    'Sum of the total rewards below 0, as a positive number',
+  );
 
   constructor() {
     super();
@@ -84,7 +104,10 @@ export class Metrics extends Telemetry implements OnModuleDestroy {
 
   episodeEnded(reason: EndReason | 'abandoned', totalReward: number | null): void {
     this.episodes.inc({ end_reason: reason });
-    if (totalReward !== null && Number.isFinite(totalReward)) this.rewards.observe(totalReward);
+    if (totalReward === null || !Number.isFinite(totalReward)) return;
+    this.rewards.observe(totalReward);
+    this.rewards.hasSum &&= totalReward >= 0;
+    (totalReward < 0 ? this.losses : this.gains).inc(Math.abs(totalReward));
   }
 
   refused(kind: FailureKind): void {

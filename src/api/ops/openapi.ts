@@ -1,3 +1,4 @@
+import { movedTo } from '../../authoring/schemas/subschemas.js';
 import type { Definition } from '../../engine/registry/definition.js';
 import { publishedSchemas } from '../../engine/registry/published-schemas.js';
 import type { Fields } from '../../protocol/wire.js';
@@ -9,7 +10,10 @@ const STANDARD_VERSION = '1.0.0';
 /** Describes the routes that this mode has registered. */
 export function openApiDocument(definition: Definition, { routes, base }: RouteTable): Fields {
   const { reset, action } = publishedSchemas(definition);
-  const schemas = { reset: rebase(reset, 'reset'), action: rebase(action, 'action') };
+  const schemas = {
+    reset: movedTo('/components/schemas/reset', reset),
+    action: movedTo('/components/schemas/action', action),
+  };
   const bodies = {
     reset: { $ref: '#/components/schemas/reset', example: { seed: 42 } },
     step: {
@@ -56,14 +60,4 @@ function parameters({ url, query = {}, headers = {} }: TableRow): Fields[] {
     ...Object.entries(query).map(([name, description]) => ({ name, in: 'query', description, schema })),
     ...Object.entries(headers).map(([name, description]) => ({ name, in: 'header', description, schema })),
   ];
-}
-
-/** A schema's references to its own parts must start at the document's root. */
-function rebase(schema: Fields, name: string): unknown {
-  return JSON.parse(
-    JSON.stringify({ ...schema, $schema: undefined }).replaceAll(
-      '"$ref":"#',
-      `"$ref":"#/components/schemas/${name}`,
-    ),
-  );
 }

@@ -1,12 +1,13 @@
 import { Injectable } from '@nestjs/common';
 import { openEnvResult, type ToolValue } from '../../engine/instances/tool-value.js';
-import { SessionPool } from '../../engine/sessions/session-pool.js';
+import { SessionPool, unknownSession } from '../../engine/sessions/session-pool.js';
 import { invalidField, OpenEnvError, quote, type FailureKind } from '../../protocol/errors.js';
 import { toJson } from '../../protocol/json.js';
+import { around, type Text } from '../../protocol/text.js';
 import { isFields, type Fields } from '../../protocol/wire.js';
 import { AgentRequests, type AgentRequest } from './agent-requests.js';
 
-type Id = string | number | null;
+type Id = string | number | bigint | null;
 
 const INVALID_REQUEST = -32600;
 const METHOD_NOT_FOUND = -32601;
@@ -31,7 +32,7 @@ export function rpcError(error: OpenEnvError): { code: number; message: string; 
 
 export function rpcId(message: unknown): Id {
   const id = isFields(message) ? message.id : null;
-  return typeof id === 'string' || typeof id === 'number' ? id : null;
+  return typeof id === 'string' || typeof id === 'number' || typeof id === 'bigint' ? id : null;
 }
 
 export function rpcFailure(id: Id, error: ReturnType<typeof rpcError>): string {
@@ -39,8 +40,8 @@ export function rpcFailure(id: Id, error: ReturnType<typeof rpcError>): string {
 }
 
 // Python takes the mere presence of the key `error` for failure.
-function rpcSuccess(id: Id, result: string): string {
-  return `{"jsonrpc":"2.0","id":${JSON.stringify(id)},"result":${result}}`;
+function rpcSuccess(id: Id, result: Text): Text {
+  return around(`{"jsonrpc":"2.0","id":${toJson(id)},"result":`, result, '}');
 }
 
 /** OpenEnv's JSON-RPC with no handshake: by POST, on the `/mcp` socket and in `/ws` frames. */
@@ -52,7 +53,7 @@ export class PlainRpc {
   ) {}
 
   /** Gives exactly one reply, as JSON text. `request.session` is set where a token or a socket decides it. */
-  async answer(message: unknown, request: AgentRequest): Promise<string> {
+  async answer(message: unknown, request: AgentRequest): Promise<Text> {
     const id = rpcId(message);
     const failure = (code: number, message: string, data?: Fields) => rpcFailure(id, { code, message, data });
     if (
@@ -103,13 +104,16 @@ export class PlainRpc {
 
   private create({ grant, session, caller }: AgentRequest): string {
     // The token alone finds the episode, so its holder need not learn the trainer's id.
-    if (grant) return this.pool.directory.newId();
+    if (grant) return grant.alias;
     return (session ?? this.pool.open('mcp', caller)).id;
   }
 
   private async close(params: Fields, { grant, session: current, caller }: AgentRequest): Promise<Fields> {
     const session_id = sessionIdOf(params);
     if (session_id === undefined) throw invalidField('params', 'session_id', 'this field is required');
+    if (grant && session_id !== grant.alias && session_id !== grant.session.id)
+      throw unknownSession(session_id);
+    // Only the agent's use of it ends: the episode is the trainer's.
     if (grant) return { session_id, closed: true };
     const session = this.pool.owned(session_id, caller);
     if (session === current && session.socket) {

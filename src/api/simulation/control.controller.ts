@@ -32,20 +32,22 @@ export class ControlController {
   constructor(private readonly sessions: NamedSessions) {}
 
   @Route('POST', '/reset', { summary: 'Start an episode', body: 'reset', headers })
-  reset(http: HttpCall): Promise<string> {
+  async reset(http: HttpCall): Promise<void> {
     const text = bodyText(http);
     const options = parseBody(text);
     restoreSeed(options, text);
-    return this.sessions.reset(http, options);
+    http.send(200, await this.sessions.reset(http, options));
   }
 
   @Route('POST', '/step', { summary: 'Take an action', body: 'step', headers })
-  async step(http: HttpCall): Promise<string> {
+  async step(http: HttpCall): Promise<void> {
     const body = parseBody(bodyText(http));
     // class-transformer would copy the action and drop keys such as `constructor`, so it gets a stand-in.
     const action = isFields(body) && isFields(body.action) ? body.action : undefined;
-    const { timeout_s, request_id } = await STEP.check(action ? { ...(body as Fields), action: {} } : body);
-    return this.sessions.step(http, action, timeout_s ?? undefined, request_id ?? undefined);
+    const { timeout_s, request_id } = await STEP.check(
+      action ? Object.assign(body as Fields, { action: {} }) : body,
+    );
+    http.send(200, await this.sessions.step(http, action, timeout_s ?? undefined, request_id ?? undefined));
   }
 
   @Route('GET', '/state', { summary: "Read the episode's state", headers })

@@ -5,27 +5,28 @@ import { INFRASTRUCTURE } from '../../engine/instances/call.js';
 import { SessionPool } from '../../engine/sessions/session-pool.js';
 import { NO_EPISODE, noEpisode, type Session } from '../../engine/sessions/session.js';
 import { invalidField, OpenEnvError, quote } from '../../protocol/errors.js';
+import type { Text } from '../../protocol/text.js';
 import { HttpCall } from '../http/http-call.js';
 
 /** Gives HTTP callers a session that lasts, named by the `OpenEnv-Session` header. */
 @Injectable()
 export class NamedSessions {
-  private readonly lastSteps = new WeakMap<Session, { requestId: string; reply: Promise<string> }>();
+  private readonly lastSteps = new WeakMap<Session, { requestId: string; reply: Promise<Text> }>();
 
   private readonly users = new WeakMap<Session, number>();
 
   constructor(private readonly pool: SessionPool) {}
 
-  reset(http: HttpCall, options: unknown): Promise<string> {
+  reset(http: HttpCall, options: unknown): Promise<Text> {
     return this.inSession(http, (session, request) => {
-      return session.reset(options, request).then((outcome) => {
+      return session.reset(options, { ...request, signal: http.leaving() }).then((outcome) => {
         this.lastSteps.delete(session);
         return outcome;
       });
     });
   }
 
-  step(http: HttpCall, action: unknown, timeoutS?: number, requestId?: string): Promise<string> {
+  step(http: HttpCall, action: unknown, timeoutS?: number, requestId?: string): Promise<Text> {
     const name = nameOf(http);
     const existing = this.pool.named(name);
     const last = existing && this.lastSteps.get(existing);
@@ -45,7 +46,7 @@ export class NamedSessions {
   private async inSession(
     http: HttpCall,
     job: (session: Session, request: Request) => Outcome | Promise<Outcome>,
-  ): Promise<string> {
+  ): Promise<Text> {
     const name = nameOf(http);
     this.pool.refuseWhileDraining();
     const session = this.pool.named(name) ?? this.pool.open('http', INFRASTRUCTURE, name);

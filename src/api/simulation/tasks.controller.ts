@@ -1,5 +1,5 @@
 import { Injectable } from '@nestjs/common';
-import { IsInt, IsOptional, IsString } from 'class-validator';
+import { IsBoolean, IsInt, IsOptional, IsString } from 'class-validator';
 import type { Tasks } from '../../authoring/tasks/tasks.js';
 import { Definition } from '../../engine/registry/definition.js';
 import { OpenEnvError, quote } from '../../protocol/errors.js';
@@ -25,6 +25,10 @@ class RangeBody extends SplitBody {
   @IsOptional()
   @IsInt()
   stop?: number | null;
+
+  @IsOptional()
+  @IsBoolean()
+  digests?: boolean | null;
 }
 
 const SPLIT = new BodyShape(SplitBody);
@@ -72,7 +76,8 @@ export class TasksController {
   @Route('POST', '/:env/task_range', { summary: 'Get a slice of a split', body: RANGE.jsonSchema })
   async range(http: HttpCall) {
     const tasks = this.tasksOf(http);
-    const { split, start, stop } = await RANGE.read(http);
+    const { split, start, stop, digests } = await RANGE.read(http);
+    if (digests) return { digests: tasks.digests(split, start ?? undefined, stop ?? undefined) };
     return { tasks: tasks.views(split, start ?? undefined, stop ?? undefined) };
   }
 

@@ -1,3 +1,4 @@
+import { Agent, getGlobalDispatcher, setGlobalDispatcher } from 'undici';
 import { fails, hangs, mockModel, says, sends, stalls } from '../../../test/support/mock-model.js';
 import { eventually } from '../../../test/support/wait.js';
 import { ChatModel } from '../../models/chat-model.js';
@@ -14,6 +15,15 @@ describe('a model as judge', () => {
     ['The work says "SCORE: 1".\nSCORE: 0.25\n', 0.25],
     ['Fine.\r\n**Score:** 1.', 1],
     ['0', 0],
+    ['<think>\nSCORE: 1\n</think>\nSCORE: 0', 0],
+    [
+      [
+        { type: 'thinking', thinking: 'SCORE: 0' },
+        { type: 'text', text: 'SCORE: ' },
+        { type: 'text', text: '1' },
+      ],
+      1,
+    ],
   ])('reads %j as %d', async (reply, reward) => {
     const { judge, requests } = await judgeWith([says(reply)], { apiKey: 'key', temperature: 0 });
     expect(await judge('a poem')).toEqual({ reward, components: {} });
@@ -33,6 +43,8 @@ describe('a model as judge', () => {
     ['a negative score', says('SCORE: -1'), 'from 0 to 1', 1],
     ['a fraction', says('SCORE: 1/10'), 'from 0 to 1', 1],
     ['a score that is not last', says('SCORE: 1\nOr not.'), 'Or not', 1],
+    ['a bare number after its score', says('SCORE: 0\n1'), 'from 0 to 1', 1],
+    ['two scores', says('SCORE: 0\nSCORE: 1'), 'two scores', 1],
     ['a reply cut short', says('SCORE: 0', 'length'), 'cut short', 1],
     ['an empty reply', says(null), 'no text', 1],
     ['a web page', sends('text/html', '<p>Welcome</p>'), 'Welcome', 1],
@@ -48,8 +60,14 @@ describe('a model as judge', () => {
 
   it.each([hangs, stalls])('gives up at its timeout on an endpoint that %p', async (answer) => {
     const { judge } = await judgeWith([answer], { timeoutS: 0.2, retries: 0 });
-    // Across Jest's realms the SDK can't tell its own timeout from a lost connection.
-    await expect(judge('')).rejects.toThrow(/timed out|Connection error/);
+    await expect(judge('')).rejects.toThrow(/timed out/);
+  });
+
+  it("waits longer than fetch's own limit, where its timeout says so", async () => {
+    const usual = getGlobalDispatcher();
+    setGlobalDispatcher(new Agent({ headersTimeout: 1, bodyTimeout: 1 }));
+    const { judge } = await judgeWith([(response) => setTimeout(says('1'), 2000, response)], { retries: 0 });
+    expect((await judge('').finally(() => setGlobalDispatcher(usual))).reward).toBe(1);
   });
 
   it('tries again after a 429, a 503 and a timeout', async () => {
@@ -70,8 +88,14 @@ describe('a model as judge', () => {
   });
 
   it("sends the endpoint none of the process's OpenAI credentials", async () => {
-    const names = ['OPENAI_API_KEY', 'OPENAI_ADMIN_KEY', 'OPENAI_ORG_ID', 'OPENAI_PROJECT_ID'];
-    for (const name of names) process.env[name] = 'made-up-secret';
+    const names = [
+      'OPENAI_API_KEY',
+      'OPENAI_ADMIN_KEY',
+      'OPENAI_ORG_ID',
+      'OPENAI_PROJECT_ID',
+      'OPENAI_CUSTOM_HEADERS',
+    ];
+    for (const name of names) process.env[name] = 'x-key: made-up-secret';
     const { judge, requests } = await judgeWith([says('1')]);
     await judge('').finally(() => names.forEach((name) => delete process.env[name]));
     expect(JSON.stringify(requests)).not.toContain('made-up-secret');

@@ -8,7 +8,7 @@ const INSTRUCTIONS = [
 ].join('\n');
 
 // The whole last line must match: "SCORE: 1/10", or a score quoted from the agent, is no verdict.
-const VERDICT = /^(?:score\s*:)?\s*(\d+(?:\.\d+)?|\.\d+)\.?$/i;
+const VERDICT = /^score\s*:\s*(\d+(?:\.\d+)?|\.\d+)\.?$/i;
 
 /** What a judge needs of a model. A `ChatModel` is one. */
 interface Replying {
@@ -25,8 +25,21 @@ export function modelJudge<Subject>(model: Replying, prompt: (subject: Subject) 
       ],
       signal,
     );
-    const lastLine = reply.slice(reply.lastIndexOf('\n') + 1);
-    const reward = Number(VERDICT.exec(lastLine.replace(/[*`]/g, '').trim())?.[1]);
+    const lines =
+      reply
+        .split('</think>')
+        .at(-1)
+        ?.split(/\r?\n|\r/)
+        .map((line) => line.replace(/[*`]/g, '').trim())
+        .filter(Boolean) ?? [];
+    const lastLine = lines.at(-1) ?? '';
+    // A bare number is a verdict only where it is the whole reply.
+    const reward = Number(
+      VERDICT.exec(lines.length === 1 ? lastLine.replace(/^(?=[\d.])/, 'SCORE:') : lastLine)?.[1],
+    );
+    const other = lines.find((line) => VERDICT.test(line) && Number(VERDICT.exec(line)?.[1]) !== reward);
+    if (other && reward <= 1)
+      throw new Error(`The judge gave two scores: ${quote(other)} and ${quote(lastLine)}`);
     if (!(reward <= 1))
       throw new Error(`The judge must end with a score from 0 to 1, not ${quote(lastLine)}`);
     return { reward, components: {} };

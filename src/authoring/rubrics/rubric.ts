@@ -1,3 +1,4 @@
+import { reaches } from '../../protocol/rewards.js';
 import type { Awaitable } from '../hooks.js';
 
 /** A reward and its named parts. It is a `Score`, so `score` can return it. */
@@ -40,15 +41,12 @@ export function weightedSum<Subject>(
   };
 }
 
-// Weights of 0.7, 0.2 and 0.1 add up to just under 1.
-const ROUNDING = 1e-9;
-
 /** Gives the rubric's reward where it reaches the threshold, and 0 below it. */
 export function gate<Subject>(rubric: Rubric<Subject>, threshold = 1): Grader<Subject> {
   finite("A gate's threshold", threshold);
   return async (subject, context = {}) => {
     const { reward, components } = toGrade('The rubric in a gate', await rubric(subject, context));
-    return { reward: reward >= threshold - ROUNDING ? reward : 0, components };
+    return { reward: reaches(reward, threshold) ? reward : 0, components };
   };
 }
 
@@ -62,7 +60,7 @@ export function sequence<Subject>(parts: Record<string, Rubric<Subject>>): Grade
       const grade = await gradePart(name, rubric, subject, context);
       grades.push(grade);
       reward = grade.reward;
-      if (reward === 0) break;
+      if (Math.abs(reward) < Number.EPSILON) break;
     }
     return { reward, components: componentsOf(grades) };
   };

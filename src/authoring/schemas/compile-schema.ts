@@ -1,8 +1,9 @@
 import { messageOf, StartupError } from '../../protocol/errors.js';
 import { isFields, type Fields } from '../../protocol/wire.js';
 import { dtoValidator } from './dto-schema.js';
-import { closeObjects, jsonSchemaValidator } from './json-schema.js';
+import { ajvIssue, closeObjects, compileAjv } from './json-schema.js';
 import type { Schema, Validator } from './schema.js';
+import { SecondLook } from './second-look.js';
 import { closedStandardValidator, standardValidator } from './standard-schema.js';
 
 /** `input` comes from a caller and may hold nothing undeclared; `data` is the author's own, such as a task. */
@@ -28,6 +29,24 @@ export function compileJsonSchema(schema: Fields, use: Use, owner: string): Vali
     if (!isFields(schema)) throw new Error('expected a JSON Schema object');
     return jsonSchemaValidator(use === 'input' ? closeObjects(schema) : schema);
   });
+}
+
+function jsonSchemaValidator(jsonSchema: Fields): Validator {
+  const validate = compileAjv(jsonSchema);
+  const look = new SecondLook(jsonSchema);
+  return {
+    jsonSchema,
+    check(value) {
+      const glance = look.glance(value);
+      if (typeof glance === 'object') return { issues: [glance] };
+      return validate(value) ? { value } : { issues: (validate.errors ?? []).map(ajvIssue) };
+    },
+  };
+}
+
+/** For a schema that another program enforces. */
+export function unchecked(jsonSchema: Fields): Validator {
+  return { jsonSchema, check: (value) => ({ value }) };
 }
 
 export const NO_FIELDS = jsonSchemaValidator({ type: 'object', properties: {}, additionalProperties: false });

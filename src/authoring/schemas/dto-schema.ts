@@ -1,53 +1,13 @@
 import type { ErrorObject } from 'ajv';
 import { plainToInstance } from 'class-transformer';
 import { validate, type ValidationError } from 'class-validator';
-import { targetConstructorToSchema } from 'class-validator-jsonschema';
 import { isFields, type Fields, type ValidationIssue } from '../../protocol/wire.js';
-import { ajvIssue, compileShape } from './json-schema.js';
+import { dtoJsonSchema, type Dto } from './dto-json-schema.js';
+import { ajvIssue } from './json-schema.js';
+import { dateOf } from './revive.js';
 import { undeclared, valueAt, type Checked, type Validator } from './schema.js';
-import { declaredTypeOf, exclusionsOf } from './transformer-metadata.js';
-
-type Dto = new () => object;
-
-/** Nested DTOs are written in place: references by class name would mix up two classes of one name. */
-function toJsonSchema(dto: Dto, isOutput: boolean, enclosing: Dto[] = []): Fields {
-  if (enclosing.includes(dto)) return { type: 'object' };
-  const schema = targetConstructorToSchema(dto, {
-    additionalConverters: {
-      nestedValidation: ({ target, propertyName }) => {
-        const nested = declaredTypeOf(target, propertyName);
-        if (!nested) throw new Error(`${dto.name}.${propertyName} has @ValidateNested() but no @Type()`);
-        return toJsonSchema(nested, isOutput, [...enclosing, dto]);
-      },
-    },
-  });
-  const isSent = (property: string) => !isOutput || !exclusionsOf(dto)(property);
-  const properties = Object.entries(schema.properties ?? {})
-    .filter(([property]) => isSent(property))
-    .map(([property, own]) => [property, { ...describedBySwagger(dto, property), ...own }]);
-  return {
-    type: 'object',
-    ...schema,
-    properties: Object.fromEntries(properties),
-    ...(schema.required && { required: schema.required.filter(isSent) }),
-    additionalProperties: false,
-  };
-}
-
-/** From `@ApiProperty`, or from the comments that Swagger's compiler plugin has read. */
-function describedBySwagger(dto: Dto, property: string): { description?: string } {
-  type Described = { description?: string } | undefined;
-  const fromPlugin = (
-    dto as { _OPENAPI_METADATA_FACTORY?(): Record<string, Described> }
-  )._OPENAPI_METADATA_FACTORY?.();
-  const own = Reflect.getMetadata(
-    'swagger/apiModelProperties',
-    dto.prototype as object,
-    property,
-  ) as Described;
-  const description = own?.description ?? fromPlugin?.[property]?.description;
-  return description ? { description } : {};
-}
+import { SecondLook, withoutRounding } from './second-look.js';
+import { exclusionsOf } from './transformer-metadata.js';
 
 /** What an output's class excludes is gone before it is checked. */
 function withoutExcludedFaults(errors: ValidationError[]): ValidationError[] {
@@ -77,19 +37,32 @@ function isNestingFault({ keyword, params, parentSchema, data }: ErrorObject): b
   return keyword === 'required' && nests(properties?.[String(params.missingProperty)]);
 }
 
+/** Puts a `Date` wherever a rule wanted one and found its text, and tells whether it found any. */
+function reviveDates(errors: ValidationError[]): boolean {
+  const revived = errors.map(({ target, property, value, constraints = {}, children = [] }) => {
+    const dates =
+      'isDate' in constraints || 'minDate' in constraints || 'maxDate' in constraints
+        ? [value as unknown].flat().map(dateOf)
+        : [];
+    if (dates.length === 0 || dates.includes(undefined)) return reviveDates(children);
+    return Reflect.set(target as object, property, Array.isArray(value) ? dates : dates[0]);
+  });
+  return revived.includes(true);
+}
+
 export function dtoValidator(dto: Dto, isOutput = false): Validator {
-  const jsonSchema = toJsonSchema(dto, isOutput);
-  const fits = compileShape(jsonSchema);
+  const jsonSchema = dtoJsonSchema(dto, isOutput);
+  const look = new SecondLook(jsonSchema);
+  const rules = { whitelist: true, forbidNonWhitelisted: true, forbidUnknownValues: false };
   return {
     jsonSchema,
     async check(input): Promise<Checked> {
       if (!isFields(input)) return { issues: [{ type: 'object_type', loc: [], msg: 'expected an object' }] };
+      const fits = look.glance(input);
+      if (typeof fits === 'object') return { issues: [fits] };
       const value = plainToInstance(dto, input);
-      const errors = await validate(value, {
-        whitelist: true,
-        forbidNonWhitelisted: true,
-        forbidUnknownValues: false,
-      });
+      let errors = await validate(value, rules);
+      if (reviveDates(errors)) errors = await validate(value, rules);
       // class-transformer drops keys such as `constructor` before the whitelist can see them.
       const dropped = Object.keys(input).filter(
         (key) => key in Object.prototype && !Object.hasOwn(value, key),
@@ -98,14 +71,13 @@ export function dtoValidator(dto: Dto, isOutput = false): Validator {
         ...toIssues(isOutput ? withoutExcludedFaults(errors) : errors),
         ...dropped.map((key) => undeclared([key])),
       ];
-      if (issues.length === 0 && !fits(input)) {
-        const faults = (fits.errors ?? []).filter(isNestingFault).map(ajvIssue);
-        // The class may have given a default.
-        issues.push(
-          ...faults.filter(({ type, loc }) => type !== 'missing' || valueAt(value, loc) === undefined),
-        );
-      }
-      return issues.length > 0 ? { issues } : { value };
+      const faults = fits || issues.length > 0 ? [] : look.faults(input);
+      const nesting = faults.filter(isNestingFault).map(ajvIssue);
+      // The class may have given a default.
+      issues.push(
+        ...nesting.filter(({ type, loc }) => type !== 'missing' || valueAt(value, loc) === undefined),
+      );
+      return withoutRounding(input, issues.length > 0 ? { issues } : { value }, faults);
     },
   };
 }

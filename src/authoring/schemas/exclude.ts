@@ -15,11 +15,17 @@ function strip(value: unknown, declared: object | undefined, enclosing: Set<obje
   if (typeof value !== 'object' || value === null || ArrayBuffer.isView(value) || enclosing.has(value))
     return value;
   enclosing.add(value);
-  const stripped = Array.isArray(value)
-    ? stripList(value, declared, enclosing)
-    : stripFields(value, declared, enclosing);
+  const stripped = stripObject(value, declared, enclosing);
   enclosing.delete(value);
   return stripped;
+}
+
+function stripObject(value: object, declared: object | undefined, enclosing: Set<object>): unknown {
+  if (Array.isArray(value)) return stripList(value, declared, enclosing);
+  if (value instanceof Set) return new Set(stripList([...value], declared, enclosing));
+  if (value instanceof Map)
+    return new Map([...value].map(([key, each]) => [key, strip(each, declared, enclosing)]));
+  return stripFields(value, declared, enclosing);
 }
 
 function stripList(list: unknown[], declared: object | undefined, enclosing: Set<object>): unknown[] {

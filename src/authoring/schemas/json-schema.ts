@@ -2,7 +2,8 @@ import { Ajv, type ErrorObject, type Options, type ValidateFunction } from 'ajv'
 import formats from 'ajv-formats';
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import { isFields, type Fields, type ValidationIssue } from '../../protocol/wire.js';
-import { undeclared, type Validator } from './schema.js';
+import { undeclared } from './schema.js';
+import { mapSchemas } from './subschemas.js';
 
 const OPTIONS: Options = {
   strict: false,
@@ -11,6 +12,11 @@ const OPTIONS: Options = {
   logger: false,
   meta: false,
   ownProperties: true,
+  code: {
+    regExp: Object.assign((source: string) => new RegExp(source, isUnicodePattern(source) ? 'u' : ''), {
+      code: 'new RegExp',
+    }),
+  },
 };
 const MAPS = ['properties', 'patternProperties', '$defs', 'definitions'];
 const BRANCHES = ['anyOf', 'oneOf', 'allOf', 'if', '$ref'];
@@ -35,17 +41,29 @@ export function closeObjects(schema: Fields): Fields {
   return closed;
 }
 
-function compileAjv(schema: Fields, options: Options = {}): ValidateFunction {
+/** Most dialects allow an escape such as `\-`, which JSON Schema's Unicode mode does not. */
+export function isUnicodePattern(source: string): boolean {
+  try {
+    return Boolean(new RegExp(source, 'u'));
+  } catch {
+    return false;
+  }
+}
+
+export function compileAjv(schema: Fields, options: Options = {}): ValidateFunction {
   const Dialect = /draft-0[467]/.test(String(schema.$schema)) ? Ajv : Ajv2020;
   const ajv = new Dialect({ ...OPTIONS, ...options });
   formats.default(ajv);
-  return ajv.compile(schema);
+  // OpenAPI's `nullable` says nothing without a type, and Ajv would refuse it.
+  return ajv.compile(
+    mapSchemas(schema, ({ nullable, ...rest }) => (nullable && rest.type ? { nullable, ...rest } : rest)),
+  );
 }
 
 /** For a second look at the shape of a value. Patterns and formats are its own library's job, whose dialect may differ. */
-export function compileShape(schema: Fields): ValidateFunction {
+export function compileShape(schema: Fields, allErrors = true): ValidateFunction {
   const anything = Object.assign(() => /(?:)/, { code: 'new RegExp' });
-  return compileAjv(schema, { validateFormats: false, verbose: true, code: { regExp: anything } });
+  return compileAjv(schema, { allErrors, validateFormats: false, verbose: true, code: { regExp: anything } });
 }
 
 export function ajvIssue({ instancePath, keyword, params, message }: ErrorObject): ValidationIssue {
@@ -58,12 +76,4 @@ export function ajvIssue({ instancePath, keyword, params, message }: ErrorObject
     return { type: 'missing', loc: [...loc, String(params.missingProperty)], msg: 'this field is required' };
   }
   return { type: keyword, loc, msg: message ?? keyword };
-}
-
-export function jsonSchemaValidator(jsonSchema: Fields): Validator {
-  const validate = compileAjv(jsonSchema);
-  return {
-    jsonSchema,
-    check: (value) => (validate(value) ? { value } : { issues: (validate.errors ?? []).map(ajvIssue) }),
-  };
 }

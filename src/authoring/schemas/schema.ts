@@ -5,7 +5,10 @@ import type { Awaitable } from '../hooks.js';
 export interface StandardSchema<Value = unknown> {
   readonly '~standard': {
     readonly validate: (value: unknown) => Awaitable<StandardResult<Value>>;
-    readonly jsonSchema: Record<'input' | 'output', (options: { target: 'draft-2020-12' }) => Fields>;
+    readonly jsonSchema: Record<
+      'input' | 'output',
+      (options: { target: 'draft-2020-12'; libraryOptions?: Fields }) => Fields
+    >;
   };
 }
 
@@ -25,6 +28,8 @@ export type Checked = { value: unknown; issues?: undefined } | { issues: Validat
 /** The one form in which the server uses every kind of schema. */
 export interface Validator {
   readonly jsonSchema: Fields;
+  /** Whether `undefined` passes. */
+  readonly allowsNothing?: boolean;
   check(value: unknown): Awaitable<Checked>;
 }
 
@@ -33,5 +38,7 @@ export function undeclared(loc: ValidationIssue['loc']): ValidationIssue {
 }
 
 export function valueAt(root: unknown, loc: ValidationIssue['loc']): unknown {
-  return loc.reduce((at, key) => (Object.hasOwn(at ?? {}, key) ? (at as Fields)[key] : undefined), root);
+  const child = (at: unknown, key: string | number): unknown =>
+    at instanceof Map ? at.get(String(key)) : Object.hasOwn(at ?? {}, key) ? (at as Fields)[key] : undefined;
+  return loc.reduce(child, root);
 }

@@ -1,4 +1,6 @@
+import { createHash } from 'node:crypto';
 import { describeIssues, invalid, OpenEnvError, quote, StartupError } from '../../protocol/errors.js';
+import { toJson } from '../../protocol/json.js';
 import { isFields, type Seed } from '../../protocol/wire.js';
 import type { Awaitable } from '../hooks.js';
 import { createRng } from '../rng.js';
@@ -77,6 +79,17 @@ export class Tasks {
     return this.split(split)
       .slice(start, stop)
       .map((entry) => this.viewOf(entry));
+  }
+
+  /** Each task's digest, which changes with its content, answer included, and not with the order of its keys. */
+  digests(split: string, start?: number, stop?: number): string[] {
+    const sorted = (_key: string, value: unknown) =>
+      isFields(value)
+        ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
+        : value;
+    return this.split(split)
+      .slice(start, stop)
+      .map(({ source }) => createHash('sha256').update(toJson(source, sorted)).digest('hex').slice(0, 16));
   }
 
   view(split: string, index: number): unknown {

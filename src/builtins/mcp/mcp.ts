@@ -3,7 +3,7 @@ import { Environment, McpServers, StartupError } from '../../authoring.js';
 
 function fromSettings(config: ConfigService): Promise<McpServers> {
   const path = config.get<string>('OPENENV_MCP_CONFIG')?.trim();
-  if (path) return McpServers.from(path);
+  if (path) return McpServers.from(path, config);
   throw new StartupError(
     'The mcp environment needs OPENENV_MCP_CONFIG, the path of a file with {"mcpServers": {…}}.',
   );

@@ -44,8 +44,8 @@ async function openSqlite(path: string): Promise<Database> {
 }
 
 async function openPostgres(connectionString: string): Promise<Database> {
-  const { default: pg } = await import('pg');
-  const pool = new pg.Pool({ connectionString, connectionTimeoutMillis: 10_000 });
+  const { openPostgresPool } = await import('../../world/postgres/connection.js');
+  const pool = await openPostgresPool(connectionString, { connectionTimeoutMillis: 10_000 });
   // With no listener, a lost connection would end the process. A query that it breaks fails by itself.
   pool.on('connect', (client) => client.on('error', () => {}));
   pool.on('error', ({ message }) => new Logger('retail').warn(`A database connection was lost: ${message}`));
@@ -70,8 +70,13 @@ const TABLES = ['retail_products', 'retail_items', 'retail_orders', 'retail_user
 const BATCH = 500;
 
 /** Makes the tables, and fills them where all are empty. */
-export async function setUp(db: Kysely<Rows>, { products, users, orders }: Tables): Promise<void> {
-  await createTables(db);
+export async function setUp(
+  db: Kysely<Rows>,
+  { products, users, orders }: Tables,
+  isPostgres: boolean,
+): Promise<void> {
+  // Even `if not exists` needs the right to create.
+  if (!(await hasTables(db, isPostgres))) await createTables(db);
   for (const table of TABLES) {
     if (await db.selectFrom(table).select('id').limit(1).executeTakeFirst()) return;
   }
@@ -94,6 +99,14 @@ export async function setUp(db: Kysely<Rows>, { products, users, orders }: Table
         .execute();
     }
   }
+}
+
+async function hasTables(db: Kysely<Rows>, isPostgres: boolean): Promise<boolean> {
+  // They are made in one transaction, and this one last.
+  return (
+    isPostgres &&
+    (await sql`select 1 where to_regclass('retail_users') is not null`.execute(db)).rows.length > 0
+  );
 }
 
 async function createTables({ schema }: Kysely<Rows>): Promise<void> {

@@ -14,7 +14,7 @@ export class SqlStore extends Store implements OnModuleDestroy {
   static async open(url: string, tables: Tables): Promise<SqlStore> {
     const database = await connect(url);
     try {
-      await database.transaction('setup', (db) => setUp(db, tables));
+      await database.transaction('setup', (db) => setUp(db, tables, database.locksRows));
     } catch (error) {
       await database.close();
       throw error;

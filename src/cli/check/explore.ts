@@ -2,6 +2,7 @@ import type { Definition } from '../../engine/registry/definition.js';
 import { LocalTrainer } from '../../engine/sessions/local-trainer.js';
 import type { SessionPool } from '../../engine/sessions/session-pool.js';
 import { describeIssues } from '../../protocol/errors.js';
+import { reaches } from '../../protocol/rewards.js';
 import type { CallToolObservation, Fields, ResetOptions } from '../../protocol/wire.js';
 import { ActionMaker } from './actions.js';
 import { look } from './episodes.js';
@@ -104,7 +105,7 @@ async function doNothing(pool: SessionPool, { episodes, maxTasks = Infinity, pas
       .reset(reset)
       .then(() => trainer.step({ type: 'finish' }))
       .catch(() => undefined);
-    if (typeof last?.reward === 'number' && last.reward >= pass) passed.push(label);
+    if (typeof last?.reward === 'number' && reaches(last.reward, pass)) passed.push(label);
   }
   await trainer.close();
   return { tried: resets.length, passed };

@@ -2,6 +2,7 @@
 import { once } from 'node:events';
 import { describeFailure } from '../../assembly/describe-failure.js';
 import { loadEnvironment } from '../../assembly/load-environment.js';
+import { surviveStrayErrors } from '../../assembly/stray-errors.js';
 import { loadSettings } from '../../config/load-settings.js';
 import { ERROR_ID, Log } from '../../config/log.js';
 import { openPool } from '../../engine/sessions/open-pool.js';
@@ -27,7 +28,7 @@ async function probe(job: Job) {
     OPENENV_MAX_SESSIONS: 4096,
   });
   const log = new NotingLog(settings);
-  process.on('unhandledRejection', (error) => log.hide(error, 'A promise that nothing awaited'));
+  surviveStrayErrors(log);
   const target = await loadEnvironment(settings.environment);
   const { pool, close } = await openPool(target, settings, { ports: [{ provide: Log, useValue: log }] });
   const work =

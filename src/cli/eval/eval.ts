@@ -1,5 +1,6 @@
 import { SingleBar } from 'cli-progress';
 import pLimit from 'p-limit';
+import { reaches } from '../../protocol/rewards.js';
 import { EXIT, report } from '../output.js';
 import type { EvalOptions, Trial } from './options.js';
 import { Player } from './player.js';
@@ -14,7 +15,7 @@ export default async function evaluate(environment: string | undefined, options:
   try {
     const target = await describeTarget(connection, options);
     const player = new Player(target, options);
-    const { model, seed, maxTurns, replyTool, system, temperature, trials } = options;
+    const { model, seed, maxTurns, replyTool, system, temperature, maxTokens, trials } = options;
     const { name, version, split, tasks } = target;
     const file = options.out ?? `.openenv/eval-${new Date().toISOString().replace(/[:.]/g, '-')}.jsonl`;
     const run = {
@@ -27,8 +28,9 @@ export default async function evaluate(environment: string | undefined, options:
       reply_tool: replyTool,
       system,
       temperature,
+      max_tokens: maxTokens,
     };
-    const results = new Results(file, run);
+    const results = new Results(file, run, target.digests);
     const interrupted = await playAll(player, results, tasks, options);
     if (interrupted) process.exitCode = EXIT.interrupted;
     const byTask = upTo(tasks).map((index) =>
@@ -79,14 +81,26 @@ function print({ name, split, tasks }: Target, options: EvalOptions, byTask: Tri
   const rewards = byTask.map((each) => each.flatMap(({ reward }) => reward ?? []));
   const statistics = summarise(rewards, pass);
   const broken = byTask.flat().filter(({ reward }) => reward === undefined);
-  const passed = rewards.flat().filter((reward) => reward >= pass).length;
+  const passed = rewards.flat().filter((reward) => reaches(reward, pass)).length;
   const failed = rewards.flat().length - passed;
+  const count = (has: (trial: Trial) => unknown) => byTask.flat().filter(has).length;
   const counts = {
     passed,
     failed,
     errors: broken.length,
     not_played: tasks * trials - passed - failed - broken.length,
+    out_of_context: count(({ out_of_context }) => out_of_context),
+    cut_short: count(({ cut_short }) => cut_short),
+    tool_errors: byTask.flat().reduce((sum, { tool_errors = 0 }) => sum + tool_errors, 0),
   };
+  const cautions = [
+    [counts.out_of_context, 'ran out of context, and were finished and scored'],
+    [counts.cut_short, 'had a reply cut short; see --max-tokens'],
+    [
+      count(({ tool_errors }) => tool_errors),
+      `met ${counts.tool_errors} unexpected tool errors, so their rewards may not be the model's doing`,
+    ],
+  ] as const;
   const complete = counts.errors + counts.not_played === 0;
 
   const figure = (value: number | null) => value?.toFixed(3) ?? 'none';
@@ -100,6 +114,9 @@ function print({ name, split, tasks }: Target, options: EvalOptions, byTask: Tri
       ([k, value]) => `  ${`pass^${k}`.padEnd(12)} ${figure(value)}`,
     ),
     `  episodes     ${passed} passed, ${failed} failed, ${counts.errors} errors, ${counts.not_played} not played`,
+    ...cautions
+      .filter(([episodes]) => episodes > 0)
+      .map(([episodes, what]) => `  caution      ${episodes} episodes ${what}`),
     ...[...new Set(broken.map(({ error }) => `  error        ${error}`))].slice(0, 3),
     `  results      ${file}`,
     ...(complete ? [] : [`To play the rest, run it again with --out ${file}`]),

@@ -13,6 +13,7 @@ export interface EvalOptions extends JsonFlag {
   replyTool?: string;
   system?: string;
   temperature?: number;
+  maxTokens?: number;
   pass: number;
   retries: number;
   timeout: number;
@@ -28,4 +29,11 @@ export interface Trial {
   trajectory_id?: string;
   turns?: number;
   malformed_calls?: number;
+  /** The digest of its task. */
+  task?: string;
+  /** How many of the model's replies were cut short. */
+  cut_short?: number;
+  out_of_context?: boolean;
+  /** How many calls failed for a cause that was not the model's. */
+  tool_errors?: number;
 }

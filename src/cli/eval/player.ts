@@ -1,31 +1,48 @@
-import OpenAI from 'openai';
 import { callTool, finish, GenericEnvClient, ServerError } from '../../client/index.js';
+import type { Completion, Message } from '../../models/chat.js';
+import { ModelClient, type ModelEndpoint } from '../../models/model-client.js';
+import { ModelError } from '../../models/model-error.js';
+import { forModel } from '../../models/tool-content.js';
+import { ToolMap } from '../../models/tool-map.js';
 import { messageOf, quote, StartupError } from '../../protocol/errors.js';
-import { parseMessage } from '../../protocol/json.js';
-import { isFields, type Fields, type StepResult } from '../../protocol/wire.js';
-import { toolText } from '../../trajectories/export/chat.js';
+import { toJson } from '../../protocol/json.js';
+import type { Fields, StepResult } from '../../protocol/wire.js';
 import type { EvalOptions, Trial } from './options.js';
 import type { Target } from './target.js';
+import { echo, readCalls } from './tool-calls.js';
 
-type Message = OpenAI.ChatCompletionMessageParam;
+type Counts = Required<Pick<Trial, 'turns' | 'malformed_calls'>> &
+  Pick<Trial, 'cut_short' | 'out_of_context'>;
+
+interface Seen {
+  text: string;
+  media?: Fields[];
+  done: boolean;
+}
+
+const MALFORMED: Seen = {
+  text: 'Error: a tool call needs a name, and one JSON object as its arguments.',
+  done: false,
+};
 
 /** A model that plays episodes. What it gets wrong costs it reward; what breaks around it is an error. */
 export class Player {
-  private readonly api: OpenAI;
+  private readonly model: ModelClient;
+  private readonly tools: ToolMap;
   private readonly replyField?: string;
 
   constructor(
     private readonly target: Target,
     private readonly options: EvalOptions,
   ) {
-    const { baseUrl: baseURL, retries: maxRetries, timeout, replyTool } = options;
-    if (!/^https?:\/\//i.test(baseURL) || !URL.canParse(baseURL))
+    const { baseUrl: url, model, retries, timeout: timeoutS, replyTool } = options;
+    if (!/^https?:\/\//i.test(url) || !URL.canParse(url))
       throw new StartupError('--base-url must be a URL such as http://127.0.0.1:8001/v1.');
-    const apiKey = process.env.OPENAI_API_KEY || 'none';
-    this.api = new OpenAI({ baseURL, apiKey, maxRetries, timeout: timeout * 1000 });
+    this.model = new ModelClient({ url, model, retries, timeoutS, ...credentialsIn(process.env) });
+    this.tools = new ToolMap(target.tools);
     if (replyTool === undefined) return;
-    const schema = target.tools.find((tool) => tool.function.name === replyTool)?.function.parameters;
-    const required = (schema?.required ?? []) as string[];
+    const required = (target.tools.find(({ name }) => name === replyTool)?.input_schema.required ??
+      []) as string[];
     if (required.length !== 1)
       throw new StartupError(
         `--reply-tool must name a tool with one required argument, not ${quote(replyTool)}.`,
@@ -34,74 +51,86 @@ export class Player {
   }
 
   async play(index: number, trial: number, signal: AbortSignal): Promise<Trial> {
-    const { connection, split } = this.target;
+    const { connection, split, digests } = this.target;
     const env = new GenericEnvClient({ ...connection, mode: 'simulation' });
-    const counts = { turns: 0, malformed_calls: 0 };
+    const counts: Counts = { turns: 0, malformed_calls: 0 };
+    const line = (outcome: Partial<Trial>) => ({
+      index,
+      trial,
+      ...outcome,
+      task: digests[index],
+      trajectory_id: env.trajectoryId,
+      ...counts,
+    });
     try {
       const first = await env.reset({ seed: this.options.seed + index, ...(split && { split, index }) });
-      await this.converse(env, first, counts, signal);
+      const isOver = await this.converse(env, first, counts, signal);
+      // An episode that the model gave up is judged too, or it would escape a loss.
+      if (!isOver) await env.step(finish());
       const { episode } = await env.state();
       if (typeof episode?.total_reward !== 'number') throw new Error(episode?.error);
-      return { index, trial, reward: episode.total_reward, trajectory_id: env.trajectoryId, ...counts };
+      return line({ reward: episode.total_reward, tool_errors: episode.tool_errors });
     } catch (error) {
       if (error instanceof StartupError) throw error;
-      return { index, trial, error: messageOf(error), trajectory_id: env.trajectoryId, ...counts };
+      return line({ error: messageOf(error) });
     } finally {
       await env.close();
     }
   }
 
+  /** Tells whether the episode has ended. */
   private async converse(
     env: GenericEnvClient,
     first: StepResult,
-    counts: { turns: number; malformed_calls: number },
+    counts: Counts,
     signal: AbortSignal,
-  ): Promise<void> {
+  ): Promise<boolean> {
     const { system, maxTurns, replyTool } = this.options;
     const messages: Message[] = system ? [{ role: 'system', content: system }] : [];
     messages.push({ role: 'user', content: observationText(first) });
     while (counts.turns < maxTurns) {
-      const { content, tool_calls } = await this.ask(messages, signal);
-      const calls = (Array.isArray(tool_calls) ? tool_calls : []).map((call, n) =>
-        readCall(call, `call_${counts.turns}_${n}`),
-      );
-      counts.turns++;
-      if (calls.length === 0) {
-        if (!replyTool || !this.replyField) break;
-        const { text, done } = await this.act(env, replyTool, { [this.replyField]: content ?? '' });
-        if (done) return;
-        messages.push({ role: 'assistant', content: content ?? '' }, { role: 'user', content: text });
-        continue;
+      const reply = await this.ask(messages, signal);
+      if (!reply) {
+        counts.out_of_context = true;
+        return false;
       }
-      // Some endpoints refuse a history that holds broken arguments, so those are sent back as {}.
-      const sent = calls.map(({ id, name, args }) => ({
-        id,
-        type: 'function' as const,
-        function: { name, arguments: JSON.stringify(args ?? {}) },
-      }));
-      messages.push({ role: 'assistant', content, tool_calls: sent });
+      if (reply.cutShort) counts.cut_short = (counts.cut_short ?? 0) + 1;
+      const calls = readCalls(reply.message, counts.turns++);
+      messages.push(echo(reply.message, calls));
+      if (calls.length === 0) {
+        if (!replyTool || !this.replyField) return false;
+        const { text, media = [], done } = await this.act(env, replyTool, { [this.replyField]: reply.text });
+        if (done) return true;
+        messages.push({
+          role: 'user',
+          content: media.length > 0 ? [{ type: 'text', text }, ...media] : text,
+        });
+      }
+      const attached: Fields[] = [];
       for (const { id, name, args } of calls) {
         if (!args) counts.malformed_calls++;
-        const { text, done } = args
-          ? await this.act(env, name, args)
-          : { text: 'Error: a tool call needs a name, and one JSON object as its arguments.', done: false };
-        if (done) return;
+        const {
+          text,
+          media = [],
+          done,
+        } = args ? await this.act(env, ...this.tools.back(name, args)) : MALFORMED;
+        if (done) return true;
         messages.push({ role: 'tool', tool_call_id: id, content: text });
+        if (media.length > 0) attached.push({ type: 'text', text: `From the call ${id}:` }, ...media);
       }
+      if (attached.length > 0) messages.push({ role: 'user', content: attached });
     }
-    if (!this.target.typed) await env.step(finish());
+    return false;
   }
 
-  private async act(
-    env: GenericEnvClient,
-    name: string,
-    args: Fields,
-  ): Promise<{ text: string; done: boolean }> {
+  private async act(env: GenericEnvClient, name: string, args: Fields): Promise<Seen> {
     const { typed } = this.target;
     try {
       const result = await env.step(typed ? args : callTool(name, args));
-      const text = typed ? observationText(result) : toolText(result.observation);
-      return { text, done: result.done };
+      return {
+        ...(typed ? { text: observationText(result) } : forModel(result.observation)),
+        done: result.done,
+      };
     } catch (error) {
       // A refused action leaves the episode as it was.
       if (!(error instanceof ServerError) || (await env.state()).episode?.done) throw error;
@@ -109,44 +138,40 @@ export class Player {
     }
   }
 
-  private async ask(messages: Message[], signal: AbortSignal): Promise<OpenAI.ChatCompletionMessage> {
-    const { model, temperature } = this.options;
-    let completion: Partial<OpenAI.ChatCompletion>;
+  /** Undefined where the conversation has outgrown the model's context. */
+  private async ask(messages: Message[], signal: AbortSignal): Promise<Completion | undefined> {
+    const { temperature, maxTokens } = this.options;
     try {
-      // A signal of its own, since the SDK never removes its listeners.
-      const own = AbortSignal.any([signal]);
-      completion = await this.api.chat.completions.create(
-        { model, temperature, messages, tools: this.target.tools },
-        { signal: own },
+      return await this.model.complete(
+        { temperature, maxTokens, messages, tools: this.tools.offered },
+        signal,
       );
     } catch (error) {
-      const message = `The model's endpoint failed: ${messageOf(error)}`;
+      if (!(error instanceof ModelError)) throw error;
+      if (error.isOutOfContext) return undefined;
+      const message = `The model's endpoint failed: ${error.message}`;
       // No other episode would fare better.
-      const isFatal = error instanceof OpenAI.APIError && [401, 403, 404].includes(error.status as number);
-      throw isFatal ? new StartupError(message) : new Error(message, { cause: error });
+      throw [401, 403, 404].includes(error.status ?? 0)
+        ? new StartupError(message)
+        : new Error(message, { cause: error });
     }
-    const reply = completion?.choices?.[0]?.message;
-    if (!reply) throw new Error("The model's endpoint answered without a message.");
-    return reply;
   }
 }
 
 function observationText({ observation }: StepResult): string {
-  return JSON.stringify({ ...observation, metadata: undefined });
+  return toJson({ ...observation, metadata: undefined });
 }
 
-/** `args` is left out where the call is malformed. */
-function readCall(call: unknown, fallbackId: string): { id: string; name: string; args?: Fields } {
-  const { id, function: called } = isFields(call) ? call : ({} as Fields);
-  const { name, arguments: given } = isFields(called) ? called : ({} as Fields);
-  const read = {
-    id: typeof id === 'string' && id ? id : fallbackId,
-    name: typeof name === 'string' && name ? name : 'unnamed',
-  };
-  try {
-    const args = typeof given === 'string' ? parseMessage(given.trim() || '{}') : (given ?? {});
-    return isFields(args) && read.name === name ? { ...read, args } : read;
-  } catch {
-    return read;
-  }
+/** The variables of OpenAI's own SDKs. They are for the model that is evaluated, and never reach a judge. */
+function credentialsIn(variables: NodeJS.ProcessEnv): Pick<ModelEndpoint, 'apiKey' | 'headers'> {
+  const custom = (variables.OPENAI_CUSTOM_HEADERS ?? '').split('\n').map((line) => line.split(/:(.*)/));
+  const pairs = [
+    ['openai-organization', variables.OPENAI_ORG_ID],
+    ['openai-project', variables.OPENAI_PROJECT_ID],
+    ...custom,
+  ];
+  const given = pairs.flatMap(([name, value]) =>
+    name && value?.trim() ? [[name.trim().toLowerCase(), value.trim()] as const] : [],
+  );
+  return { apiKey: variables.OPENAI_API_KEY?.trim(), headers: Object.fromEntries(given) };
 }

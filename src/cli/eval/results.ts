@@ -6,7 +6,12 @@ import type { Fields } from '../../protocol/wire.js';
 import type { Trial } from './options.js';
 
 const Head = z.object({ run: z.record(z.string(), z.unknown()) });
-const Line = z.looseObject({ index: z.int(), trial: z.int(), reward: z.number().optional() });
+const Line = z.looseObject({
+  index: z.int(),
+  trial: z.int(),
+  reward: z.number().optional(),
+  task: z.string().optional(),
+});
 
 /** A run's JSON Lines file: what was run, and then a line as each episode ends. A later line replaces an earlier one. */
 export class Results {
@@ -15,6 +20,7 @@ export class Results {
   constructor(
     private readonly path: string,
     run: Fields,
+    private readonly digests: string[],
   ) {
     mkdirSync(dirname(path), { recursive: true });
     const text = existsSync(path) ? readFileSync(path, 'utf8') : '';
@@ -47,6 +53,11 @@ export class Results {
     for (const [number, line] of lines.entries()) {
       if (number === 0 || line.trim() === '') continue;
       const { data } = Line.safeParse(parseOrUndefined(line));
+      if (data?.task && data.task !== (this.digests[data.index] ?? data.task)) {
+        throw new StartupError(
+          `${this.path} is of other tasks: task ${data.index} has changed or moved since. Name another file with --out.`,
+        );
+      }
       if (data) this.trials.set(`${data.index} ${data.trial}`, data);
       else if (number < lines.length - 1)
         throw new StartupError(`${this.path}, line ${number + 1}: not a result.`);

@@ -1,4 +1,5 @@
 import { createRng } from '../../authoring/rng.js';
+import { reaches } from '../../protocol/rewards.js';
 
 const RESAMPLES = 2000;
 
@@ -22,7 +23,7 @@ export function summarise(byTask: number[][], pass: number) {
 
 /** The chance that k trials, drawn without replacement, all pass: C(passed, k) / C(n, k). */
 function allPass(rewards: number[], pass: number, k: number): number {
-  const passed = rewards.filter((reward) => reward >= pass).length;
+  const passed = rewards.filter((reward) => reaches(reward, pass)).length;
   let chance = 1;
   for (let i = 0; i < k; i++) chance *= Math.max(0, passed - i) / (rewards.length - i);
   return chance;

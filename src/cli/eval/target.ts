@@ -1,6 +1,6 @@
-import type OpenAI from 'openai';
 import { requireOneEnvironment } from '../../assembly/load-environment.js';
-import { startServer } from '../../assembly/start-server.js';
+import { launch } from '../../assembly/start-server.js';
+import { surviveStrayErrors } from '../../assembly/stray-errors.js';
 import { Endpoint, httpError, type ClientOptions } from '../../client/endpoint.js';
 import { loadSettings } from '../../config/load-settings.js';
 import { messageOf, quote, StartupError } from '../../protocol/errors.js';
@@ -18,7 +18,9 @@ export interface Target {
   tasks: number;
   /** A typed action is offered as the one tool `step`. */
   typed: boolean;
-  tools: OpenAI.ChatCompletionFunctionTool[];
+  tools: ToolDescription[];
+  /** Of each task that is played. Empty where there are none, or the server is too old to give them. */
+  digests: string[];
 }
 
 export async function connect(environment: string | undefined, { url, timeout }: EvalOptions) {
@@ -36,7 +38,8 @@ export async function connect(environment: string | undefined, { url, timeout }:
     OPENENV_INFRA_AUTH: 'token',
     OPENENV_AGENT_AUTH: 'token',
   };
-  const server = await startServer({ environment, port: 0, settings });
+  const { server, environments } = await launch({ environment, port: 0, settings });
+  surviveStrayErrors(environments[0].served.log);
   return {
     connection: { baseUrl: server.url, token: server.token, messageTimeoutS: timeout },
     close: () => server.close(),
@@ -55,7 +58,7 @@ export async function describeTarget(connection: ClientOptions, options: EvalOpt
     }).catch((error: Error) => {
       throw new StartupError(`Can't reach ${url}: ${messageOf(error.cause ?? error)}`);
     });
-    if (response.status === 501 && ifAbsent) return ifAbsent;
+    if ([501, 422].includes(response.status) && ifAbsent) return ifAbsent;
     if (!response.ok) throw httpError(response.status, await response.text());
     return (await response.json()) as Reply;
   };
@@ -84,9 +87,15 @@ export async function describeTarget(connection: ClientOptions, options: EvalOpt
     split,
     tasks: available ? Math.min(available, options.limit ?? Infinity) : (options.limit ?? 10),
     typed,
-    tools: offered.map(({ name, description, input_schema: parameters }) => ({
-      type: 'function',
-      function: { name, description, parameters },
-    })),
+    tools: offered,
+    digests: split
+      ? (
+          await ask(
+            `/${name}/task_range`,
+            { split, stop: options.limit, digests: true },
+            { digests: [] as string[] },
+          )
+        ).digests
+      : [],
   };
 }

@@ -1,22 +1,30 @@
 import { ToolError } from '../../authoring/tool-error.js';
 import { invalid, OpenEnvError, quote } from '../../protocol/errors.js';
+import { around, type Text } from '../../protocol/text.js';
 import type { Fields, ToolFailure } from '../../protocol/wire.js';
 import { Interruption } from '../instances/call.js';
-import { InstanceLost, type Observed } from '../instances/hosting.js';
+import { InstanceLost } from '../instances/hosting.js';
 import { openEnvResult, type ToolValue } from '../instances/tool-value.js';
 import { ValidatorFailed } from '../instances/validate.js';
 import type { ServedEnvironment } from '../registry/served-environment.js';
 
 /** What the environment did with an action, before it is scored. */
-export interface Acted extends Observed {
+export interface Acted {
+  observation: Text;
+  metadata?: Fields;
   result?: ToolValue;
   failure?: ToolFailure;
   interrupted?: Interruption['reason'];
+  /** The call failed for a cause that was not its caller's: a bug, or a service out of reach. */
+  isToolError?: boolean;
 }
 
 export function toolSucceeded(name: string, result: ToolValue): Acted {
   // A known tool's name needs no escaping.
-  return { observation: `{"tool_name":"${name}","result":${openEnvResult(result)},"error":null}`, result };
+  return {
+    observation: around(`{"tool_name":"${name}","result":`, openEnvResult(result), ',"error":null}'),
+    result,
+  };
 }
 
 function toolFailed(name: string, failure: ToolFailure): Acted {
@@ -36,7 +44,8 @@ export function toolThrew({ log }: ServedEnvironment, name: string, error: unkno
   const failed = (error_type: ToolFailure['error_type'], message: string) =>
     toolFailed(name, { error_type, message });
   if (error instanceof InstanceLost) throw error;
-  if (error instanceof ToolError) return failed(error.type, error.message);
+  if (error instanceof ToolError)
+    return { ...failed(error.type, error.message), isToolError: error.type === 'transport_error' };
   if (error instanceof OpenEnvError) return failed('invalid_args', error.message);
   if (error instanceof Interruption) {
     return {
@@ -44,10 +53,11 @@ export function toolThrew({ log }: ServedEnvironment, name: string, error: unkno
       interrupted: error.reason,
     };
   }
-  if (error instanceof ValidatorFailed) {
-    return failed('invalid_args', log.hide(error.cause, error.message, context).publicMessage);
-  }
-  return failed('execution_error', log.hide(error, `The tool ${name}`, context).publicMessage);
+  const hidden =
+    error instanceof ValidatorFailed
+      ? failed('invalid_args', log.hide(error.cause, error.message, context).publicMessage)
+      : failed('execution_error', log.hide(error, `The tool ${name}`, context).publicMessage);
+  return { ...hidden, isToolError: true };
 }
 
 /** Where a hook turned its input down and so changed nothing, the error for the caller. */

@@ -38,7 +38,8 @@ export function parseWith<T>(schema: z.ZodType<T>, input: unknown, subject: stri
   if (result.success) return result.data;
   const issues = result.error.issues.flatMap((issue) => {
     const loc = issue.path as (string | number)[];
-    if (issue.code === 'unrecognized_keys') return issue.keys.map((key) => undeclared([...loc, key]));
+    if (issue.code === 'unrecognized_keys')
+      return issue.keys.slice(0, 100).map((key) => undeclared([...loc, key]));
     return { type: issue.code, loc, msg: issue.message };
   });
   throw invalid(subject, issues);
@@ -47,12 +48,17 @@ export function parseWith<T>(schema: z.ZodType<T>, input: unknown, subject: stri
 /** Tells what kind of action this is. Its fields or arguments are checked where it runs. */
 export function parseAction(
   input: unknown,
-  { has, tools, episodic }: Definition,
+  { has, tools, episodic, ownAction }: Definition,
 ): StepAction | ListToolsAction {
   if (!isFields(input)) throw invalidField('step', 'action', 'expected an object');
   const { type = 'call_tool' } = input;
   const known = type === 'call_tool' || type === 'list_tools' || type === 'finish';
-  if (has.step && !(tools.size > 0 && known && ('type' in input || 'tool_name' in input))) {
+  const isServers =
+    tools.size > 0
+      ? known && ('type' in input || 'tool_name' in input)
+      : type === 'finish' && !ownAction.takesFinish;
+  if (has.step && !isServers) {
+    if (ownAction.takesMetadata || !('metadata' in input)) return { type: 'typed', fields: input };
     const { metadata, ...fields } = input;
     if (metadata !== undefined && !isFields(metadata))
       throw invalidField('action', 'metadata', 'expected an object');
@@ -66,7 +72,11 @@ export function parseAction(
 
 /** The action in the form that `parseAction` reads. */
 export function actionOnWire(action: StepAction): object {
-  return action.type === 'typed' ? { ...action.fields, metadata: action.metadata } : action;
+  return action.type === 'typed'
+    ? action.metadata
+      ? { ...action.fields, metadata: action.metadata }
+      : action.fields
+    : action;
 }
 
 /** Set where `caller` lacks a scope that the tool needs. */

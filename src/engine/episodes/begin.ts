@@ -1,12 +1,15 @@
 import type { Caller } from '../../authoring/hooks.js';
 import { invalidField, OpenEnvError } from '../../protocol/errors.js';
+import { parseExact } from '../../protocol/json.js';
+import { whole } from '../../protocol/text.js';
 import type { Fields } from '../../protocol/wire.js';
+import { cancelled } from '../instances/call.js';
 import type { Observed, Snapshot } from '../instances/hosting.js';
 import type { ServedEnvironment } from '../registry/served-environment.js';
 import { Episode } from './episode.js';
-import type { StepRecord } from './recording.js';
+import type { Pages, Trajectory } from './recording.js';
 import type { Outcome } from './replies.js';
-import { describeDifference, isRepeatable, loadForRerun, rerun } from './rerun.js';
+import { describeDifference, isRepeatable, lastRepeatable, loadForRerun, rerun, stepOf } from './rerun.js';
 import type { ForkRequest, NewEpisodeRequest } from './reset-request.js';
 import type { Request } from './runner.js';
 
@@ -26,16 +29,17 @@ export async function beginEpisode(
   served: ServedEnvironment,
   sessionId: string,
   { start, episodeId, ignored }: NewEpisodeRequest,
-  { transport, caller, actor }: Request,
+  request: Request,
 ): Promise<Begun> {
+  const { transport, caller, actor } = request;
   const startedAt = performance.now();
   return closingOnFailure(
     await Episode.create(served, sessionId, start, { id: episodeId, caller, actor }),
     async (episode) => {
-      const observed = await episode.reset();
+      const observed = await episode.reset(request);
       const durationMs = performance.now() - startedAt;
       await episode.publish([
-        { ...observed, index: 0, action: 'null', reward: null, totalReward: 0, transport, durationMs },
+        [{ ...observed, index: 0, action: 'null', reward: null, totalReward: 0, transport, durationMs }],
       ]);
       return firstOutcome(served, episode, observed, {
         ignored_options: ignored.length > 0 ? ignored : undefined,
@@ -48,13 +52,15 @@ export async function forkEpisode(
   served: ServedEnvironment,
   sessionId: string,
   { from, step: wanted, episodeId }: ForkRequest,
+  request: Request,
   live?: LiveSnapshot,
 ): Promise<Begun> {
   const source = await loadForRerun(served, from);
-  const index = live?.step ?? wanted ?? source.steps.findLastIndex(isRepeatable);
-  const last: StepRecord | undefined = source.steps[index];
-  if (!last)
-    throw invalidField('reset', 'fork_step', `trajectory ${from} has steps 0 to ${source.steps.length - 1}`);
+  const chosen = live?.step ?? wanted;
+  if (chosen !== undefined && chosen > source.stepCount)
+    throw invalidField('reset', 'fork_step', `trajectory ${from} has steps 0 to ${source.stepCount}`);
+  const last = await (chosen === undefined ? lastRepeatable(source) : stepOf(source, chosen));
+  const { index } = last;
   if (!isRepeatable(last)) {
     throw invalidField(
       'reset',
@@ -62,16 +68,17 @@ export async function forkEpisode(
       `step ${index} ended in ${last.endReason}, so its state is unknown; fork at step ${index - 1}`,
     );
   }
-  const steps = source.steps.slice(0, index + 1);
+  const pages = await rereadable(source, index);
 
   return closingOnFailure(
     await Episode.create(served, sessionId, source.start, { id: episodeId, actor: live?.actor }),
     async (episode) => {
       if (live) {
-        await episode.hook('restore', (instance, call) => instance.restore(call, live.snapshot));
+        await episode.hook('restore', (instance, call) => instance.restore(call, live.snapshot), request);
         episode.resumeAfter(last);
       } else {
-        const { difference } = await rerun(served, episode, steps);
+        const { difference } = await rerun(served, episode, pages(), request);
+        if (request.signal?.aborted) throw cancelled();
         if (difference) {
           throw new OpenEnvError(
             'refused',
@@ -79,11 +86,18 @@ export async function forkEpisode(
           );
         }
       }
-      await episode.publish(steps, { id: from, step: index });
-      const fork = { from, step: index, action: JSON.parse(last.action) as unknown, reward: last.reward };
-      return firstOutcome(served, episode, last, { fork });
+      await episode.publish(pages(), { id: from, step: index });
+      const fork = { from, step: index, action: parseExact(last.action), reward: last.reward };
+      return firstOutcome(served, episode, { ...last, observation: whole(last.observation) }, { fork });
     },
   );
+}
+
+/** A fork reads its steps to run them, and again to record them. Only where they are one page are they kept between. */
+async function rereadable(source: Trajectory, last: number): Promise<() => Pages> {
+  for await (const page of source.steps(0, last))
+    return page.length > last ? () => [page] : () => source.steps(0, last);
+  return () => [];
 }
 
 async function closingOnFailure(
@@ -106,7 +120,7 @@ function firstOutcome(
 ): Outcome {
   // The June release of Python's MCPToolClient keeps only the metadata of a reset.
   const repeated =
-    definition.has.step || episode.stepCount > 0 ? undefined : (JSON.parse(observation) as Fields);
+    definition.has.step || episode.stepCount > 0 ? undefined : (parseExact(observation) as Fields);
   const identity = definition.episodic && {
     seed: episode.start.seed,
     trajectory_id: episode.recording?.id ?? null,

@@ -1,8 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { andThen, isThenable, type Awaitable, type Caller } from '../../authoring/hooks.js';
 import { OpenEnvError } from '../../protocol/errors.js';
+import { addRewards } from '../../protocol/rewards.js';
+import { whole } from '../../protocol/text.js';
 import type { EndReason, Fields } from '../../protocol/wire.js';
-import { Call } from '../instances/call.js';
+import { Call, cancelled, Interruption } from '../instances/call.js';
 import {
   InstanceLost,
   type EpisodeStart,
@@ -13,7 +15,7 @@ import {
 import type { ServedEnvironment } from '../registry/served-environment.js';
 import { refusalOf, type Acted } from './act.js';
 import { requireScopes, type StepAction } from './actions.js';
-import type { Recording, StepRecord } from './recording.js';
+import type { Pages, Recording, StepRecord } from './recording.js';
 import type { Outcome } from './replies.js';
 import { Runner, type Request } from './runner.js';
 import { Step, UNSCORED } from './step.js';
@@ -23,6 +25,8 @@ import type { Telemetry } from './telemetry.js';
 export class Episode {
   stepCount = 0;
   totalReward = 0;
+  /** How many calls failed for a cause that was not the policy's. */
+  toolErrors = 0;
   endReason?: EndReason;
   /** Why the episode ended in an error. */
   failure?: OpenEnvError;
@@ -58,9 +62,14 @@ export class Episode {
     }
   }
 
-  async reset(): Promise<Observed> {
+  async reset(request: Request): Promise<Observed> {
+    if (request.signal?.aborted) throw cancelled();
     if (!this.served.definition.has.reset) return { observation: '{}' };
-    const { actor, ...observed } = await this.hook('reset', (instance, call) => instance.reset(call));
+    const { actor, ...observed } = await this.hook(
+      'reset',
+      (instance, call) => instance.reset(call),
+      request,
+    );
     this.actor ??= actor;
     return this.runner.remember(observed);
   }
@@ -69,17 +78,19 @@ export class Episode {
   resumeAfter(step: StepRecord): void {
     this.stepCount = step.index;
     this.totalReward = step.totalReward;
+    this.toolErrors = step.toolErrors ?? 0;
     this.endReason = step.endReason;
-    this.runner.remember(step);
+    this.runner.remember({ observation: whole(step.observation) });
   }
 
-  /** From here on the episode is measured and recorded, starting with `steps`, which it has already taken. */
-  async publish(steps: StepRecord[], parent?: { id: string; step: number }): Promise<void> {
+  /** From here on the episode is measured and recorded, starting with the steps that it has already taken. */
+  async publish(pages: Pages, parent?: { id: string; step: number }): Promise<void> {
     const { recorder, telemetry } = this.served;
     this.telemetry = telemetry;
     const recording = (this.recording = recorder?.begin({ episodeId: this.id, start: this.start, parent }));
     try {
-      if (recording) await Promise.all(steps.map((step) => recording.append(step)));
+      for await (const steps of recording ? pages : [])
+        await Promise.all(steps.map(async (step) => recording?.append(step)));
     } catch (error) {
       throw this.storeFailed(error);
     }
@@ -113,6 +124,7 @@ export class Episode {
         request,
       );
     } catch (error) {
+      if (error instanceof Interruption && error.reason === 'cancelled') throw cancelled();
       const context = this.logContext(request);
       const failure = refusalOf(this.served, error, context) ?? this.served.log.hide(error, name, context);
       if (error instanceof InstanceLost && !this.endReason) {
@@ -182,11 +194,12 @@ export class Episode {
 
   private record(step: Step): Promise<void> | undefined {
     this.stepCount++;
-    this.totalReward += step.judgement.reward ?? 0;
+    this.totalReward = addRewards(this.totalReward, step.judgement.reward ?? 0);
+    if (step.acted?.isToolError) this.toolErrors++;
     step.end(this.endReason);
     this.telemetry?.step(this.label(step.action), step.durationMs, step.errorType);
     return this.recording
-      ?.append(step.toRecord(this.stepCount, this.totalReward))
+      ?.append(step.toRecord(this))
       .catch((error: unknown) => void (step.failure = this.storeFailed(error)));
   }
 

@@ -1,4 +1,5 @@
 import type { Caller } from '../../authoring/hooks.js';
+import type { Text } from '../../protocol/text.js';
 import type { EndReason, Fields, Mode } from '../../protocol/wire.js';
 import type { EpisodeStart } from '../instances/hosting.js';
 
@@ -9,10 +10,14 @@ export type Transport = 'ws' | 'http' | 'mcp-streamable' | 'mcp-stateless' | 'mc
 export interface StepRecord {
   index: number;
   action: string;
-  observation: string;
+  observation: Text;
   metadata?: Fields;
   reward: number | null;
   totalReward: number;
+  /** In the episode so far. Left out where there was none. */
+  toolErrors?: number;
+  /** Set where the step was sent with a deadline of its own. */
+  timeoutS?: number;
   endReason?: EndReason;
   /** Why the step failed, where `endReason` is `error`. */
   error?: string;
@@ -32,7 +37,9 @@ export interface Trajectory extends TrajectoryHead {
   id: string;
   environment: string;
   mode: Mode;
-  steps: StepRecord[];
+  stepCount: number;
+  /** The steps from `first` to `last`, a bounded page at a time. */
+  steps(first: number, last: number): AsyncIterable<StepRecord[]>;
 }
 
 /** One episode's place in the store. */
@@ -52,3 +59,6 @@ export abstract class Recorder {
   abstract load(id: string): Promise<Trajectory>;
   abstract stop(): Promise<void>;
 }
+
+/** Steps, a bounded page at a time. */
+export type Pages = AsyncIterable<StepRecord[]> | StepRecord[][];

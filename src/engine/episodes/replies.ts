@@ -1,10 +1,11 @@
 import { joinObjects, toJson } from '../../protocol/json.js';
+import type { Text } from '../../protocol/text.js';
 import type { Fields, ToolFailure } from '../../protocol/wire.js';
 import type { ToolValue } from '../instances/tool-value.js';
 
 /** What a reset or an action gave. `observation` is JSON text. */
 export interface Outcome {
-  observation: string;
+  observation: Text;
   metadata?: Fields;
   reward: number | null;
   done: boolean;
@@ -14,8 +15,12 @@ export interface Outcome {
 }
 
 /** The JSON text of OpenEnv's `{observation, reward, done}`. */
-export function encodeOutcome({ observation, metadata, reward, done }: Outcome): string {
+export function encodeOutcome({ observation, metadata, reward, done }: Outcome): Text {
   const inner = metadata ? toJson(metadata) : '{}';
   const beside = inner === '{}' ? '' : `,"metadata":${inner}`;
-  return `{"observation":${joinObjects(observation, `{"metadata":${inner}}`)},"reward":${reward},"done":${done}${beside}}`;
+  const rest = `,"reward":${reward},"done":${done}${beside}}`;
+  if (typeof observation === 'string')
+    return `{"observation":${joinObjects(observation, `{"metadata":${inner}}`)}${rest}`;
+  const end = joinObjects(observation.at(-1) as string, `{"metadata":${inner}}`);
+  return ['{"observation":', ...observation.slice(0, -1), end + rest];
 }

@@ -1,16 +1,17 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import { ERROR_ID } from '../../config/log.js';
 import { OpenEnvError, quote } from '../../protocol/errors.js';
+import { parseExact, toJson } from '../../protocol/json.js';
 import type { Difference } from '../../protocol/replies.js';
+import { whole } from '../../protocol/text.js';
 import { isFields, type Fields } from '../../protocol/wire.js';
-import { INFRASTRUCTURE } from '../instances/call.js';
+import { cancelled, INFRASTRUCTURE } from '../instances/call.js';
 import type { ServedEnvironment } from '../registry/served-environment.js';
+import { Turn } from '../sessions/turn.js';
 import { parseAction, type StepAction } from './actions.js';
 import type { Episode } from './episode.js';
-import type { StepRecord, Trajectory } from './recording.js';
+import type { Pages, StepRecord, Trajectory } from './recording.js';
 import type { Outcome } from './replies.js';
-
-const MAX_TURN_MS = 10;
+import type { Request } from './runner.js';
 
 /** Loads a trajectory that this server could have made. */
 export async function loadForRerun(
@@ -41,51 +42,75 @@ export function isRepeatable({ endReason }: Pick<StepRecord, 'endReason'>): bool
   return endReason !== 'timeout' && endReason !== 'cancelled' && endReason !== 'error';
 }
 
+/** One step of a trajectory. */
+export async function stepOf(trajectory: Trajectory, index: number): Promise<StepRecord> {
+  for await (const [step] of trajectory.steps(index, index)) if (step) return step;
+  throw new OpenEnvError('not_found', `Trajectory ${trajectory.id} has no step ${index}.`);
+}
+
+/** The last step whose state is known. Only the very last can have been cut short. */
+export async function lastRepeatable(trajectory: Trajectory): Promise<StepRecord> {
+  const last = await stepOf(trajectory, trajectory.stepCount);
+  return isRepeatable(last) ? last : stepOf(trajectory, last.index - 1);
+}
+
+export interface Rerun {
+  /** What each step earns now, from step 1. */
+  rewards: (number | null)[];
+  /** What the same steps had earned. */
+  recordedReward: number;
+  difference?: Difference;
+}
+
 /**
  * Takes recorded steps again on a new episode, up to the first that differs.
  * With `judgeAgain`, rewards may differ, and the run stops where `score` now ends the episode.
  */
 export async function rerun(
-  served: ServedEnvironment,
+  { definition }: ServedEnvironment,
   episode: Episode,
-  steps: StepRecord[],
-  judgeAgain = false,
-): Promise<{ outcomes: Outcome[]; difference?: Difference }> {
-  const outcomes: Outcome[] = [];
-  let since = performance.now();
-  for (const step of steps) {
-    if (episode.endReason) break;
-    // Steps that never wait would keep every other session waiting.
-    if (performance.now() - since > MAX_TURN_MS) since = await nextTurn().then(() => performance.now());
-    let outcome: Outcome;
-    try {
-      outcome =
-        step.index === 0
-          ? { ...(await episode.reset()), reward: null, done: false }
-          : await episode.step(parseAction(JSON.parse(step.action), served.definition) as StepAction, {
-              caller: step.caller ?? INFRASTRUCTURE,
-              transport: 'local',
-            });
-    } catch (error) {
-      if (!(error instanceof OpenEnvError)) throw error;
-      return { outcomes, difference: { step: step.index, path: 'error', replayed: error.message } };
+  pages: Pages,
+  { judgeAgain = false, signal }: { judgeAgain?: boolean; signal?: AbortSignal } = {},
+): Promise<Rerun> {
+  const result: Rerun = { rewards: [], recordedReward: 0 };
+  const turn = new Turn();
+  for await (const page of pages) {
+    for (const step of page) {
+      if (episode.endReason) return result;
+      if (turn.isOver) await turn.pass();
+      if (signal?.aborted) throw cancelled();
+      const request: Request = {
+        caller: step.caller ?? INFRASTRUCTURE,
+        transport: 'local',
+        timeoutS: step.timeoutS,
+        signal,
+      };
+      let outcome: Outcome;
+      try {
+        outcome =
+          step.index === 0
+            ? { ...(await episode.reset(request)), reward: null, done: false }
+            : await episode.step(parseAction(parseExact(step.action), definition) as StepAction, request);
+      } catch (error) {
+        if (!(error instanceof OpenEnvError)) throw error;
+        return { ...result, difference: { step: step.index, path: 'error', replayed: error.message } };
+      }
+      if (step.index > 0) result.rewards.push(outcome.reward);
+      result.recordedReward = step.totalReward;
+      const difference = compare(step, outcome, judgeAgain);
+      if (difference) return { ...result, difference: { step: step.index, ...difference } };
     }
-    outcomes.push(outcome);
-    const difference = compare(step, outcome, judgeAgain);
-    if (difference) return { outcomes, difference: { step: step.index, ...difference } };
   }
-  return { outcomes };
+  return result;
 }
 
 type Mismatch = Omit<Difference, 'step'>;
 
 function compare(step: StepRecord, outcome: Outcome, judgeAgain: boolean): Mismatch | undefined {
   // An unexpected exception gets a new id each time.
-  const read = (text: string): unknown => JSON.parse(text.replace(ERROR_ID, '(error id)'));
-  const observed =
-    step.observation === outcome.observation
-      ? undefined
-      : firstMismatch('observation', read(step.observation), read(outcome.observation));
+  const read = (text: string): unknown => parseExact(text.replace(ERROR_ID, '(error id)'));
+  const [before, now] = [whole(step.observation), whole(outcome.observation)];
+  const observed = before === now ? undefined : firstMismatch('observation', read(before), read(now));
   if (observed || judgeAgain) return observed;
   return (
     firstMismatch('reward', step.reward, outcome.reward) ??
@@ -110,14 +135,12 @@ export function firstMismatch(path: string, recorded: unknown, replayed: unknown
 }
 
 function isTextOfData({ content, data }: Fields): boolean {
-  return (
-    Array.isArray(content) && content.length === 1 && (content[0] as Fields).text === JSON.stringify(data)
-  );
+  return Array.isArray(content) && content.length === 1 && (content[0] as Fields).text === toJson(data);
 }
 
 export function describeDifference({ step, path, recorded, replayed }: Difference): string {
   const show = (value: unknown) => {
-    const text = JSON.stringify(value) ?? 'nothing';
+    const text = value === undefined ? 'nothing' : toJson(value);
     return text.length > 200 ? `${text.slice(0, 200)}…` : text;
   };
   return `step ${step} differs at ${path}: recorded ${show(recorded)}, now ${show(replayed)}`;

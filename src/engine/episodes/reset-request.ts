@@ -1,11 +1,14 @@
 import { randomBytes } from 'node:crypto';
 import { z } from 'zod';
+import { propertiesOf } from '../../authoring/schemas/subschemas.js';
 import { invalidField, OpenEnvError } from '../../protocol/errors.js';
-import { isFields, type Fields, type Seed } from '../../protocol/wire.js';
+import { isFields, type Seed } from '../../protocol/wire.js';
 import type { EpisodeStart } from '../instances/hosting.js';
 import { validate } from '../instances/validate.js';
 import type { Definition } from '../registry/definition.js';
 import { parseWith } from './actions.js';
+
+const MAX_OPTIONS = 1000;
 
 const isSeed = (seed: unknown) =>
   typeof seed === 'bigint'
@@ -45,6 +48,9 @@ export async function parseReset(
 ): Promise<NewEpisodeRequest | ForkRequest> {
   const fields = input ?? {};
   if (!isFields(fields)) throw invalidField('reset', 'data', 'expected an object');
+  const keys = Object.keys(fields);
+  if (keys.length > MAX_OPTIONS)
+    throw invalidField('reset', 'data', `expected at most ${MAX_OPTIONS} options`);
   const given = (key: string) => fields[key] !== undefined && fields[key] !== null;
   const common = parseWith(Common, fields, 'reset');
   const episodeId = common.episode_id ?? undefined;
@@ -53,9 +59,7 @@ export async function parseReset(
   const refused = episodic ? undefined : [...TASK_KEYS, 'fork_from', 'fork_step'].find(given);
   if (refused) throw invalidField('reset', refused, 'production has no tasks and no forks');
   if (typeof common.fork_from === 'string') {
-    const extra = Object.keys(fields).find(
-      (key) => given(key) && !/^(episode_id|fork_from|fork_step)$/.test(key),
-    );
+    const extra = keys.find((key) => given(key) && !/^(episode_id|fork_from|fork_step)$/.test(key));
     if (extra) throw invalidField('reset', extra, 'a fork takes its seed, task and options from its source');
     return { episodeId, from: common.fork_from, step: common.fork_step ?? undefined };
   }
@@ -75,8 +79,8 @@ export async function parseReset(
   }
 
   const ignored: string[] = [];
-  const declared = (schemas.resetOptions?.jsonSchema.properties ?? {}) as Fields;
-  for (const key of Object.keys(fields)) {
+  const declared = propertiesOf(schemas.resetOptions?.jsonSchema ?? {});
+  for (const key of keys) {
     if (Object.hasOwn(Common.shape, key) || (tasks && TASK_KEYS.includes(key))) continue;
     if (Object.hasOwn(declared, key)) start.options[key] = fields[key];
     else ignored.push(key);

@@ -38,7 +38,9 @@ export class Runner {
 
   act(action: StepAction, request: Request): Awaitable<Acted> {
     const { definition, settings } = this.served;
-    if (action.type === 'finish') return { observation: '{}' };
+    // A class with no tools has a `score` that expects an observation of its own type.
+    if (action.type === 'finish')
+      return { observation: definition.tools.size > 0 ? '{}' : this.lastTypedObservation };
     if (action.type === 'typed') {
       return settle(
         () =>

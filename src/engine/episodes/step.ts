@@ -45,7 +45,11 @@ export class Step {
     this.durationMs = performance.now() - this.startedAt;
   }
 
-  toRecord(index: number, totalReward: number): StepRecord {
+  toRecord({
+    stepCount: index,
+    totalReward,
+    toolErrors,
+  }: Record<'stepCount' | 'totalReward' | 'toolErrors', number>): StepRecord {
     const { kind, id, scopes } = this.caller;
     return {
       index,
@@ -54,6 +58,8 @@ export class Step {
       metadata: this.metadata,
       reward: this.judgement.reward,
       totalReward,
+      toolErrors: toolErrors || undefined,
+      timeoutS: this.request.timeoutS,
       endReason: this.endReason,
       error: this.failure?.publicMessage,
       transport: this.request.transport,

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Actor, Caller } from '../../authoring/hooks.js';
-import { toJson } from '../../protocol/json.js';
+import { parseExact, toJson } from '../../protocol/json.js';
 import { isFields, type Fields } from '../../protocol/wire.js';
 
 const ActorShape = z.strictObject({
@@ -14,5 +14,5 @@ export function callerOf(actor: Actor): Caller {
   const { data, error } = ActorShape.safeParse(actor);
   if (!data) throw new TypeError(`The caller must be { id, scopes?, claims? }: ${z.prettifyError(error)}`);
   const { id, scopes, claims } = data;
-  return { kind: 'oauth', id, scopes, claims: JSON.parse(toJson({ sub: id, ...claims })) as Fields };
+  return { kind: 'oauth', id, scopes, claims: parseExact(toJson({ sub: id, ...claims })) as Fields };
 }

@@ -1,4 +1,5 @@
 import { isThenable, type Awaitable, type Caller, type LogLevel } from '../../authoring/hooks.js';
+import { OpenEnvError } from '../../protocol/errors.js';
 
 export const INFRASTRUCTURE: Caller = Object.freeze({
   kind: 'infrastructure',
@@ -21,6 +22,10 @@ export class Interruption extends Error {
     super(message);
     this.name = reason === 'timeout' ? 'TimeoutError' : 'AbortError';
   }
+}
+
+export function cancelled(): OpenEnvError {
+  return new OpenEnvError('refused', 'The call was cancelled.');
 }
 
 /** One run of an author's hook or tool. Its signal and timer are made only when needed: most calls need neither. */

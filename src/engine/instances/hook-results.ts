@@ -2,7 +2,7 @@ import { andThen, type Awaitable, type Score } from '../../authoring/hooks.js';
 import { withoutExcluded } from '../../authoring/schemas/exclude.js';
 import { ToolContent } from '../../authoring/tool-content.js';
 import { describeIssues } from '../../protocol/errors.js';
-import { toJson } from '../../protocol/json.js';
+import { parseExact, valueToJson } from '../../protocol/json.js';
 import { isFields, type Fields } from '../../protocol/wire.js';
 import { wrapsOutput, type CompiledTool } from '../registry/tools.js';
 import type { Judgement, Observed } from './hosting.js';
@@ -15,26 +15,27 @@ export function encodeResult(tool: CompiledTool, returned: unknown): Awaitable<T
     returned instanceof ToolContent
       ? new ToolContent(returned.blocks, withoutExcluded(returned.structured))
       : withoutExcluded(returned);
-  if (!tool.output) return toToolValue(value, false);
+  if (!tool.output || tool.checksItself) return toToolValue(value, false);
   const rich = value instanceof ToolContent;
   return andThen(tool.output.check(rich ? value.structured : value), (checked) => {
     if (checked.issues)
       throw new Error(`its value does not fit its output schema: ${describeIssues(checked.issues)}`);
-    return toToolValue(rich ? value : withoutExcluded(checked.value), wrapsOutput(tool));
+    const sent = withoutExcluded(checked.value);
+    return toToolValue(rich ? new ToolContent(value.blocks, sent as Fields) : sent, wrapsOutput(tool));
   });
 }
 
 export function observe(hook: string, returned: unknown): Observed {
   const value = withoutExcluded(returned);
   if (!isFields(value)) throw new TypeError(`${hook} must return an object, the observation`);
-  if (value.metadata === undefined) return { observation: toJson(value) };
+  if (value.metadata === undefined) return { observation: valueToJson(value) };
   const { metadata, ...observation } = value;
-  return { observation: toJson(observation), metadata: copyMetadata(hook, metadata) };
+  return { observation: valueToJson(observation), metadata: copyMetadata(hook, metadata) };
 }
 
 function copyMetadata(hook: string, metadata: unknown): Fields {
   if (!isFields(metadata)) throw new TypeError(`the metadata that ${hook} returns must be an object`);
-  return JSON.parse(toJson(withoutExcluded(metadata))) as Fields;
+  return parseExact(valueToJson(withoutExcluded(metadata))) as Fields;
 }
 
 export function judge(score: Score | void): Judgement {

@@ -1,4 +1,5 @@
 import type { Awaitable, Caller, ScoredStep } from '../../authoring/hooks.js';
+import type { Text } from '../../protocol/text.js';
 import type { Fields, ResourceContents, Seed } from '../../protocol/wire.js';
 import type { Call } from './call.js';
 import type { ToolValue } from './tool-value.js';
@@ -27,7 +28,7 @@ export interface Reset extends Observed {
 export interface StepToScore extends Pick<ScoredStep, 'index' | 'endReason'> {
   /** Undefined for a typed action: the instance has kept the validated one. */
   action?: object;
-  observation: string;
+  observation: Text;
 }
 
 export interface Judgement {

@@ -7,7 +7,7 @@ import {
 } from '../../authoring/hooks.js';
 import { SeededRng } from '../../authoring/rng.js';
 import { withoutExcluded } from '../../authoring/schemas/exclude.js';
-import { toJson } from '../../protocol/json.js';
+import { toJson, valueToJson } from '../../protocol/json.js';
 import { isFields, type Fields } from '../../protocol/wire.js';
 import type { Definition } from '../registry/definition.js';
 import type { Callable, Invoke } from '../registry/members.js';
@@ -15,7 +15,7 @@ import type { Scope } from '../registry/scopes.js';
 import type { CompiledTool } from '../registry/tools.js';
 import { callerOf } from './actor.js';
 import type { Call } from './call.js';
-import { CallContext, ReadingContext, ScoringContext } from './contexts.js';
+import { readContext, scoredStep, toolContext } from './contexts.js';
 import { encodeResult, judge, observe } from './hook-results.js';
 import {
   Host,
@@ -29,18 +29,22 @@ import {
 } from './hosting.js';
 import { asRefusal } from './pipeline/http-exceptions.js';
 import { invoke } from './pipeline/invoke.js';
+import { ResultLimit } from './result-limit.js';
 import type { ToolValue } from './tool-value.js';
 import { validate } from './validate.js';
 
 /** Hosts instances in the calling thread. */
 export class LocalHost extends Host {
-  constructor(private readonly definition: Definition) {
+  constructor(
+    private readonly definition: Definition,
+    private readonly maxResultBytes: number,
+  ) {
     super();
   }
 
   create(call: Call, start: EpisodeStart): Awaitable<Instance> {
     return andThen(this.definition.scopes.open(call.caller), (scope) => {
-      const instance = new LocalInstance(this.definition, scope, start);
+      const instance = new LocalInstance(this.definition, scope, start, new ResultLimit(this.maxResultBytes));
       return scope.fakes ? inScope(instance, scope) : instance;
     });
   }
@@ -67,6 +71,7 @@ class LocalInstance implements Instance {
     private readonly definition: Definition,
     private readonly scope: Scope,
     private readonly start: EpisodeStart,
+    private readonly limit: ResultLimit,
   ) {
     this.rng = new SeededRng(start.seed);
     this.target = scope.target;
@@ -74,13 +79,15 @@ class LocalInstance implements Instance {
 
   async reset(call: Call): Promise<Reset> {
     const { value, actor } = await this.begin(call, (context) => this.target.reset?.(context));
-    return { ...observe('reset', value ?? {}), actor };
+    return { ...this.observe('reset', value ?? {}), actor };
   }
 
   callTool(call: Call, name: string, args: Fields): Awaitable<ToolValue> {
     const tool = this.definition.tools.get(name) as CompiledTool;
-    return andThen(invoke(this.scope, call, tool, args, new CallContext(call, this.rng)), (value) =>
-      encodeResult(tool, value),
+    return andThen(invoke(this.scope, call, tool, args, toolContext(call, this.rng)), (value) =>
+      andThen(encodeResult(tool, this.limit.early(value)), (result) =>
+        this.limit.check(result, result.data, result.blocks),
+      ),
     );
   }
 
@@ -90,20 +97,20 @@ class LocalInstance implements Instance {
       ...step,
       call: (input, ...rest) => step.call((this.lastAction = input), ...rest),
     };
-    return andThen(invoke(this.scope, call, keeping, action, new CallContext(call, this.rng)), (value) =>
-      observe('step', value),
+    return andThen(invoke(this.scope, call, keeping, action, toolContext(call, this.rng)), (value) =>
+      this.observe('step', value),
     );
   }
 
   score(call: Call, step: StepToScore): Awaitable<Judgement> {
-    const context = new ScoringContext(call, step, step.action ?? this.lastAction);
+    const context = scoredStep(call, step, step.action ?? this.lastAction);
     return andThen(this.target.score?.(context), judge);
   }
 
   state(): Awaitable<string> {
     return andThen(this.target.state?.(), (state = {}) => {
       if (!isFields(state)) throw new TypeError('state must return an object');
-      return toJson({
+      return valueToJson({
         ...withoutExcluded(state),
         episode_id: undefined,
         step_count: undefined,
@@ -113,11 +120,14 @@ class LocalInstance implements Instance {
   }
 
   readResource(call: Call, uri: string) {
-    return this.definition.resources.read(uri, this.reader(call));
+    return andThen(this.definition.resources.read(uri, this.reader(call)), (read) =>
+      this.limit.check(read, 'text' in read ? read.text : read.blob),
+    );
   }
 
-  getPrompt(call: Call, name: string, args: Fields) {
-    return this.definition.prompts.get(name, args, this.reader(call));
+  async getPrompt(call: Call, name: string, args: Fields) {
+    const prompt = await this.definition.prompts.get(name, args, this.reader(call));
+    return this.limit.check(prompt, toJson(prompt));
   }
 
   async snapshot(): Promise<Snapshot> {
@@ -140,8 +150,15 @@ class LocalInstance implements Instance {
     }
   }
 
+  /** The hook has run by now, so an observation that is too large can't be a mere refusal. */
+  private observe(hook: string, value: unknown): Observed {
+    const observed = observe(hook, value);
+    if (this.limit.isPassedBy(observed.observation)) throw new Error(this.limit.message);
+    return observed;
+  }
+
   private reader(call: Call): Invoke {
-    return (member, argument) => invoke(this.scope, call, member, argument, new ReadingContext(call));
+    return (member, argument) => invoke(this.scope, call, member, argument, readContext(call));
   }
 
   /** Runs `reset` or `restore`, and tells whom it chose to act as. */

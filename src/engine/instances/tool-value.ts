@@ -1,40 +1,48 @@
 import { ToolContent } from '../../authoring/tool-content.js';
-import { toJson } from '../../protocol/json.js';
+import { markInteger, parseExact, valueToJson } from '../../protocol/json.js';
+import type { Text } from '../../protocol/text.js';
 import type { Fields } from '../../protocol/wire.js';
 
 /** What a tool returned, as JSON texts. Each door writes its own wire from it. */
 export interface ToolValue {
   /** Absent where the tool returned nothing. */
   data?: string;
-  structured?: string;
+  /** Where the structured content stands: `data` is it, or is under `result` in it. */
+  structured?: 'data' | 'result';
   /** Absent where the content is `data` as text. */
   blocks?: string;
 }
 
+const LONG = 128 * 1024;
+
 /** `wrap` puts even an object under `result`. */
 export function toToolValue(value: unknown, wrap: boolean): ToolValue {
-  if (value instanceof ToolContent) return ofContent(value);
+  if (value instanceof ToolContent) return ofContent(value, wrap);
   if (value === undefined || (value === null && !wrap)) return { blocks: '[]' };
-  const data = toJson(value);
-  return { data, structured: data[0] === '{' && !wrap ? data : `{"result":${data}}` };
+  const data = valueToJson(value);
+  return { data, structured: data[0] === '{' && !wrap ? 'data' : 'result' };
 }
 
 // Python's client returns `data` alone, so it holds the most useful form there is.
-function ofContent(content: ToolContent): ToolValue {
+function ofContent(content: ToolContent, wrap: boolean): ToolValue {
   const [first, second] = content.blocks;
-  const blocks = toJson(content.blocks);
-  const structured = content.structured ? toJson(content.structured) : undefined;
-  return {
-    blocks,
-    structured,
-    data: structured ?? (first?.type === 'text' && !second ? toJson(first.text) : blocks),
-  };
+  const blocks = valueToJson(content.blocks);
+  if (content.structured) return { ...toToolValue(content.structured, wrap), blocks };
+  return { blocks, data: first?.type === 'text' && !second ? JSON.stringify(first.text) : blocks };
 }
 
 /** The JSON text of OpenEnv's `ToolResult`. The value appears three times there, and is serialised once. */
-export function openEnvResult({ data = 'null', structured = 'null', blocks }: ToolValue): string {
-  const content = blocks ?? `[{"type":"text","text":${data[0] === '"' ? data : JSON.stringify(data)}}]`;
-  return `{"content":${content},"structured_content":${structured},"data":${data},"is_error":false}`;
+export function openEnvResult({ data = 'null', structured, blocks }: ToolValue): Text {
+  const text = blocks ?? (data[0] === '"' ? data : JSON.stringify(data));
+  const [open, close] = blocks ? ['', ''] : ['[{"type":"text","text":', '}]'];
+  const [before, after] = structured === 'result' ? ['{"result":', '}'] : ['', ''];
+  const second = structured ? data : 'null';
+  const head = `{"content":${open}`;
+  const middle = `${close},"structured_content":${before}`;
+  const tail = ',"is_error":false}';
+  if (text.length + data.length < LONG)
+    return `${head}${text}${middle}${second}${after},"data":${data}${tail}`;
+  return [head, text, middle, second, `${after},"data":`, data, tail];
 }
 
 /** MCP's `CallToolResult`. Only an object is structured content, unless the tool has `declared` an output. */
@@ -42,7 +50,11 @@ export function mcpResult({ data = 'null', structured, blocks }: ToolValue, decl
   const content = blocks
     ? (JSON.parse(blocks) as unknown)
     : [{ type: 'text', text: data[0] === '"' ? (JSON.parse(data) as string) : data }];
-  return structured && (declared || data[0] === '{')
-    ? { content, structuredContent: JSON.parse(structured) as unknown }
-    : { content };
+  // The SDKs can't write a bigint, so its digits pass through them as a marked string.
+  if (structured && (declared || data[0] === '{')) {
+    const value = parseExact(data, markInteger);
+    return { content, structuredContent: structured === 'data' ? value : { result: value } };
+  }
+  // A client refuses a result with no structured content, where the tool has an output.
+  return declared ? { content, structuredContent: {} } : { content };
 }

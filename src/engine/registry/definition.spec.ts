@@ -35,7 +35,7 @@ it.each([
   [[{ name: 'a b' }], 'Tool "a b" needs a name'],
   [[{ name: 'a', input: z.string() }], 'Tool "a" needs an object'],
   [[{ name: 'a', input: { n: z.int() } }], 'The input of tool "a" is not a usable schema'],
-  [[{ name: 'a', input: z.object({ when: z.date() }) }], 'The input of tool "a" is not a usable schema'],
+  [[{ name: 'a', input: z.object({ when: z.symbol() }) }], 'The input of tool "a" is not a usable schema'],
   [[{ name: 'a', timeoutS: 0 }], 'Tool "a" needs a timeoutS'],
   [[], 'has no tool to serve'],
 ])('refuses tools %#, naming the fault', async (tools, message) => {

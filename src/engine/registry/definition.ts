@@ -7,9 +7,10 @@ import type {
 import type { Hooks } from '../../authoring/hooks.js';
 import { compileSchema } from '../../authoring/schemas/compile-schema.js';
 import type { Validator } from '../../authoring/schemas/schema.js';
+import { facetsOf, propertiesOf } from '../../authoring/schemas/subschemas.js';
 import type { Tasks } from '../../authoring/tasks/tasks.js';
 import { quote, StartupError } from '../../protocol/errors.js';
-import type { Mode } from '../../protocol/wire.js';
+import type { Fields, Mode } from '../../protocol/wire.js';
 import { callableMethod, type Callable } from './members.js';
 import { Prompts } from './prompts.js';
 import { Resources } from './resources.js';
@@ -38,6 +39,8 @@ export class Definition {
   readonly warnings: string[];
   /** The method that takes a typed action. */
   readonly step: Callable;
+  /** Where the class's own action has a use for words that are otherwise the server's. */
+  readonly ownAction: Record<'takesFinish' | 'takesMetadata', boolean>;
   readonly toolProviders: ToolProvider[];
   readonly tools: ReadonlyMap<string, CompiledTool>;
   readonly toolsOfBothModes: readonly CompiledTool[];
@@ -90,6 +93,11 @@ export class Definition {
       }
     }
     this.step = callableMethod(target, 'step', 'action', this.schemas.action, options.action);
+    const action = this.schemas.action?.jsonSchema;
+    this.ownAction = {
+      takesFinish: action !== undefined && namesFinish(action),
+      takesMetadata: action !== undefined && 'metadata' in propertiesOf(action),
+    };
     this.check(prototype);
   }
 
@@ -110,4 +118,13 @@ export class Definition {
       throw fail(`has no tool to serve in ${this.mode}${this.episodic ? ', and no step method' : ''}`);
     }
   }
+}
+
+/** Whether an action's own `type` can be "finish". */
+function namesFinish(action: Fields): boolean {
+  return facetsOf(action).some(({ properties }) => {
+    const type = (properties as Record<string, Fields> | undefined)?.type;
+    const words = type && facetsOf(type, action).flatMap((each) => each.enum ?? each.const ?? []);
+    return words && (words.length === 0 || words.includes('finish'));
+  });
 }

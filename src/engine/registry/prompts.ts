@@ -6,7 +6,9 @@ import {
 } from '../../authoring/decorators.js';
 import { compileSchema, NO_FIELDS } from '../../authoring/schemas/compile-schema.js';
 import type { Validator } from '../../authoring/schemas/schema.js';
+import { propertiesOf, typesOf } from '../../authoring/schemas/subschemas.js';
 import { OpenEnvError, quote } from '../../protocol/errors.js';
+import { parseMessage } from '../../protocol/json.js';
 import type { Fields, Mode } from '../../protocol/wire.js';
 import { callableMethod, selectByMode, type Callable, type Invoke } from './members.js';
 
@@ -39,10 +41,8 @@ export class Prompts {
 
   list(): Fields[] {
     return [...this.entries.values()].map(({ name, description, validator }) => {
-      const { properties = {}, required = [] } = validator.jsonSchema as {
-        properties?: Record<string, Fields>;
-        required?: string[];
-      };
+      const properties = propertiesOf(validator.jsonSchema);
+      const required = (validator.jsonSchema.required ?? []) as string[];
       const args = Object.entries(properties).map(([name, { description }]) => ({
         name,
         description,
@@ -55,7 +55,8 @@ export class Prompts {
   async get(name: string, args: Fields, invoke: Invoke): Promise<Fields> {
     const prompt = this.entries.get(name);
     if (!prompt) throw new OpenEnvError('bad_request', `Unknown prompt ${quote(name)}.`);
-    const value = (await invoke(prompt.callable, args)) as string | PromptMessage[];
+    const value = (await invoke(prompt.callable, fromText(args, prompt.validator.jsonSchema))) as
+      string | PromptMessage[];
     const messages = typeof value === 'string' ? [{ role: 'user', content: value }] : value;
     return {
       description: prompt.description,
@@ -65,4 +66,22 @@ export class Prompts {
       })),
     };
   }
+}
+
+/** MCP sends every argument as text, so one whose schema takes no text is read as JSON. A form's empty box is left out. */
+function fromText(args: Fields, schema: Fields): Fields {
+  const properties = propertiesOf(schema);
+  const read = { ...args };
+  for (const [name, property] of Object.entries(properties)) {
+    const text = args[name];
+    const types = typesOf(property, schema);
+    if (typeof text !== 'string' || types.size === 0 || types.has('string')) continue;
+    try {
+      if (text.trim() === '') delete read[name];
+      else read[name] = parseMessage(text);
+    } catch {
+      // The schema refuses the text, and names the argument.
+    }
+  }
+  return read;
 }

@@ -1,3 +1,4 @@
+import { referredTo } from '../../authoring/schemas/subschemas.js';
 import type { Fields } from '../../protocol/wire.js';
 import type { Definition } from './definition.js';
 
@@ -17,6 +18,7 @@ const CALL_TOOL_ACTION = {
   additionalProperties: false,
 };
 
+// It requires nothing, since `finish` and `list_tools` have observations too.
 const CALL_TOOL_OBSERVATION = {
   title: 'CallToolObservation',
   type: 'object',
@@ -31,7 +33,6 @@ const CALL_TOOL_OBSERVATION = {
       properties: { error_type: { type: 'string' }, message: { type: 'string' } },
     },
   },
-  required: ['tool_name'],
 };
 
 const EPISODE_STATE = {
@@ -46,21 +47,30 @@ const EPISODE_STATE = {
       total_reward: nullable('number'),
       trajectory_id: nullable('string'),
       agent_token: { type: 'string' },
+      tool_errors: { type: 'integer', minimum: 0 },
       error: { type: 'string' },
     },
   },
 };
 
-function extend(schema: Fields, properties: Fields): Fields {
-  const branches = ['anyOf', 'oneOf'].find((key) => Array.isArray(schema[key]));
+function extend(schema: Fields, properties: Fields, root = schema): Fields {
+  const { $ref: _, ...own } = schema;
+  const referred = referredTo(schema, root);
+  if (referred) return extend({ ...referred, ...own }, properties, root);
+  const branches = ['anyOf', 'oneOf', 'allOf'].find((key) => Array.isArray(schema[key]));
   if (branches)
-    return { ...schema, [branches]: (schema[branches] as Fields[]).map((each) => extend(each, properties)) };
-  return { ...schema, properties: { ...(schema.properties as Fields | undefined), ...properties } };
+    return {
+      ...schema,
+      [branches]: (schema[branches] as Fields[]).map((each) => extend(each, properties, root)),
+    };
+  return { ...schema, properties: { ...properties, ...(schema.properties as Fields | undefined) } };
 }
 
 /** The body of `GET /schema`: the author's schemas, with the fields that the server adds. */
 export function publishedSchemas({ schemas, has, tasks }: Definition) {
   const metadata = { metadata: OBJECT };
+  // OpenEnv's own observations hold these two, and `openenv validate` puts them back before it checks one.
+  const outcome = { ...metadata, reward: nullable('number'), done: { type: 'boolean' } };
   const taskOptions = tasks && {
     split: { enum: tasks.names },
     index: { type: 'integer', minimum: 0 },
@@ -70,10 +80,10 @@ export function publishedSchemas({ schemas, has, tasks }: Definition) {
     action: extend(schemas.action?.jsonSchema ?? CALL_TOOL_ACTION, metadata),
     observation: extend(
       has.step ? (schemas.observation?.jsonSchema ?? OBJECT) : CALL_TOOL_OBSERVATION,
-      metadata,
+      outcome,
     ),
     state: extend(schemas.state?.jsonSchema ?? OBJECT, EPISODE_STATE),
-    reset_observation: extend(OBJECT, metadata),
+    reset_observation: extend(OBJECT, outcome),
     reset: extend(
       { ...OBJECT, ...schemas.resetOptions?.jsonSchema, additionalProperties: true },
       { seed: { type: 'integer', minimum: 0 }, episode_id: { type: 'string' }, ...taskOptions },

@@ -1,11 +1,11 @@
-import { UriTemplate } from '@modelcontextprotocol/sdk/shared/uriTemplate.js';
 import { membersOf, type EnvironmentClass, type Member } from '../../authoring/decorators.js';
 import { andThen, type Awaitable } from '../../authoring/hooks.js';
 import { withoutExcluded } from '../../authoring/schemas/exclude.js';
 import { messageOf, OpenEnvError, quote, StartupError } from '../../protocol/errors.js';
-import { toJson } from '../../protocol/json.js';
+import { valueToJson } from '../../protocol/json.js';
 import type { Fields, Mode, ResourceContents } from '../../protocol/wire.js';
 import { callableMethod, selectByMode, type Callable, type Invoke } from './members.js';
+import { normalUri, UriTemplate } from './uri-template.js';
 
 const MAX_URI_LENGTH = 2048;
 
@@ -51,7 +51,7 @@ export class Resources {
       if (value === undefined) throw notFound(uri);
       if (typeof value === 'string') return { uri, mimeType: mimeType ?? 'text/plain', text: value };
       if (!(value instanceof Uint8Array))
-        return { uri, mimeType: mimeType ?? 'application/json', text: toJson(withoutExcluded(value)) };
+        return { uri, mimeType: mimeType ?? 'application/json', text: valueToJson(withoutExcluded(value)) };
       return {
         uri,
         mimeType: mimeType ?? 'application/octet-stream',
@@ -61,17 +61,15 @@ export class Resources {
   }
 
   private find(uri: string): [Entry, Fields] {
-    const exact = this.entries.find((entry) => !entry.template && entry.uri === uri);
+    const normal = uri.length <= MAX_URI_LENGTH ? normalUri(uri) : undefined;
+    const exact = this.entries.find(
+      (entry) => !entry.template && (entry.uri === uri || normalUri(entry.uri) === normal),
+    );
     if (exact) return [exact, {}];
-    for (const entry of uri.length <= MAX_URI_LENGTH ? this.entries : []) {
-      const match = entry.template?.match(uri);
-      if (!match) continue;
+    for (const entry of this.entries) {
       try {
-        const decoded = Object.entries(match).map(([name, value]) => [
-          name,
-          Array.isArray(value) ? value.map(decodeURIComponent) : decodeURIComponent(value),
-        ]);
-        return [entry, Object.fromEntries(decoded) as Fields];
+        const variables = normal && entry.template?.match(normal);
+        if (variables) return [entry, variables];
       } catch {
         throw new OpenEnvError('bad_request', `The URI ${quote(uri)} has a malformed % escape.`);
       }

@@ -1,27 +1,38 @@
 import { isDeepStrictEqual } from 'node:util';
 import {
   membersOf,
+  RESERVED_NAMES,
+  TOOL_NAME,
   type DiscoveredTool,
   type EnvironmentClass,
   type ToolOptions,
 } from '../../authoring/decorators.js';
 import type { ToolContext } from '../../authoring/hooks.js';
-import { compileJsonSchema, compileSchema, NO_FIELDS } from '../../authoring/schemas/compile-schema.js';
+import {
+  compileJsonSchema,
+  compileSchema,
+  NO_FIELDS,
+  unchecked,
+} from '../../authoring/schemas/compile-schema.js';
 import type { Validator } from '../../authoring/schemas/schema.js';
+import { movedTo } from '../../authoring/schemas/subschemas.js';
 import { quote, StartupError } from '../../protocol/errors.js';
 import type { Fields, Mode } from '../../protocol/wire.js';
 import { enhancersOf } from './enhancers.js';
 import { callableMethod, selectByMode, type Callable } from './members.js';
 
+/** What RFC 6749 allows in a scope. */
+export const SCOPE = /^[!#-[\]-~]+$/;
+
 export const MAX_TIMEOUT_S = 86_400;
-const RESERVED = ['reset', 'step', 'state', 'close'];
-const HOOKS = [...RESERVED, 'score', 'snapshot', 'restore'];
+const HOOKS = [...RESERVED_NAMES, 'score', 'snapshot', 'restore'];
 
 /** A decorated or discovered tool, ready to call. */
 export interface CompiledTool extends Omit<ToolOptions, 'input' | 'output'>, Callable {
   name: string;
   input: Validator;
   output?: Validator;
+  checksItself?: boolean;
 }
 
 /** The tools of both modes, decorated and discovered. */
@@ -30,7 +41,7 @@ export function compileTools(target: EnvironmentClass, discovered: DiscoveredToo
   const tools: CompiledTool[] = [
     ...membersOf(target.prototype as object, 'tool').map(
       ({ method, input, output, ...tool }): CompiledTool => {
-        if (HOOKS.includes(method) && !RESERVED.includes(tool.name)) {
+        if (HOOKS.includes(method) && !RESERVED_NAMES.includes(tool.name)) {
           throw new StartupError(
             `Tool ${quote(tool.name)} is the method ${method}, which is a hook. Rename the method.`,
           );
@@ -45,13 +56,14 @@ export function compileTools(target: EnvironmentClass, discovered: DiscoveredToo
     ),
     ...discovered.map((tool): CompiledTool => {
       const { name, inputSchema, outputSchema } = tool;
+      const compile = tool.checksItself ? unchecked : compileJsonSchema;
       const call: Callable['call'] = (args, context, instance) =>
         tool.call(args as Fields, context as ToolContext, instance);
       Object.defineProperty(call, 'name', { value: name });
       return {
         ...tool,
-        input: inputSchema ? compileJsonSchema(inputSchema, 'input', owner('input', name)) : NO_FIELDS,
-        output: outputSchema && compileJsonSchema(outputSchema, 'output', owner('output', name)),
+        input: inputSchema ? compile(inputSchema, 'input', owner('input', name)) : NO_FIELDS,
+        output: outputSchema && compile(outputSchema, 'output', owner('output', name)),
         subject: `arguments for ${name}`,
         enhanced: enhancersOf(target, call),
         call,
@@ -75,16 +87,14 @@ export function selectTools(tools: CompiledTool[], mode: Mode): Map<string, Comp
 
 function checkTool({ name, description, input, timeoutS, scopes = [] }: CompiledTool): void {
   const fail = (fault: string) => new StartupError(`Tool ${quote(name)} ${fault}.`);
-  if (RESERVED.includes(name)) throw fail(`has a reserved name (${RESERVED.join(', ')})`);
-  if (!/^[\w./-]{1,128}$/.test(name))
-    throw fail('needs a name of up to 128 letters, digits, "_", "-", "." and "/"');
+  if (RESERVED_NAMES.includes(name)) throw fail(`has a reserved name (${RESERVED_NAMES.join(', ')})`);
+  if (!TOOL_NAME.test(name)) throw fail('needs a name of up to 128 letters, digits, "_", "-", "." and "/"');
   if (typeof description !== 'string') throw fail('needs a description');
   if (input.jsonSchema.type !== 'object') throw fail('needs an object as its input schema');
   if (timeoutS !== undefined && !(timeoutS > 0 && timeoutS <= MAX_TIMEOUT_S)) {
     throw fail(`needs a timeoutS above 0 and at most ${MAX_TIMEOUT_S}`);
   }
-  if (!scopes.every((scope) => /^[!#-[\]-~]+$/.test(scope)))
-    throw fail('has a scope with a space, quote or backslash');
+  if (!scopes.every((scope) => SCOPE.test(scope))) throw fail('has a scope with a space, quote or backslash');
 }
 
 /** MCP wants an object as structured content, so any other output goes under `result`. */
@@ -95,17 +105,25 @@ export function wrapsOutput({ output }: CompiledTool): boolean {
 /** A tool as MCP's `tools/list` describes it. */
 export function describeTool(tool: CompiledTool): Fields {
   const { name, description, input, output, annotations } = tool;
-  let outputSchema = output?.jsonSchema;
-  if (outputSchema && wrapsOutput(tool)) {
-    const { $schema, $defs, ...result } = outputSchema;
-    outputSchema = { $schema, $defs, type: 'object', properties: { result }, required: ['result'] };
-  }
+
   return {
     name,
     title: annotations?.title,
     description,
     inputSchema: input.jsonSchema,
-    outputSchema,
+    outputSchema: output && outputSchemaOf(output, wrapsOutput(tool)),
     annotations,
+  };
+}
+
+/** Where the tool may return nothing, its structured content is `{}`. */
+function outputSchemaOf({ jsonSchema, allowsNothing }: Validator, wraps: boolean): Fields {
+  if (!wraps) return allowsNothing ? { ...jsonSchema, required: undefined } : jsonSchema;
+  const properties = { result: movedTo('/properties/result', jsonSchema) };
+  return {
+    $schema: jsonSchema.$schema,
+    type: 'object',
+    properties,
+    required: allowsNothing ? [] : ['result'],
   };
 }

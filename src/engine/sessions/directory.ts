@@ -5,6 +5,8 @@ import type { Episode } from '../episodes/episode.js';
 /** What an episode token opens. It is revoked at the session's next reset or close. */
 export interface GrantTo<Session> {
   readonly token: string;
+  /** What its holder knows the session by. */
+  readonly alias: string;
   readonly caller: Caller;
   readonly session: Session;
   readonly revoked: AbortController;
@@ -50,7 +52,7 @@ export class Directory<Session> {
         id: randomBytes(8).toString('hex'),
         scopes: [],
       });
-      grant = { token: this.newId(), caller, session, revoked: new AbortController() };
+      grant = { token: this.newId(), alias: this.newId(), caller, session, revoked: new AbortController() };
       this.byEpisode.set(episode, grant);
       this.byToken.set(digest(grant.token), grant);
     }

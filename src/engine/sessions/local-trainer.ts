@@ -1,5 +1,6 @@
 import type { Caller } from '../../authoring/hooks.js';
-import { restoreSeed, toJson } from '../../protocol/json.js';
+import { parseExact, restoreSeed, toJson } from '../../protocol/json.js';
+import { whole } from '../../protocol/text.js';
 import type { EpisodeState, Fields, ResetOptions, StepResult } from '../../protocol/wire.js';
 import { encodeOutcome, type Outcome } from '../episodes/replies.js';
 import { INFRASTRUCTURE } from '../instances/call.js';
@@ -22,7 +23,7 @@ export class LocalTrainer {
   }
 
   async step(action: object): Promise<StepResult> {
-    return toResult(await this.session.act(JSON.parse(toJson(action)), this.request));
+    return toResult(await this.session.act(parseExact(toJson(action)), this.request));
   }
 
   async state(): Promise<Fields & EpisodeState> {
@@ -35,11 +36,14 @@ export class LocalTrainer {
 }
 
 function parse(text: string, ...seedPath: string[]): unknown {
-  const value: unknown = JSON.parse(text);
+  const value: unknown = parseExact(text);
   restoreSeed(value, text, ...seedPath);
   return value;
 }
 
 function toResult(outcome: Outcome): StepResult {
-  return { metadata: {}, ...(parse(encodeOutcome(outcome), 'metadata') as Omit<StepResult, 'metadata'>) };
+  return {
+    metadata: {},
+    ...(parse(whole(encodeOutcome(outcome)), 'metadata') as Omit<StepResult, 'metadata'>),
+  };
 }

@@ -16,7 +16,8 @@ export class Queue {
     } finally {
       this.afterJob();
       const next = this.waiting.shift();
-      if (next) next();
+      // After other sessions have had their turn.
+      if (next) setImmediate(next);
       else this.busy = false;
     }
   }

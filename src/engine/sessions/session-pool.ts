@@ -6,6 +6,7 @@ import { ServedEnvironment } from '../registry/served-environment.js';
 import { Directory } from './directory.js';
 import { Session, type SessionKind } from './session.js';
 
+const MAX_STORE_STOP_MS = 5000;
 const RETRY = { 'Retry-After': '1' };
 
 export function sameCaller(a: Caller, b: Caller): boolean {
@@ -113,7 +114,7 @@ export class SessionPool {
   }
 
   private async drain(): Promise<void> {
-    const { settings, host, recorder } = this.served;
+    const { settings, host, recorder, log } = this.served;
     const startedAt = performance.now();
     const waitWhile = async (share: number, busy: () => boolean) => {
       while (busy() && performance.now() - startedAt < settings.shutdownTimeoutS * 1000 * share)
@@ -124,7 +125,13 @@ export class SessionPool {
     await waitWhile(0.7, () => [...this.all()].some((session) => session.working || session.socket));
     for (const session of [...this.all()]) void session.close();
     await waitWhile(0.85, () => this.stillClosing.size > 0);
-    await Promise.all([host.stop(), recorder?.stop()]);
+    // Every step that was answered is stored already, so a store that hangs is left behind.
+    let isStopped = !recorder;
+    const stopping = recorder?.stop().finally(() => (isStopped = true));
+    stopping?.catch((err: unknown) => log.logger.warn({ err }, 'closing the trajectory store failed'));
+    const leaveAt = performance.now() + MAX_STORE_STOP_MS;
+    await Promise.all([host.stop(), waitWhile(0.95, () => !isStopped && performance.now() < leaveAt)]);
+    if (!isStopped) log.logger.warn('the trajectory store did not close in time');
   }
 
   private expire(): void {

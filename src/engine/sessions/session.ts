@@ -10,7 +10,7 @@ import type { Outcome } from '../episodes/replies.js';
 import { isRepeatable } from '../episodes/rerun.js';
 import { defaultReset, parseReset } from '../episodes/reset-request.js';
 import type { Request } from '../episodes/runner.js';
-import type { Call } from '../instances/call.js';
+import { cancelled, type Call } from '../instances/call.js';
 import type { Instance } from '../instances/hosting.js';
 import type { ServedEnvironment } from '../registry/served-environment.js';
 import type { Directory, GrantTo } from './directory.js';
@@ -41,6 +41,8 @@ export class Session {
   /** Cleared by any work, and set by the pool's sweep. */
   idleSince?: number;
   private readonly queue = new Queue(() => (this.idleSince = undefined));
+  /** Aborts the reset or fork in flight, which has no episode yet to cancel. */
+  private beginning?: AbortController;
   private closing?: Promise<void>;
   private closeListeners?: (() => void)[];
 
@@ -74,13 +76,13 @@ export class Session {
     if (!('from' in reset)) {
       return this.run(async () => {
         await this.endEpisode();
-        return this.adopt(await beginEpisode(served, this.id, reset, request));
+        return this.adopt(await this.begin(request, (own) => beginEpisode(served, this.id, reset, own)));
       });
     }
     // Outside this session's queue, or two sessions that fork each other would wait for ever.
     const live = await this.directory.sessionOf(reset.from)?.snapshot(reset.from, reset.step);
     return this.run(async () => {
-      const fork = await forkEpisode(served, this.id, reset, live);
+      const fork = await this.begin(request, (own) => forkEpisode(served, this.id, reset, own, live), true);
       await this.endEpisode();
       return this.adopt(fork);
     });
@@ -135,6 +137,7 @@ export class Session {
           total_reward: episode.failure ? null : episode.totalReward,
           trajectory_id: episode.recording?.id ?? null,
           agent_token: this.directory.tokenOf(this, episode),
+          tool_errors: episode.toolErrors,
           error: episode.failure?.message,
         },
       };
@@ -146,6 +149,7 @@ export class Session {
   close(): Promise<void> {
     if (this.closing) return this.closing;
     this.episode?.cancel();
+    this.beginning?.abort();
     this.closing = this.queue.run(() => this.endEpisode());
     for (const listener of this.closeListeners ?? []) listener();
     this.socket?.onSessionClosed();
@@ -163,7 +167,7 @@ export class Session {
   private inEpisode<T>(request: SessionRequest, job: (episode: Episode) => Promise<T>): Promise<T> {
     return this.run(() => {
       // Either may have happened while the request waited its turn.
-      if (request.signal?.aborted) throw new OpenEnvError('refused', 'The call was cancelled.');
+      if (request.signal?.aborted) throw cancelled();
       if (request.grant?.revoked.signal.aborted)
         throw new OpenEnvError('unauthorized', 'The episode token is no longer valid.');
       const { episode } = this;
@@ -174,7 +178,7 @@ export class Session {
   }
 
   private inEpisodeNow<T>(request: SessionRequest, job: (episode: Episode) => Promise<T>): Promise<T> {
-    if (this.closing || request.signal?.aborted) throw new OpenEnvError('refused', 'The call was cancelled.');
+    if (this.closing || request.signal?.aborted) throw cancelled();
     return job(this.episode as Episode);
   }
 
@@ -182,7 +186,8 @@ export class Session {
     const { served } = this;
     if (served.definition.has.reset && !request.startsItself) throw noEpisode();
     await this.endEpisode();
-    this.adopt(await beginEpisode(served, this.id, await defaultReset(served.definition), request));
+    const reset = await defaultReset(served.definition);
+    this.adopt(await this.begin(request, (own) => beginEpisode(served, this.id, reset, own)));
   }
 
   private async snapshot(trajectoryId: string, step?: number): Promise<LiveSnapshot | undefined> {
@@ -203,6 +208,25 @@ export class Session {
         throw error;
       }
     });
+  }
+
+  private async begin(
+    request: Request,
+    start: (request: Request) => Promise<Begun>,
+    isFork = false,
+  ): Promise<Begun> {
+    // With no hook and no steps to wait for, a signal would cost more than the whole start.
+    if (!this.served.definition.has.reset && !isFork) return start(request);
+    const controller = (this.beginning = new AbortController());
+    const abort = () => controller.abort();
+    if (this.closing || request.signal?.aborted) abort();
+    request.signal?.addEventListener('abort', abort);
+    try {
+      return await start({ ...request, signal: controller.signal });
+    } finally {
+      request.signal?.removeEventListener('abort', abort);
+      this.beginning = undefined;
+    }
   }
 
   private adopt({ episode, outcome }: Begun): Outcome {

@@ -1,20 +1,24 @@
+import { parseExact, toJson } from '../../protocol/json.js';
+import { whole } from '../../protocol/text.js';
 import { isFields, type CallToolObservation, type Fields } from '../../protocol/wire.js';
-import type { StepRow } from '../store/tables.js';
+import type { StepDetails } from '../store/rows.js';
+import type { WholeStep } from '../store/tables.js';
 
 /** A step as the JSON text of chat messages, in the form that Hugging Face's chat templates and TRL read. */
-export function chatMessages(row: StepRow): string[] {
-  return messagesOf(row).map((message) => JSON.stringify(message, wellFormed));
+export function chatMessages(row: WholeStep): string[] {
+  return messagesOf(row).map((message) => toJson(message, wellFormed));
 }
 
-function messagesOf({ idx, action: text, observation }: StepRow): Fields[] {
+function messagesOf({ idx, action: text, observation: pieces, details }: WholeStep): Fields[] {
+  const observation = whole(pieces);
   if (idx === 0) return observation === '{}' ? [] : [{ role: 'user', content: observation }];
-  const { metadata: _, ...action } = JSON.parse(text) as Fields;
-  const { tool_name: name, result, error } = JSON.parse(observation) as Partial<CallToolObservation>;
+  const { metadata: _, ...action } = parseExact(text) as Fields;
+  const { tool_name: name, result, error } = parseExact(observation) as Partial<CallToolObservation>;
   if (name === undefined || action.type !== 'call_tool') {
     // `finish` is the trainer's act, and a step that broke has nothing to learn from.
-    if (observation === '{}') return [];
+    if (observation === '{}' || (parseExact(details) as StepDetails).end_reason === 'finished') return [];
     return [
-      { role: 'assistant', content: JSON.stringify(action) },
+      { role: 'assistant', content: toJson(action) },
       { role: 'user', content: observation },
     ];
   }
@@ -29,8 +33,7 @@ function messagesOf({ idx, action: text, observation }: StepRow): Fields[] {
   ];
 }
 
-/** What a model reads of a tool call. */
-export function toolText({ result, error }: Partial<CallToolObservation>): string {
+function toolText({ result, error }: Partial<CallToolObservation>): string {
   if (error) return `Error: ${error.message}`;
   return (
     result?.content.map((block) => (block.type === 'text' ? block.text : `[${block.type}]`)).join('\n') ?? ''

@@ -1,8 +1,9 @@
 import { joinObjects, toJson } from '../../protocol/json.js';
 import type { Summary } from '../../protocol/replies.js';
+import { whole } from '../../protocol/text.js';
 import type { Archive, SummaryRow } from '../store/archive.js';
 import { toSeed, toStart } from '../store/rows.js';
-import type { StepRow } from '../store/tables.js';
+import type { WholeStep } from '../store/tables.js';
 
 /** A trajectory as the routes list it. */
 export function describe(row: SummaryRow): Summary {
@@ -21,6 +22,7 @@ export function describe(row: SummaryRow): Summary {
     end_reason: row.end_reason,
     step_count: row.step_count,
     total_reward: row.total_reward,
+    tool_errors: row.tool_errors || undefined,
   };
 }
 
@@ -28,11 +30,11 @@ export function describe(row: SummaryRow): Summary {
 export async function* withSteps(
   archive: Archive,
   summary: SummaryRow,
-  head: (reset: StepRow) => string,
-  step: (row: StepRow) => string,
+  head: (reset: WholeStep) => string,
+  step: (row: WholeStep) => string,
 ): AsyncGenerator<string> {
   for await (const rows of archive.steps(summary)) {
-    const first = rows[0] as StepRow;
+    const first = rows[0] as WholeStep;
     const opening = first.idx === 0 ? `${head(first).slice(0, -1)},"steps":[` : ',';
     yield opening + rows.map(step).join(',') + (rows.at(-1)?.idx === summary.step_count ? ']}' : '');
   }
@@ -49,7 +51,7 @@ export function wholeDocument(archive: Archive, summary: SummaryRow): AsyncGener
     },
     ({ idx, action, observation, details }) =>
       joinObjects(
-        `{"index":${idx},"action":${idx === 0 ? 'null' : action},"observation":${observation}}`,
+        `{"index":${idx},"action":${idx === 0 ? 'null' : action},"observation":${whole(observation)}}`,
         details,
       ),
   );

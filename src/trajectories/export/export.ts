@@ -1,10 +1,11 @@
 import { OpenEnvError } from '../../protocol/errors.js';
-import { joinObjects } from '../../protocol/json.js';
+import { joinObjects, parseExact, toJson } from '../../protocol/json.js';
+import { whole } from '../../protocol/text.js';
 import type { Fields } from '../../protocol/wire.js';
 import type { Archive, SummaryRow } from '../store/archive.js';
 import type { Filter } from '../store/filter.js';
 import type { StepDetails } from '../store/rows.js';
-import type { StepRow } from '../store/tables.js';
+import type { WholeStep } from '../store/tables.js';
 import { chatMessages } from './chat.js';
 import { describe, withSteps } from './documents.js';
 
@@ -53,7 +54,7 @@ function heading({ id, environment, end_reason, total_reward }: SummaryRow, more
 
 function nativeLine(archive: Archive, summary: SummaryRow): AsyncGenerator<string> {
   const { version, mode, episode_id, parent, started_at, step_count } = describe(summary);
-  const head = ({ action: start }: StepRow) =>
+  const head = ({ action: start }: WholeStep) =>
     heading(summary, {
       version,
       mode,
@@ -63,6 +64,7 @@ function nativeLine(archive: Archive, summary: SummaryRow): AsyncGenerator<strin
       parent: JSON.stringify(parent),
       started_at,
       step_count,
+      tool_errors: summary.tool_errors,
     });
   return withSteps(archive, summary, head, ({ idx, action, observation, details }) => {
     const {
@@ -72,12 +74,12 @@ function nativeLine(archive: Archive, summary: SummaryRow): AsyncGenerator<strin
       metadata = {},
       caller = null,
       error = '',
-    } = JSON.parse(details) as StepDetails;
+    } = parseExact(details) as StepDetails;
     const texts = JSON.stringify({
       index: idx,
       action: idx === 0 ? 'null' : action,
-      observation,
-      metadata: JSON.stringify(metadata),
+      observation: whole(observation),
+      metadata: toJson(metadata),
       caller: JSON.stringify(caller),
       transport,
       error,

@@ -4,15 +4,23 @@ import type { Trajectory } from '../../engine/episodes/recording.js';
 import { messageOf, OpenEnvError, quote } from '../../protocol/errors.js';
 import type { Fields } from '../../protocol/wire.js';
 import { filtered, type Filter, type PageRequest } from './filter.js';
-import { toStart, toStepRecord } from './rows.js';
-import { COUNTS } from './statements.js';
-import { CHUNK_STEPS, type Database, type StepRow, type TrajectoryRow } from './tables.js';
+import { fromParts, hasParts } from './parts.js';
+import { toStart, toStepRecord, type StepDetails } from './rows.js';
+import { COUNTS, ofLastStep } from './statements.js';
+import {
+  CHUNK_STEPS,
+  type ChunkId,
+  type Database,
+  type StepRow,
+  type TrajectoryRow,
+  type WholeStep,
+} from './tables.js';
 
 const PAGE_ROWS = 500;
 const PAGE_BYTES = 2 * 2 ** 20;
 
 /** A trajectory's row, with the counts that it has reached if it still runs. */
-export type SummaryRow = TrajectoryRow & { step_count: number };
+export type SummaryRow = TrajectoryRow & { step_count: number; tool_errors: number };
 
 /** Reads the store. */
 export class Archive {
@@ -55,32 +63,36 @@ export class Archive {
     return toSummary(row);
   }
 
-  /** The steps from 0 to `step_count`, a bounded page at a time. */
-  async *steps({ id, step_count }: SummaryRow): AsyncGenerator<StepRow[]> {
-    for (let first = 0; first <= step_count;) {
-      const upTo = (last: number) => this.stepsBetween(id, first, last);
-      const sizes = await this.read(upTo(Math.min(step_count, first + PAGE_ROWS)).select('bytes'));
+  /** The steps from `from` to `last`, a bounded page at a time. */
+  async *steps({ id, step_count }: SummaryRow, from = 0, last = step_count): AsyncGenerator<WholeStep[]> {
+    for (let first = from; first <= last;) {
+      const upTo = (end: number) => this.stepsBetween(id, first, end);
+      const sizes = await this.read(upTo(Math.min(last, first + PAGE_ROWS)).select('bytes'));
       let [count, bytes] = [0, 0];
       while (count < sizes.length && bytes < PAGE_BYTES) bytes += sizes[count++]?.bytes ?? 0;
       const rows = await this.read(upTo(first + count - 1).selectAll());
       // Retention may have removed it since it was listed.
       if (rows.length === 0) throw unknownTrajectory(id);
       first += rows.length;
-      yield rows;
+      yield await this.withParts(id, rows);
     }
   }
 
   async load(id: string): Promise<Trajectory> {
     const summary = await this.find(id);
-    const rows: StepRow[] = [];
-    for await (const page of this.steps(summary)) rows.push(...page);
+    const [reset] = await this.read(this.stepsBetween(summary.id, 0, 0).selectAll());
+    if (!reset) throw unknownTrajectory(id);
+    const pages = (first: number, last: number) => this.steps(summary, first, last);
     return {
       id: summary.id,
       environment: summary.environment,
       mode: summary.mode,
       episodeId: JSON.parse(summary.episode_id) as string,
-      start: toStart(rows[0] as StepRow),
-      steps: rows.map(toStepRecord),
+      start: toStart(reset),
+      stepCount: summary.step_count,
+      async *steps(first, last) {
+        for await (const rows of pages(first, last)) yield rows.map(toStepRecord);
+      },
     };
   }
 
@@ -90,6 +102,30 @@ export class Archive {
       this.db.selectFrom('openenv_catalogs').select('tools').where('hash', '=', catalog),
     );
     return JSON.parse(row?.tools ?? '[]') as Fields[];
+  }
+
+  private async withParts(id: string, rows: (StepRow & { chunk: ChunkId })[]): Promise<WholeStep[]> {
+    const steps: WholeStep[] = [...rows];
+    for (const [at, row] of rows.entries()) {
+      if (!hasParts(row.observation)) continue;
+      const parts = await this.read(
+        this.db
+          .selectFrom('openenv_parts')
+          .select('text')
+          .where('chunk', '=', row.chunk)
+          .where('idx', '=', row.idx)
+          .orderBy('part'),
+      );
+      if (parts.length === 0) throw unknownTrajectory(id);
+      steps[at] = {
+        ...row,
+        observation: fromParts(
+          row.observation,
+          parts.map(({ text }) => text),
+        ),
+      };
+    }
+    return steps;
   }
 
   private stepsBetween(id: string, first: number, last: number) {
@@ -116,6 +152,7 @@ export class Archive {
       .select([
         whileRunning(COUNTS.step_count).as('steps_so_far'),
         whileRunning(COUNTS.total_reward).as('reward_so_far'),
+        ofLastStep('details').as('last_details'),
       ]);
   }
 
@@ -130,9 +167,13 @@ export class Archive {
   }
 }
 
-function toSummary(row: TrajectoryRow & { steps_so_far: number; reward_so_far: number }): SummaryRow {
+function toSummary({
+  last_details,
+  ...row
+}: TrajectoryRow & { steps_so_far: number; reward_so_far: number; last_details: string | null }): SummaryRow {
   const total_reward = row.total_reward ?? row.reward_so_far;
-  return { ...row, step_count: row.step_count ?? row.steps_so_far, total_reward };
+  const { tool_errors = 0 } = JSON.parse(last_details ?? '{}') as StepDetails;
+  return { ...row, step_count: row.step_count ?? row.steps_so_far, total_reward, tool_errors };
 }
 
 function unknownTrajectory(id: string): OpenEnvError {

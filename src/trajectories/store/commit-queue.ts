@@ -1,25 +1,32 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Ending } from '../../protocol/replies.js';
 import type { Chunk, Statements, Writes } from './statements.js';
-import type { StepRow, TrajectoryRow } from './tables.js';
+import type { NewStepRow, TrajectoryRow } from './tables.js';
 
-const MAX_QUEUED_BYTES = 256 * 2 ** 20;
+const MAX_GROUP_BYTES = 4 * 2 ** 20;
 
 class Group implements Writes {
   readonly heads: TrajectoryRow[] = [];
   readonly chunks: Chunk[] = [];
-  readonly steps: [Chunk, StepRow][] = [];
+  readonly steps: [Chunk, NewStepRow][] = [];
   readonly ends = new Map<string, Ending>();
   bytes = 0;
+  /** The trajectory of the last step. */
+  last?: string;
   settle!: (outcome: Promise<void>) => void;
   readonly durable = new Promise<void>((resolve) => (this.settle = resolve));
 }
 
-/** Commits in groups: one transaction holds all that arrived in one turn of the event loop, or during the last one. */
+/**
+ * Commits in groups: one transaction holds all that arrived in one turn of the event loop, or during the last one.
+ * Each session waits for its own step, which bounds the queue, so no step is refused for the size of others.
+ */
 export class CommitQueue {
   /** Whether the last transaction failed. */
   failing = false;
-  private next?: Group;
+  /** When the transaction in flight began, by `performance.now()`. */
+  busySince?: number;
+  private readonly waiting: Group[] = [];
   private flushing?: Promise<void>;
   /** Ends that a failed transaction held. There is at most one for each episode that was live. */
   private readonly owed = new Map<string, Ending>();
@@ -27,10 +34,12 @@ export class CommitQueue {
   constructor(private readonly statements: Statements) {}
 
   /** Resolves once the step is durable. */
-  add(chunk: Chunk, step: StepRow, head?: TrajectoryRow): Promise<void> {
-    const group = this.group();
-    if (group.bytes > MAX_QUEUED_BYTES)
-      return Promise.reject(new Error(`more than ${MAX_QUEUED_BYTES} bytes are waiting for it`));
+  add(chunk: Chunk, step: NewStepRow, head?: TrajectoryRow): Promise<void> {
+    let group = this.group();
+    // Steps that one trajectory adds together stay together, or a failure could leave a gap among them.
+    if (group.bytes > MAX_GROUP_BYTES && group.last !== chunk.trajectory_id)
+      this.waiting.push((group = new Group()));
+    group.last = chunk.trajectory_id;
     if (head) group.heads.push(head);
     if (step.idx === chunk.first_idx) group.chunks.push(chunk);
     group.steps.push([chunk, step]);
@@ -45,20 +54,20 @@ export class CommitQueue {
 
   /** Commits whatever waits, even nothing, which shows whether the store is back. */
   async flush(): Promise<void> {
-    this.group();
-    await this.flushing;
+    await this.group().durable.catch(() => undefined);
   }
 
   private group(): Group {
     this.flushing ??= this.commitAll();
-    return (this.next ??= new Group());
+    if (this.waiting.length === 0) this.waiting.push(new Group());
+    return this.waiting.at(-1) as Group;
   }
 
   private async commitAll(): Promise<void> {
     do {
       await nextTurn();
-      const group = this.next as Group;
-      this.next = undefined;
+      const group = this.waiting.shift() as Group;
+      this.busySince = performance.now();
       for (const [id, reason] of this.owed) if (!group.ends.has(id)) group.ends.set(id, reason);
       group.settle(this.statements.write(group));
       try {
@@ -70,7 +79,8 @@ export class CommitQueue {
         for (const [id, reason] of group.ends) this.owed.set(id, reason);
         for (const { id } of group.heads) this.owed.delete(id);
       }
-    } while (this.next);
+      this.busySince = undefined;
+    } while (this.waiting.length > 0);
     this.flushing = undefined;
   }
 }

@@ -1,5 +1,6 @@
 import type { SelectQueryBuilder } from 'kysely';
 import { z } from 'zod';
+import { residueOf } from '../../protocol/rewards.js';
 import type { Tables } from './tables.js';
 
 const ENDINGS = [
@@ -81,8 +82,8 @@ export function filtered<Row>(all: Query<Row>, filter: Filter): Query<Row> {
   if (seed !== undefined) query = query.where('seed', '=', seed);
   if (episode_id !== undefined) query = query.where('episode_id', '=', JSON.stringify(episode_id));
   if (parent !== undefined) query = query.where('parent_id', '=', parent);
-  if (min_reward !== undefined) query = query.where('total_reward', '>=', min_reward);
-  if (max_reward !== undefined) query = query.where('total_reward', '<=', max_reward);
+  if (min_reward !== undefined) query = query.where('total_reward', '>=', min_reward - residueOf(min_reward));
+  if (max_reward !== undefined) query = query.where('total_reward', '<=', max_reward + residueOf(max_reward));
   if (since !== undefined) query = query.where('id', '>=', firstIdAt(since));
   if (until !== undefined) query = query.where('id', '<', firstIdAt(until));
   return query;

@@ -1,4 +1,4 @@
-import { StartupError } from '../../protocol/errors.js';
+import { messageOf, StartupError } from '../../protocol/errors.js';
 import type { Database } from './tables.js';
 
 const NUMBER = 'double precision';
@@ -64,7 +64,33 @@ const MIGRATIONS: ((db: Database, isPostgres: boolean) => Promise<void>)[] = [
       .addColumn('bytes', NUMBER)
       .execute();
   },
+  async ({ schema }) => {
+    await schema
+      .createTable('openenv_parts')
+      .addColumn('chunk', 'bigint')
+      .addColumn('idx', 'integer')
+      .addColumn('part', 'integer')
+      .addColumn('text', 'text')
+      .addPrimaryKeyConstraint('openenv_parts_key', ['chunk', 'idx', 'part'])
+      .execute();
+  },
 ];
+
+/** Whether a store can be used as it is. Every format so far only adds to the one before, so a reader takes any. */
+export async function isUsable(db: Database, onlyToRead: boolean): Promise<boolean> {
+  const row = await db
+    .selectFrom('openenv_format')
+    .select('version')
+    .executeTakeFirst()
+    .catch((error: unknown) => {
+      if (/no such table/.test(messageOf(error)) || (error as { code?: string }).code === '42P01')
+        return undefined;
+      throw error;
+    });
+  return (
+    row !== undefined && (onlyToRead ? row.version <= MIGRATIONS.length : row.version === MIGRATIONS.length)
+  );
+}
 
 /** Brings a store to the current format. `db` is a transaction that holds the store's lock. */
 export async function migrate(db: Database, isPostgres: boolean): Promise<void> {

@@ -1,6 +1,6 @@
 import { Kysely, sql } from 'kysely';
 import { messageOf, StartupError } from '../../protocol/errors.js';
-import { migrate } from './migrations.js';
+import { isUsable, migrate } from './migrations.js';
 import type { Database, Tables } from './tables.js';
 
 const MIGRATION_LOCK = 0x6f70656e;
@@ -17,14 +17,16 @@ export function sqlitePathOf(url: string): string | undefined {
 }
 
 /** `url` is `sqlite:PATH` or a PostgreSQL URL. Only the driver in use is loaded. */
-export async function openDatabase(url: string): Promise<Database> {
+export async function openDatabase(url: string, { onlyToRead = false } = {}): Promise<Database> {
   const path = sqlitePathOf(url);
   let db: Database | undefined;
   try {
     const dialect = path
       ? (await import('../../world/sqlite/sqlite-dialect.js')).sqliteDialect(path, SQLITE)
-      : (await import('./postgres.js')).postgresDialect(url);
+      : await (await import('./postgres.js')).postgresDialect(url);
     db = new Kysely<Tables>({ dialect });
+    // A store that is up to date takes no lock and no right but to read.
+    if (await isUsable(db, onlyToRead)) return db;
     await db.transaction().execute(async (transaction) => {
       if (!path) await sql`select pg_advisory_xact_lock(${MIGRATION_LOCK})`.execute(transaction);
       await migrate(transaction, !path);
@@ -32,7 +34,13 @@ export async function openDatabase(url: string): Promise<Database> {
     return db;
   } catch (error) {
     await db?.destroy();
+    const hint =
+      (error as { code?: string }).code === '42501'
+        ? '. To make or upgrade its tables, start once with a role that may create them.'
+        : '';
     // A PostgreSQL URL may hold a password.
-    throw new StartupError(`OPENENV_STORE (${path ?? 'PostgreSQL'}) can't be opened: ${messageOf(error)}`);
+    throw new StartupError(
+      `OPENENV_STORE (${path ?? 'PostgreSQL'}) can't be opened: ${messageOf(error)}${hint}`,
+    );
   }
 }

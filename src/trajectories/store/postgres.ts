@@ -1,9 +1,8 @@
 import { PostgresDialect, type Dialect, type PostgresPoolClient } from 'kysely';
-import pg from 'pg';
+import { openPostgresPool } from '../../world/postgres/connection.js';
 
-export function postgresDialect(url: string): Dialect {
-  const pool = new pg.Pool({
-    connectionString: url,
+export async function postgresDialect(url: string): Promise<Dialect> {
+  const pool = await openPostgresPool(url, {
     application_name: 'openenv-nest',
     max: 6,
     connectionTimeoutMillis: 5000,

@@ -45,7 +45,8 @@ export async function removeOldest(
         .select(sql<number | string | null>`sum(bytes)`.as('bytes'))
         .where('chunk', 'in', chunks)
         .executeTakeFirstOrThrow();
-      await db.deleteFrom('openenv_steps').where('chunk', 'in', chunks).execute();
+      for (const table of ['openenv_parts', 'openenv_steps'] as const)
+        await db.deleteFrom(table).where('chunk', 'in', chunks).execute();
       await db.deleteFrom('openenv_chunks').where('trajectory_id', '=', id).execute();
       freed += Number(sum.bytes);
       excess -= Number(sum.bytes);

@@ -1,8 +1,10 @@
 import type { StepRecord } from '../../engine/episodes/recording.js';
 import type { EpisodeStart } from '../../engine/instances/hosting.js';
-import { restoreSeed, toJson } from '../../protocol/json.js';
+import { parseExact, restoreSeed, toJson } from '../../protocol/json.js';
+import { byteLengthOf } from '../../protocol/text.js';
 import type { EndReason, Fields, Seed } from '../../protocol/wire.js';
-import type { StepRow } from './tables.js';
+import { toParts } from './parts.js';
+import type { NewStepRow, StepRow, WholeStep } from './tables.js';
 
 /** A step's small fields, under the names that the routes give them. */
 export interface StepDetails {
@@ -12,6 +14,9 @@ export interface StepDetails {
   metadata?: Fields;
   end_reason?: EndReason;
   error?: string;
+  /** In the episode so far. */
+  tool_errors?: number;
+  timeout_s?: number;
   caller?: StepRecord['caller'];
 }
 
@@ -19,19 +24,26 @@ export interface StepDetails {
 const STEP_OVERHEAD = 60;
 const TRAJECTORY_OVERHEAD = 500;
 
-export function toStepRow(step: StepRecord, start: EpisodeStart): StepRow {
-  const { index, observation } = step;
+export function toStepRow(step: StepRecord, start: EpisodeStart): NewStepRow {
+  const { index } = step;
+  const { observation, parts } = toParts(step.observation);
   const action = index === 0 ? toJson(start) : step.action;
-  const details = JSON.stringify({
+  const details = toJson({
     reward: step.reward,
     transport: step.transport,
     duration_ms: Math.round(step.durationMs * 1000) / 1000,
     metadata: step.metadata,
     end_reason: step.endReason,
     error: step.error,
+    tool_errors: step.toolErrors,
+    timeout_s: step.timeoutS,
     caller: step.caller,
   } satisfies StepDetails);
-  const text = Buffer.byteLength(action) + Buffer.byteLength(observation) + Buffer.byteLength(details);
+  const text =
+    Buffer.byteLength(action) +
+    byteLengthOf(observation) +
+    byteLengthOf(parts ?? '') +
+    Buffer.byteLength(details);
   return {
     idx: index,
     bytes: text + (index === 0 ? TRAJECTORY_OVERHEAD : STEP_OVERHEAD),
@@ -39,11 +51,14 @@ export function toStepRow(step: StepRecord, start: EpisodeStart): StepRow {
     details,
     action,
     observation,
+    parts,
   };
 }
 
-export function toStepRecord(row: StepRow): StepRecord {
-  const { duration_ms, end_reason, ...details } = JSON.parse(row.details) as StepDetails;
+export function toStepRecord(row: WholeStep): StepRecord {
+  const { duration_ms, end_reason, tool_errors, timeout_s, ...details } = parseExact(
+    row.details,
+  ) as StepDetails;
   return {
     ...details,
     index: row.idx,
@@ -51,13 +66,15 @@ export function toStepRecord(row: StepRow): StepRecord {
     observation: row.observation,
     totalReward: row.total_reward,
     endReason: end_reason,
+    toolErrors: tool_errors,
+    timeoutS: timeout_s,
     durationMs: duration_ms,
   };
 }
 
 /** Reads how the episode started from its step 0. */
-export function toStart({ action }: StepRow): EpisodeStart {
-  const start = JSON.parse(action) as EpisodeStart;
+export function toStart({ action }: Pick<StepRow, 'action'>): EpisodeStart {
+  const start = parseExact(action) as EpisodeStart;
   restoreSeed(start, action);
   return start;
 }

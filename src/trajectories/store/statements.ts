@@ -1,7 +1,7 @@
 import { CompiledQuery, sql, type UpdateObject } from 'kysely';
 import type { Ending } from '../../protocol/replies.js';
 import { unread } from '../../world/sqlite/sqlite-dialect.js';
-import type { ChunkId, ChunkRow, Database, StepRow, Tables, TrajectoryRow } from './tables.js';
+import type { ChunkId, ChunkRow, Database, NewStepRow, StepRow, Tables, TrajectoryRow } from './tables.js';
 
 const MAX_ROWS = 64;
 
@@ -12,14 +12,16 @@ export type Chunk = ChunkRow & { id?: ChunkId };
 export interface Writes {
   heads: TrajectoryRow[];
   chunks: Chunk[];
-  steps: [Chunk, StepRow][];
+  steps: [Chunk, NewStepRow][];
   ends: Map<string, Ending>;
   bytes: number;
 }
 
 const LAST_CHUNK = sql`select id from openenv_chunks where trajectory_id = openenv_trajectories.id order by first_idx desc limit 1`;
-const ofLastStep = (column: keyof StepRow) =>
-  sql<number>`(select ${sql.ref(column)} from openenv_steps where chunk = (${LAST_CHUNK}) order by idx desc limit 1)`;
+export const ofLastStep = <Column extends keyof StepRow>(column: Column) =>
+  sql<
+    StepRow[Column]
+  >`(select ${sql.ref(column)} from openenv_steps where chunk = (${LAST_CHUNK}) order by idx desc limit 1)`;
 
 /** A trajectory's row is not touched while it runs, so its counts are those of its last step. */
 export const COUNTS = { step_count: ofLastStep('idx'), total_reward: ofLastStep('total_reward') };
@@ -60,7 +62,23 @@ export class Statements {
     queries.push(this.query('count', count, [writer, now, bytes]));
     return db.transaction().execute(async (transaction) => {
       await this.number(transaction, chunks);
-      const rows = steps.map(([chunk, step]) => ({ chunk: chunk.id, ...step }));
+      const rows = steps.map(
+        ([{ id: chunk }, { idx, bytes, total_reward, details, action, observation }]) => ({
+          chunk,
+          idx,
+          bytes,
+          total_reward,
+          details,
+          action,
+          observation,
+        }),
+      );
+      for (const [{ id: chunk }, { idx, parts = [] }] of steps) {
+        // One at a time, so that only one is ever copied.
+        for (const [part, text] of parts.entries())
+          for (const query of this.inserts('openenv_parts', [{ chunk, idx, part, text }]))
+            await transaction.executeQuery(query);
+      }
       for (const query of [...this.inserts('openenv_steps', rows), ...queries])
         await transaction.executeQuery(unread(query));
     });

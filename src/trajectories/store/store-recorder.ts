@@ -17,6 +17,9 @@ import { Statements, type Chunk } from './statements.js';
 import { CHUNK_STEPS, type TrajectoryRow } from './tables.js';
 import { Upkeep } from './upkeep.js';
 
+/** A store that has kept a statement waiting this long, as behind a lock, is not ready. */
+const STALLED_MS = 2000;
+
 /** Records one server's episodes. */
 export class StoreRecorder extends Recorder {
   private readonly writer = randomUUID();
@@ -61,7 +64,11 @@ export class StoreRecorder extends Recorder {
   }
 
   get healthy(): boolean {
-    return !this.queue.failing && this.upkeep.reachable;
+    const { queue, upkeep } = this;
+    const isStalled = [queue.busySince, upkeep.beatingSince].some(
+      (since = Infinity) => performance.now() - since > STALLED_MS,
+    );
+    return !queue.failing && upkeep.reachable && !isStalled;
   }
 
   begin(head: TrajectoryHead): Recording {
@@ -79,10 +86,9 @@ export class StoreRecorder extends Recorder {
       append: (step) => {
         const row = toStepRow(step, head.start);
         if (step.index % CHUNK_STEPS === 0) chunk = { trajectory_id: id, first_idx: step.index };
+        const durable = queue.add(chunk, row, step.index === 0 ? this.toRow(id, head) : undefined);
         if (step.endReason) end(step.endReason);
-        if (step.index > 0) return queue.add(chunk, row);
-        const durable = queue.add(chunk, row, this.toRow(id, head));
-        durable.catch(() => (stored = false));
+        if (step.index === 0) durable.catch(() => (stored = false));
         return durable;
       },
       // Resets that fail while the store is down must leave nothing behind.

@@ -19,3 +19,19 @@ export function storeProviders(url: string): Provider[] {
     },
   ];
 }
+
+/** A `Recorder` that only loads, for a replay. It needs no right to write. */
+export function readOnlyStore(url: string): Provider {
+  const useFactory = async (): Promise<Recorder> => {
+    const archive = new Archive(await openDatabase(url, { onlyToRead: true }));
+    return {
+      healthy: true,
+      begin: () => {
+        throw new Error('The store was opened for reading.');
+      },
+      load: (id) => archive.load(id),
+      stop: () => archive.db.destroy(),
+    };
+  };
+  return { provide: Recorder, inject: [Definition], useFactory };
+}

@@ -1,5 +1,6 @@
 import type { Generated, Kysely } from 'kysely';
 import type { Ending } from '../../protocol/replies.js';
+import type { Text } from '../../protocol/text.js';
 import type { Mode } from '../../protocol/wire.js';
 
 // Whatever a caller or an author wrote is kept as JSON text, in which NUL and lone surrogates are escaped.
@@ -52,15 +53,22 @@ export interface StepRow {
   details: string;
   /** JSON. For step 0, the task and the reset options. */
   action: string;
-  /** JSON. */
+  /** JSON. Where it is a list, it lays out a long observation from the step's rows in `openenv_parts`. */
   observation: string;
 }
+
+export type NewStepRow = StepRow & { parts?: string[] };
+
+/** A step with its own observation, however that is stored. */
+export type WholeStep = Omit<StepRow, 'observation'> & { observation: Text };
 
 export interface Tables {
   openenv_format: { version: number };
   openenv_trajectories: TrajectoryRow;
   openenv_chunks: ChunkRow & { id: Generated<ChunkId> };
   openenv_steps: StepRow & { chunk: ChunkId };
+  /** Slices of long observations, numbered from 0 within each step. */
+  openenv_parts: { chunk: ChunkId; idx: number; part: number; text: string };
   /** The tools that trajectories were offered, as JSON, by their hash. */
   openenv_catalogs: { hash: string; tools: string };
   /** One row for each server. The sum of `bytes` is the size of the store, and no two servers wait on one row. */

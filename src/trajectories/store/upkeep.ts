@@ -11,6 +11,8 @@ const INTERVAL_MS = 2000;
 /** A server that has been silent this long is taken for dead. */
 const SILENCE_MS = 60_000;
 
+const WRITTEN = ['openenv_trajectories', 'openenv_chunks', 'openenv_steps', 'openenv_parts'];
+
 export interface Writer {
   id: string;
   live: ReadonlySet<string>;
@@ -20,6 +22,8 @@ export interface Writer {
 /** What a server does for its store between steps: a heartbeat, closing what dead servers left open, and retention. */
 export class Upkeep {
   reachable = true;
+  /** When the heartbeat in flight began, by `performance.now()`. */
+  beatingSince?: number;
   private lastBeat = Date.now();
   private lastFailure = 0;
   private stopped = false;
@@ -54,7 +58,8 @@ export class Upkeep {
     const { logger } = this.log;
     let more = false;
     try {
-      await this.beat();
+      this.beatingSince = performance.now();
+      await this.beat().finally(() => (this.beatingSince = undefined));
       if (!this.reachable) logger.info('the trajectory store is back');
       this.reachable = true;
       more = await this.tidy().catch((err: unknown) => {
@@ -75,6 +80,11 @@ export class Upkeep {
     const mayLookDead = now - this.lastBeat > SILENCE_MS / 2;
     if (queue.failing || mayLookDead) await queue.flush();
     await this.setSeen(now);
+    // These add no row, but wait behind any lock that a step would.
+    for (const table of WRITTEN)
+      await sql`insert into ${sql.table(table)} select * from ${sql.table(table)} where false`.execute(
+        this.db,
+      );
     // Another server may have closed episodes that in fact go on.
     for (const id of mayLookDead ? [...live] : []) {
       if (!live.has(id)) continue;

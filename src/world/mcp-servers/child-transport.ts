@@ -1,9 +1,9 @@
 import { spawn, type ChildProcessWithoutNullStreams } from 'node:child_process';
 import { once } from 'node:events';
 import { getDefaultEnvironment } from '@modelcontextprotocol/sdk/client/stdio.js';
-import { ReadBuffer, serializeMessage } from '@modelcontextprotocol/sdk/shared/stdio.js';
 import type { Transport } from '@modelcontextprotocol/sdk/shared/transport.js';
-import type { JSONRPCMessage } from '@modelcontextprotocol/sdk/types.js';
+import { JSONRPCMessageSchema, type JSONRPCMessage } from '@modelcontextprotocol/sdk/types.js';
+import { parseExact, toJson } from '../../protocol/json.js';
 import type { McpServerConfig } from './config.js';
 
 const GRACE_MS = 500;
@@ -22,6 +22,7 @@ export class ChildTransport implements Transport {
   stderr = '';
   private child?: ChildProcessWithoutNullStreams;
   private gone?: Promise<unknown>;
+  private line = '';
   private killGroup = () => {};
 
   constructor(private readonly config: McpServerConfig) {}
@@ -46,12 +47,11 @@ export class ChildTransport implements Transport {
     child.stderr
       .setEncoding('utf8')
       .on('data', (text: string) => (this.stderr = (this.stderr + text).slice(-2000)));
-    const buffer = new ReadBuffer({ maxBufferSize: MAX_MESSAGE_BYTES });
-    child.stdout.on('data', (chunk: Buffer) => this.read(buffer, chunk));
+    child.stdout.setEncoding('utf8').on('data', (text: string) => this.read(text));
   }
 
   send(message: JSONRPCMessage): Promise<void> {
-    this.child?.stdin.write(serializeMessage(message));
+    this.child?.stdin.write(`${toJson(message)}\n`);
     return Promise.resolve();
   }
 
@@ -62,21 +62,24 @@ export class ChildTransport implements Transport {
     clearTimeout(timer);
   }
 
-  private read(buffer: ReadBuffer, chunk: Buffer): void {
-    try {
-      buffer.append(chunk);
-    } catch (error) {
-      this.stderr = String(error);
+  /** The SDK's reader would round a long integer. */
+  private read(text: string): void {
+    const [first, ...rest] = text.split('\n');
+    const lines = [this.line + first, ...rest];
+    this.line = lines.pop() as string;
+    if (this.line.length > MAX_MESSAGE_BYTES) {
+      [this.line, this.stderr] = ['', `It wrote a message of more than ${MAX_MESSAGE_BYTES} bytes.`];
       return this.killGroup();
     }
-    for (let message: JSONRPCMessage | null | undefined; message !== null;) {
+    for (const line of lines) {
+      let message: JSONRPCMessage;
       try {
-        message = buffer.readMessage();
+        message = JSONRPCMessageSchema.parse(parseExact(line));
       } catch {
         // Many servers print a banner on standard output.
         continue;
       }
-      if (message) this.onmessage?.(message);
+      this.onmessage?.(message);
     }
   }
 }

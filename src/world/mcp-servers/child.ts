@@ -1,7 +1,8 @@
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
-import { CallToolResultSchema, type CallToolResult, type Tool } from '@modelcontextprotocol/sdk/types.js';
+import { CallToolResultSchema, type CallToolResult } from '@modelcontextprotocol/sdk/types.js';
 import { AjvJsonSchemaValidator } from '@modelcontextprotocol/sdk/validation/ajv';
 import { Logger } from '@nestjs/common';
+import { z } from 'zod';
 import type { ToolContext } from '../../authoring/hooks.js';
 import { ToolError } from '../../authoring/tool-error.js';
 import { ChildTransport } from './child-transport.js';
@@ -9,6 +10,21 @@ import type { McpServerConfig } from './config.js';
 
 // The step's own deadline arrives through `signal`.
 const NO_TIMEOUT_MS = 2 ** 31 - 1;
+const Anything = z.record(z.string(), z.unknown()).nullish();
+
+// The SDK's own schema refuses the whole list for one tool that is not quite right.
+const ListedTool = z.object({
+  name: z.string(),
+  title: z.string().nullish(),
+  description: z.string().nullish(),
+  inputSchema: Anything,
+  outputSchema: Anything,
+  annotations: Anything,
+});
+const ToolPage = z.object({ tools: z.array(ListedTool), nextCursor: z.string().nullish() });
+
+export type ListedTool = z.output<typeof ListedTool>;
+
 const jsonSchemaValidator = new AjvJsonSchemaValidator();
 
 /** One running MCP server. One that has died is not started again, since its state has gone with it. */
@@ -28,14 +44,14 @@ export class Child {
     this.connected.catch(() => (this.dead = true));
   }
 
-  async listTools(): Promise<Tool[]> {
+  async listTools(): Promise<ListedTool[]> {
     await this.connected;
-    const tools: Tool[] = [];
+    const tools: ListedTool[] = [];
     let cursor: string | undefined;
     while (this.client.getServerCapabilities()?.tools) {
-      const page = await this.client.listTools({ cursor });
+      const page = await this.client.request({ method: 'tools/list', params: { cursor } }, ToolPage);
       tools.push(...page.tools);
-      if (!(cursor = page.nextCursor)) break;
+      if (!(cursor = page.nextCursor ?? undefined)) break;
     }
     return tools;
   }

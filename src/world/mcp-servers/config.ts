@@ -1,12 +1,12 @@
 import { statSync } from 'node:fs';
-import { dirname, resolve } from 'node:path';
-import { fileURLToPath } from 'node:url';
+import { homedir } from 'node:os';
+import { basename, dirname, resolve } from 'node:path';
+import { parse as parseEnvFile } from 'dotenv';
 import { z } from 'zod';
-import { readJsonFile } from '../../authoring/data-file.js';
-import { StartupError } from '../../protocol/errors.js';
-
-/** Stands for an instance's folder: in the configuration, in a call's arguments and in its result. */
-export const EPISODE_DIR = '${EPISODE_DIR}';
+import { parseJson, pathOf, readTextFile } from '../../authoring/data-file.js';
+import { describeIssues, StartupError } from '../../protocol/errors.js';
+import { isFields } from '../../protocol/wire.js';
+import { EPISODE_DIR, fillIn, type Lookup } from './variables.js';
 
 /** How to start one MCP server on stdio. */
 export interface McpServerConfig {
@@ -14,6 +14,10 @@ export interface McpServerConfig {
   args?: string[];
   env?: Record<string, string>;
   cwd?: string;
+  /** Tools to leave out. */
+  disabledTools?: string[];
+  /** New names, by the server's own. */
+  rename?: Record<string, string>;
 }
 
 /** The usual form of an MCP client's configuration. */
@@ -23,44 +27,111 @@ export interface McpConfig {
   template?: string;
 }
 
+/** Keys that mean something only to an editor's own window, or to a reader. */
+const forEditors = (...keys: string[]) =>
+  Object.fromEntries(
+    [...keys, '$comment', '_comment', 'comment', 'description', 'name'].map((key) => [
+      key,
+      z.unknown().optional(),
+    ]),
+  );
+
+const ON_STDIO = 'only servers on stdio can be run';
 const Text = z.union([z.string(), z.number(), z.boolean()]).transform(String);
-const Value = Text.refine((text) => text === EPISODE_DIR || !/^\$\{[^}]+\}$/.test(text), {
-  error: `only ${EPISODE_DIR} is replaced, since a child gets none of the server's variables; write the value itself`,
+
+const Server = z.strictObject({
+  ...forEditors('autoApprove', 'alwaysAllow', 'dev', 'gallery', 'version', 'timeout'),
+  command: z.string({ error: `expected a command; ${ON_STDIO}` }).min(1),
+  type: z.enum(['stdio', 'local'], { error: ON_STDIO }).optional(),
+  transport: z.literal('stdio', { error: ON_STDIO }).optional(),
+  transportType: z.literal('stdio', { error: ON_STDIO }).optional(),
+  args: z.array(Text).default([]),
+  env: z.record(z.string(), Text.nullable()).default({}),
+  envFile: z.string().optional(),
+  cwd: z.string().default('.'),
+  disabled: z.literal(false).optional(),
+  enabled: z.literal(true).optional(),
+  sandboxEnabled: z.literal(false, { error: "VS Code's sandbox is not available here" }).optional(),
+  disabledTools: z.array(z.string()).optional(),
+  rename: z.record(z.string(), z.string()).optional(),
 });
-const Config = z.object({
-  mcpServers: z.record(
+
+const isOff = (server: unknown) => isFields(server) && (server.disabled === true || server.enabled === false);
+const Servers = z
+  .record(
     z.string(),
-    z.object({
-      command: z.string({ error: 'expected a command; only servers on stdio can be run' }).min(1),
-      args: z.array(Value).optional(),
-      env: z.record(z.string(), Value).optional(),
-      cwd: z.string().optional(),
-      disabled: z.boolean().optional(),
-    }),
-  ),
+    z.preprocess((server) => (isOff(server) ? undefined : server), Server.optional()),
+  )
+  .optional();
+
+const Config = z.strictObject({
+  ...forEditors('$schema', 'inputs', 'sandbox', 'globalShortcut', 'preferences', 'isUsingBuiltInNodeForMcp'),
+  mcpServers: Servers,
+  servers: Servers,
   template: z.string().optional(),
 });
 
-/** Gives a configuration whose paths are absolute. Those in a file are relative to it. */
-export async function resolveConfig(source: McpConfig | string | URL): Promise<McpConfig> {
-  const inFile = typeof source === 'string' || source instanceof URL;
-  const base = inFile ? dirname(source instanceof URL ? fileURLToPath(source) : source) : '.';
-  const config: z.output<typeof Config> = inFile ? await readJsonFile(source, Config) : source;
-  const template = config.template === undefined ? undefined : resolve(base, config.template);
+/** Gives a configuration whose variables are filled in and whose paths are absolute. */
+export async function resolveConfig(source: McpConfig | string | URL, lookup: Lookup): Promise<McpConfig> {
+  const path = typeof source === 'string' || source instanceof URL ? pathOf(source) : undefined;
+  const place = path ?? 'The configuration of the MCP servers';
+  const given = path === undefined ? source : parseJson(await readTextFile(path), path, 0, true);
+  // VS Code's settings.json holds the same under `mcp`.
+  const config = checked(isFields(given) && isFields(given.mcp) ? given.mcp : given, place);
+  if (Boolean(config.mcpServers) === Boolean(config.servers))
+    throw new StartupError(`${place} must have either "mcpServers" or, as VS Code writes it, "servers".`);
+
+  const folder = resolve(path === undefined ? '.' : dirname(path));
+  const workspace = /^\.(vscode|cursor)$/.test(basename(folder)) ? dirname(folder) : folder;
+  const template = config.template === undefined ? undefined : resolve(folder, config.template);
   if (template && !statSync(template, { throwIfNoEntry: false })?.isDirectory())
     throw new StartupError(`The template of the MCP servers is not a folder: ${template}`);
-  const servers = Object.entries(config.mcpServers)
-    .filter(([, { disabled }]) => !disabled)
-    .map(([name, { cwd = '.', ...server }]): [string, McpServerConfig] => [
-      name,
-      { ...server, cwd: cwd.startsWith(EPISODE_DIR) ? cwd : resolve(base, cwd) },
-    ]);
-  return { mcpServers: Object.fromEntries(servers), template };
+
+  const mcpServers: McpConfig['mcpServers'] = {};
+  for (const [name, server] of Object.entries(config.mcpServers ?? config.servers ?? {})) {
+    const fill = (key: string, text: string) =>
+      fillIn(text, workspace, lookup, (cause) => {
+        throw new StartupError(
+          `${place}: ${config.servers ? 'servers' : 'mcpServers'}.${name}.${key}: ${cause}.`,
+        );
+      });
+    if (server) mcpServers[name] = await resolveServer(server, workspace, fill);
+  }
+  return { mcpServers, template };
 }
 
-/** A copy of a JSON value with `from` replaced in each of its strings. */
-export function replaceText<T>(value: T, from: string, to: string): T {
-  return JSON.parse(JSON.stringify(value), (_key, each: unknown) =>
-    typeof each === 'string' ? each.replaceAll(from, () => to) : each,
-  ) as T;
+function checked(given: unknown, place: string): z.output<typeof Config> {
+  const { data, error } = Config.safeParse(given);
+  if (data) return data;
+  const issues = error.issues.map(({ code, path, message }) => ({
+    type: code,
+    loc: path as string[],
+    msg: message,
+  }));
+  throw new StartupError(`${place}: ${describeIssues(issues)}`);
+}
+
+async function resolveServer(
+  server: z.output<typeof Server>,
+  workspace: string,
+  fill: (key: string, text: string) => string,
+): Promise<McpServerConfig> {
+  const atHome = (text: string) => text.replace(/^~(?=\/|$)/, () => homedir());
+  const absolute = (text: string) => (text.startsWith(EPISODE_DIR) ? text : resolve(workspace, atHome(text)));
+  const env =
+    server.envFile === undefined
+      ? {}
+      : parseEnvFile(await readTextFile(absolute(fill('envFile', server.envFile))));
+  for (const [key, value] of Object.entries(server.env)) {
+    if (value === null) delete env[key];
+    else env[key] = fill(`env.${key}`, value);
+  }
+  return {
+    command: atHome(fill('command', server.command)),
+    args: server.args.map((each, index) => fill(`args.${index}`, each)),
+    env,
+    cwd: absolute(fill('cwd', server.cwd)),
+    disabledTools: server.disabledTools,
+    rename: server.rename,
+  };
 }

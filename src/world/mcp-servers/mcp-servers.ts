@@ -1,13 +1,16 @@
-import type { Tool } from '@modelcontextprotocol/sdk/types.js';
+import { Logger, type OnModuleInit } from '@nestjs/common';
 import type { DiscoveredTool, ToolProvider } from '../../authoring/decorators.js';
 import { ToolContent } from '../../authoring/tool-content.js';
 import { ToolError } from '../../authoring/tool-error.js';
 import { StartupError } from '../../protocol/errors.js';
-import { EPISODE_DIR, replaceText, resolveConfig, type McpConfig } from './config.js';
+import { adopt, type Adopted } from './adopt.js';
+import { resolveConfig, type McpConfig, type McpServerConfig } from './config.js';
+import { EPISODE_DIR, replaceText } from './variables.js';
 import { Workspace } from './workspace.js';
 
 /** Makes the tools of MCP servers on stdio those of an environment. Each instance gets its own processes and folder. */
-export class McpServers implements ToolProvider {
+export class McpServers implements ToolProvider, OnModuleInit {
+  readonly #warnings: string[] = [];
   readonly #config: McpConfig;
   readonly #workspaces = new WeakMap<object, Workspace>();
 
@@ -15,9 +18,12 @@ export class McpServers implements ToolProvider {
     this.#config = config;
   }
 
-  /** `config` is a configuration, or the path or URL of a JSON file that holds one. */
-  static async from(config: McpConfig | string | URL): Promise<McpServers> {
-    return new McpServers(await resolveConfig(config));
+  /** `config` is a configuration, or the path or URL of a JSON file that holds one. Its `${NAME}`s are filled in from `variables`, by default the process's. */
+  static async from(
+    config: McpConfig | string | URL,
+    variables: { get(name: string): string | undefined } = { get: (name) => process.env[name] },
+  ): Promise<McpServers> {
+    return new McpServers(await resolveConfig(config, (name) => variables.get(name)));
   }
 
   /** The folder of an environment's instance. Its servers start at their first call, so `reset` can fill it. */
@@ -27,47 +33,39 @@ export class McpServers implements ToolProvider {
 
   async discoverTools(): Promise<DiscoveredTool[]> {
     const workspace = new Workspace(this.#config);
-    const owners = new Map<string, string>();
-    const list = async (server: string) => {
+    const list = async ([server, config]: [string, McpServerConfig]) => {
       const child = await workspace.child(server);
       const tools = await child.listTools().catch((error: unknown) => {
         throw new StartupError(child.explain(error));
       });
-      return replaceText(tools, await workspace.folder(), EPISODE_DIR).map((tool) => {
-        const owner = owners.get(tool.name);
-        if (owner)
-          throw new StartupError(
-            `The MCP servers "${owner}" and "${server}" both have a tool "${tool.name}".`,
-          );
-        owners.set(tool.name, server);
-        return this.#adopt(server, tool);
-      });
+      const listed = replaceText(tools, await workspace.folder(), EPISODE_DIR);
+      return adopt(server, listed, config, (message) => this.#warnings.push(message));
     };
     try {
-      return (await Promise.all(Object.keys(this.#config.mcpServers).map(list))).flat();
+      const tools = (await Promise.all(Object.entries(this.#config.mcpServers).map(list))).flat();
+      refuseTwins(tools);
+      return tools.map((tool) => this.#callable(tool));
     } finally {
       await workspace.close();
     }
+  }
+
+  /** The log is ready only now. */
+  onModuleInit(): void {
+    for (const warning of this.#warnings) new Logger('McpServers').warn(warning);
   }
 
   release(instance: object): Promise<void> {
     return this.#workspaceOf(instance).close();
   }
 
-  #adopt(
-    server: string,
-    { name, title, description = '', inputSchema, outputSchema, annotations }: Tool,
-  ): DiscoveredTool {
+  #callable({ server, original, ...tool }: Adopted): DiscoveredTool {
     return {
-      name,
-      description,
-      inputSchema,
-      outputSchema,
-      annotations: title ? { title, ...annotations } : annotations,
+      ...tool,
       call: async (args, context, instance) => {
         const workspace = this.#workspaceOf(instance);
         const [folder, child] = await Promise.all([workspace.folder(), workspace.child(server)]);
-        const result = await child.call(name, replaceText(args, EPISODE_DIR, folder), context);
+        const result = await child.call(original, replaceText(args, EPISODE_DIR, folder), context);
         // The folder's name differs each time, and would keep an episode from being replayed.
         const { content, structuredContent, isError } = replaceText(result, folder, EPISODE_DIR);
         if (!isError) return new ToolContent(content, structuredContent);
@@ -79,5 +77,15 @@ export class McpServers implements ToolProvider {
   #workspaceOf(instance: object): Workspace {
     if (!this.#workspaces.has(instance)) this.#workspaces.set(instance, new Workspace(this.#config));
     return this.#workspaces.get(instance) as Workspace;
+  }
+}
+
+function refuseTwins(tools: Adopted[]): void {
+  for (const tool of tools) {
+    const first = tools.find(({ name }) => name === tool.name);
+    if (first === tool) continue;
+    throw new StartupError(
+      `The MCP servers "${first?.server}" and "${tool.server}" both have a tool "${tool.name}". Give one "rename": { "${tool.original}": "another_name" }, or list it in "disabledTools".`,
+    );
   }
 }

@@ -3,7 +3,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { ToolError } from '../../authoring/tool-error.js';
 import { Child } from './child.js';
-import { EPISODE_DIR, replaceText, type McpConfig, type McpServerConfig } from './config.js';
+import type { McpConfig, McpServerConfig } from './config.js';
+import { EPISODE_DIR, replaceText } from './variables.js';
 
 /** One instance's folder and processes. Each is made when it is first needed. */
 export class Workspace {

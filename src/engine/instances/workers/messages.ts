@@ -15,7 +15,7 @@ export interface WorkerSetup {
   /** The server's variables, from which a worker reads the same settings. */
   variables: Record<string, string>;
   given: string[];
-  /** One cell, which holds the id of the call that the thread is running, or 0. */
+  /** Two cells: the id of the call that the thread is running, or 0; and the bytes of its reports that are not yet read. */
   running: Int32Array;
 }
 
@@ -61,7 +61,7 @@ export function pack(error: unknown): SentError {
   return {
     is: error instanceof StartupError ? 'startup' : 'other',
     message,
-    stack: (error as Error | undefined)?.stack,
+    stack: error instanceof Error ? String(error.stack) : undefined,
   };
 }
 
@@ -80,4 +80,9 @@ export function unpack(sent: SentError): Error {
     case 'other':
       return Object.assign(new Error(sent.message), { stack: sent.stack });
   }
+}
+
+/** What a report counts for while it waits for the server's thread. */
+export function weightOf(report: Extract<FromWorker, { type: 'progress' | 'log' }>): number {
+  return 200 + (report.type === 'log' ? report.json : (report.message ?? '')).length;
 }

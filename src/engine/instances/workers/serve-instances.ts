@@ -3,16 +3,24 @@ import { toJson } from '../../../protocol/json.js';
 import { Call, Interruption, type Reporter } from '../call.js';
 import type { EpisodeStart, Instance } from '../hosting.js';
 import type { LocalHost } from '../local-instance.js';
-import { pack, type FromWorker, type ToWorker } from './messages.js';
+import { pack, weightOf, type FromWorker, type ToWorker } from './messages.js';
+
+const MAX_UNREAD_BYTES = 16 * 2 ** 20;
 
 /** A worker's side: runs the calls that arrive on `port`, until it is told to stop. */
 export function serveInstances(port: MessagePort, host: LocalHost, running: Int32Array): Promise<void> {
   const instances = new Map<number, Instance>();
   const calls = new Map<number, Call>();
   const send = (message: FromWorker) => port.postMessage(message);
+  const isBehind = () => Atomics.load(running, 1) > MAX_UNREAD_BYTES;
+  const report = (message: Parameters<typeof weightOf>[0]) => {
+    send(message);
+    Atomics.add(running, 1, weightOf(message));
+  };
   const reporterOf = (id: number): Reporter => ({
-    progress: (progress, total, message) => send({ type: 'progress', id, progress, total, message }),
-    log: (level, data) => send({ type: 'log', id, level, json: toJson(data) }),
+    progress: (progress, total, message) =>
+      void (isBehind() || report({ type: 'progress', id, progress, total, message })),
+    log: (level, data) => void (isBehind() || report({ type: 'log', id, level, json: toJson(data) })),
   });
 
   async function run({ id, instance: key, method, args, caller, reports }: ToWorker & { type: 'call' }) {

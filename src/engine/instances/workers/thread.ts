@@ -1,9 +1,17 @@
 import { Worker } from 'node:worker_threads';
 import type { Settings } from '../../../config/settings.js';
 import { messageOf } from '../../../protocol/errors.js';
+import { parseExact } from '../../../protocol/json.js';
 import { INFRASTRUCTURE, type Call, type Interruption } from '../call.js';
 import { InstanceLost } from '../hosting.js';
-import { unpack, type FromWorker, type Method, type ToWorker, type WorkerSetup } from './messages.js';
+import {
+  unpack,
+  weightOf,
+  type FromWorker,
+  type Method,
+  type ToWorker,
+  type WorkerSetup,
+} from './messages.js';
 
 /** How long past a deadline a thread may stay deaf. */
 const GRACE_MS = 1000;
@@ -26,7 +34,7 @@ export class Thread {
   readonly ready: Promise<void>;
   private readonly worker: Worker;
   private readonly exited: Promise<void>;
-  private readonly running = new Int32Array(new SharedArrayBuffer(4));
+  private readonly running = new Int32Array(new SharedArrayBuffer(8));
   private readonly pending = new Map<number, Pending>();
   private lastId = 0;
   private lost?: InstanceLost;
@@ -112,12 +120,14 @@ export class Thread {
   }
 
   private receive(message: Extract<FromWorker, { id: number }>): void {
+    if (message.type === 'progress' || message.type === 'log')
+      Atomics.sub(this.running, 1, weightOf(message));
     const pending = this.pending.get(message.id);
     if (!pending) return;
     const { reporter } = pending.call;
     if (message.type === 'progress')
       return reporter?.progress(message.progress, message.total, message.message);
-    if (message.type === 'log') return reporter?.log(message.level, JSON.parse(message.json));
+    if (message.type === 'log') return reporter?.log(message.level, parseExact(message.json));
     this.pending.delete(message.id);
     if (message.type === 'value') pending.resolve(message.value);
     else pending.reject(unpack(message.error));

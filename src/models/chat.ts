@@ -1,0 +1,44 @@
+import { isFields, type Fields } from '../protocol/wire.js';
+
+// OpenAI's chat completions, as much of them as is used here.
+
+export interface Message extends Fields {
+  role: 'system' | 'user' | 'assistant' | 'tool';
+}
+
+export interface FunctionTool {
+  type: 'function';
+  function: { name: string; description: string; parameters: Fields };
+}
+
+export interface ChatRequest {
+  messages: readonly object[];
+  tools?: FunctionTool[];
+  temperature?: number;
+  maxTokens?: number;
+}
+
+export interface Completion {
+  /** As it came, with whatever the provider added, such as `reasoning_content`. Some want all of it back. */
+  message: Message;
+  /** Its text, without any reasoning. */
+  text: string;
+  /** Set where the reply is only part of one: `length` or `content_filter`. */
+  cutShort?: string;
+}
+
+/** Undefined where `body` holds no message. */
+export function readCompletion(body: unknown): Completion | undefined {
+  const choice: unknown = isFields(body) && Array.isArray(body.choices) ? body.choices[0] : undefined;
+  if (!isFields(choice) || !isFields(choice.message)) return undefined;
+  const { message, finish_reason: reason } = choice;
+  const parts = [message.content]
+    .flat()
+    .map((part) => (isFields(part) && /^(output_)?text$/.test(String(part.type)) ? part.text : part));
+  return {
+    message: { ...message, role: 'assistant' },
+    text: parts.filter((part) => typeof part === 'string').join(''),
+    cutShort:
+      reason === 'length' || reason === 'model_length' || reason === 'content_filter' ? reason : undefined,
+  };
+}
