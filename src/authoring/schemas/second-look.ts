@@ -89,7 +89,8 @@ export function withoutRounding(input: unknown, checked: Checked, faults: ErrorO
   const issues = faults
     .filter(
       ({ keyword, data }) =>
-        keyword === 'type' && /^\s*-?\d{16,1000}\s*$/.test(typeof data === 'object' ? '' : String(data)),
+        keyword === 'type' &&
+        (typeof data === 'bigint' || (typeof data === 'string' && /^\s*-?\d{16,1000}\s*$/.test(data))),
     )
     .map((fault) => ({ ...ajvIssue(fault), given: BigInt(fault.data as string) }))
     .filter(({ loc, given }) => {
