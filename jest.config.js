@@ -31,6 +31,7 @@ const shared = {
   extensionsToTreatAsEsm: ['.ts'],
   moduleNameMapper: {
     '^openenv-nest$': '<rootDir>/src/index.ts',
+    '^openenv-nest/postgres$': '<rootDir>/src/world/postgres/index.ts',
     '^openenv-nest/(client|testing)$': '<rootDir>/src/$1/index.ts',
     '^(\\.{1,2}/.*)\\.js$': ['$1.js', '$1.ts'],
   },

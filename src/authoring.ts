@@ -40,3 +40,4 @@ export { gate, sequence, weightedSum } from './authoring/rubrics/rubric.js';
 export type { Grade, Grader, Rubric, RubricContext } from './authoring/rubrics/rubric.js';
 export type { McpConfig, McpServerConfig } from './world/mcp-servers/config.js';
 export { McpServers } from './world/mcp-servers/mcp-servers.js';
+export { Clock } from './world/clock/clock.js';

@@ -26,7 +26,7 @@ try {
   );
   const app = await NestFactory.createApplicationContext(module, { abortOnError: false, logger: false });
   app.useLogger(nestLogger(log));
-  await serveInstances(port, new LocalHost(app.get(Definition), settings.maxResultBytes), running);
+  await serveInstances(port, new LocalHost(app.get(Definition), settings), running);
   await app.close();
 } catch (error) {
   port.postMessage({ type: 'unfit', error: pack(error) } satisfies FromWorker);

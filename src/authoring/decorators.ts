@@ -49,6 +49,8 @@ export interface EnvironmentOptions {
    * A `useClass` fake is built for each episode. `useValue` and `useFactory` give one for all.
    */
   fakes?: Override[];
+  /** In simulation, gives each episode its own time, from `start` (ISO 8601, with an offset) and `stepS` later before each step. */
+  clock?: { start: string | Date; stepS?: number };
   /** Tokens of those `providers` that implement `ToolProvider`. */
   toolProviders?: InjectionToken[];
   /** Refuse `/mcp` calls that carry no session, where a one-off instance would mislead: always, or in one mode. */

@@ -32,6 +32,12 @@ export interface Actor {
 
 export type LogLevel = 'debug' | 'info' | 'notice' | 'warning' | 'error' | 'critical' | 'alert' | 'emergency';
 
+/**
+ * Runs `run`, and records what it gives or throws with the step. A replay or fork takes that from the record.
+ * The value is a copy, as data: JSON's types, and `Date`, `bigint`, `Map`, `Set` and `undefined`.
+ */
+export type Effect = <T>(name: string, run: () => Awaitable<T>) => Promise<T>;
+
 /** The second argument of a resource or a prompt. */
 export interface ReadContext {
   /** Fires at the deadline, or when the caller cancels. */
@@ -41,6 +47,7 @@ export interface ReadContext {
 
 /** The second argument of a tool or of `step`. */
 export interface ToolContext extends ReadContext {
+  readonly effect: Effect;
   /** The episode's seeded generator. */
   readonly rng: Rng;
   /** Tells an MCP client that asked for it how far the call has come. */
@@ -53,6 +60,7 @@ export interface ToolContext extends ReadContext {
 export interface ResetContext<Task = unknown, Options = Fields> {
   readonly rng: Rng;
   readonly seed: Seed;
+  readonly effect: Effect;
   /** Frozen, since episodes share it. Undefined where the environment has no tasks. */
   readonly task: Task;
   /** The options that `resetOptions` declares, after validation. */
@@ -73,6 +81,8 @@ export interface ScoredStep<
   readonly observation: Observation;
   /** Set when the server is ending the episode with this step. */
   readonly endReason?: Exclude<EndReason, 'terminated' | 'error'>;
+  /** A rescore runs these again. */
+  readonly effect: Effect;
   readonly signal: AbortSignal;
 }
 

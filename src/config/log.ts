@@ -9,13 +9,21 @@ import type { Settings } from './settings.js';
 /** Matches the id in a message made by `Log.hide`. */
 export const ERROR_ID = /\(error id: [\da-f]{12}\)/g;
 
+// Taken before an episode's clock can stand in for it.
+const realNow = Date.now;
+
 /** One server's log, on standard error. */
 export class Log {
   readonly logger: Logger;
 
   constructor({ logLevel, logFormat, replica }: Settings) {
     this.logger = pino(
-      { level: logLevel, base: { replica }, formatters: { level: (level) => ({ level }) } },
+      {
+        level: logLevel,
+        base: { replica },
+        timestamp: () => `,"time":${realNow()}`,
+        formatters: { level: (level) => ({ level }) },
+      },
       logFormat === 'pretty'
         ? pretty({ destination: 2, sync: true, ignore: 'replica' })
         : destination({ fd: 2, sync: true }),

@@ -1,5 +1,7 @@
+import { createHash } from 'node:crypto';
 import { messageOf, quote } from '../protocol/errors.js';
 import { toJson } from '../protocol/json.js';
+import { ambientEffect, expectAmbientEffects } from '../world/effects/effect.js';
 import { ModelClient } from './model-client.js';
 
 export interface ChatModelOptions {
@@ -29,12 +31,21 @@ export class ChatModel {
     if (!/^https?:\/\//i.test(options.url) || !options.model)
       throw new TypeError('ChatModel needs an http or https url, and a model');
     const { url, model, apiKey, timeoutS = 60, retries = 2 } = options;
+    expectAmbientEffects();
     this.#options = options;
     this.#client = new ModelClient({ url, model, apiKey, timeoutS, retries });
   }
 
-  /** The model's next message. It rejects where there is none, or only part of one. */
-  async reply(messages: readonly ChatMessage[], signal?: AbortSignal): Promise<string> {
+  /** The model's next message. It rejects where there is none, or only part of one. In an episode it is an effect, which a replay takes from the record. */
+  reply(messages: readonly ChatMessage[], signal?: AbortSignal): Promise<string> {
+    const key = createHash('sha256')
+      .update(toJson([this.#options.model, messages]))
+      .digest('hex')
+      .slice(0, 16);
+    return ambientEffect('ChatModel', key, () => this.#ask(messages, signal));
+  }
+
+  async #ask(messages: readonly ChatMessage[], signal?: AbortSignal): Promise<string> {
     const { model, temperature } = this.#options;
     const fail = (fault: string, cause?: unknown) => new Error(`Model ${quote(model)} ${fault}`, { cause });
     const { message, text, cutShort } = await this.#client

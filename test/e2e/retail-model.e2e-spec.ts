@@ -4,11 +4,11 @@ import { serve } from '../support/server.js';
 import { folderOf, smallShop } from '../support/small-shop.js';
 
 describe('retail with a model', () => {
-  let model, socket;
+  let model, server, socket;
   beforeAll(async () => {
     model = await mockModel();
     const folder = folderOf({ ...smallShop(), key: 'model-key\r\n' });
-    const server = await serve('retail', {
+    server = await serve('retail', {
       OPENENV_STEP_TIMEOUT_S: '3',
       RETAIL_DATA_DIR: folder,
       RETAIL_MODEL_URL: model.url,
@@ -47,6 +47,22 @@ describe('retail with a model', () => {
     ]);
     expect(JSON.stringify(customer)).not.toContain('polite');
     expect(judge.messages[1].content).toMatch(/The agent is polite.*All done/s);
+  });
+
+  it('replays and forks an episode without asking the model again', async () => {
+    const id = (await start(says('Ada Eze.'), says('Thanks! ###STOP###'), says('SCORE: 1'))).metadata
+      .trajectory_id;
+    await say('Your name?');
+    await say('All done.');
+    model.willAnswer(says('Another answer.'));
+    expect((await server.post(`/trajectories/${id}/replay`)).body).toMatchObject({
+      matches: true,
+      replayed_reward: 1,
+    });
+    await socket.reset({ fork_from: id, fork_step: 1 });
+    expect(model.requests).toEqual([]);
+    expect((await say('Sorry?')).observation.result.data).toBe('Another answer.');
+    expect(model.requests[0].messages.at(-2).content).toBe('Ada Eze.');
   });
 
   it('gives 0 where an assertion fails, and asks no judge where the store is wrong', async () => {

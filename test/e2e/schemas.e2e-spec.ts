@@ -17,7 +17,7 @@ describe.each(MODES)('in %s', (mode) => {
       '{"at":"2026-01-02T00:00:00.000Z"}',
     );
     expect(await textOf('book', { at: '2031-01-01T00:00:00Z' })).toBe('2031');
-    expect(await textOf('spread')).toBe('["caller","log","progress","rng","signal"]');
+    expect(await textOf('spread')).toBe('["caller","effect","log","progress","rng","signal"]');
   });
 
   it.each([streamableClient, statelessClient])('%p finds that results fit their schemas', async (connect) => {

@@ -135,6 +135,20 @@ it('opens a store of format 2, whole', async () => {
   expect((await server.post(`/trajectories/${id}/replay`)).body.matches).toBe(true);
 });
 
+it('replays the effects in a store of format 2', async () => {
+  const path = newFile();
+  copyFileSync(fixture('format-2.db'), path);
+  const server = await serve(fixture('caller.ts'), {
+    OPENENV_STORE: `sqlite:${path}`,
+    OPENENV_RETENTION_DAYS: '0',
+  });
+  const [{ id }] = (await server.get('/trajectories?environment=caller')).body.trajectories;
+  expect((await server.post(`/trajectories/${id}/replay`)).body).toMatchObject({
+    matches: true,
+    steps_replayed: 3,
+  });
+});
+
 it('reads a store of format 1 for an export, and leaves its format alone', async () => {
   const path = newFile();
   copyFileSync(fixture('format-1.db'), path);

@@ -1,11 +1,11 @@
 import { execFileSync } from 'node:child_process';
-import { statSync } from 'node:fs';
+import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import pg from 'pg';
 import { temporaryFolder } from '../support/cleanup.js';
 import { cli } from '../support/cli.js';
 import { startPostgres } from '../support/postgres.js';
-import { serve } from '../support/server.js';
+import { fixture, serve } from '../support/server.js';
 import { DICE, play, storeSuite } from '../support/store-suite.js';
 import { eventually, sleep } from '../support/wait.js';
 
@@ -25,6 +25,24 @@ const newFile = () => `sqlite:${join(temporaryFolder(), 'store.db')}`;
 
 describe('on PostgreSQL', () => {
   storeSuite(newDatabase);
+
+  // A dump of what the first release stored, and what that release gave for each trajectory.
+  it('opens a store of format 1, whole', async () => {
+    const url = await newDatabase();
+    const client = new pg.Client(url);
+    await client.connect();
+    await client.query(readFileSync(fixture('format-1.postgres.sql'), 'utf8'));
+    await client.end();
+    const stored = JSON.parse(readFileSync(fixture('format-1.postgres.json'), 'utf8'));
+    const server = await serve(DICE, { OPENENV_STORE: url, OPENENV_RETENTION_DAYS: '0' });
+    expect((await server.get('/trajectories')).body.trajectories).toHaveLength(2);
+    for (const document of stored) {
+      expect((await server.get(`/trajectories/${document.id}`)).body).toEqual(document);
+      expect((await server.post(`/trajectories/${document.id}/replay`)).body.matches).toBe(true);
+    }
+    const { replies } = await play(server, { fork_from: stored[0].id, fork_step: 1 }, 6);
+    expect(replies[0].observation.result.data.rolls).toBe(3);
+  });
 
   it('starts several servers on one empty database at once', async () => {
     const env = { OPENENV_STORE: await newDatabase() };

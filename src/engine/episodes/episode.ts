@@ -4,6 +4,7 @@ import { OpenEnvError } from '../../protocol/errors.js';
 import { addRewards } from '../../protocol/rewards.js';
 import { whole } from '../../protocol/text.js';
 import type { EndReason, Fields } from '../../protocol/wire.js';
+import { effectsOn, type EffectRecord, type Tape } from '../../world/effects/tape.js';
 import { Call, cancelled, Interruption } from '../instances/call.js';
 import {
   InstanceLost,
@@ -36,6 +37,8 @@ export class Episode {
   private telemetry?: Telemetry;
   private readonly runner: Runner;
   private closed = false;
+  /** Set once the clock has moved for the next step, with its handlers' effects. A refused action is no step, and moves it no further. */
+  private ticked?: EffectRecord[];
 
   private constructor(
     private readonly served: ServedEnvironment,
@@ -58,20 +61,24 @@ export class Episode {
       const instance = await call.within(served.settings.stepTimeoutS, served.host.create(call, start));
       return Object.assign(new Episode(served, instance, sessionId, start, id), { actor });
     } catch (error) {
+      if (error instanceof OpenEnvError && (error.kind === 'capacity' || error.kind === 'unavailable'))
+        throw error;
       throw served.log.hide(error, "The environment's constructor", { session_id: sessionId }, 'factory');
     }
   }
 
-  async reset(request: Request): Promise<Observed> {
+  async reset(request: Request): Promise<Observed & { effects?: EffectRecord[] }> {
     if (request.signal?.aborted) throw cancelled();
     if (!this.served.definition.has.reset) return { observation: '{}' };
+    const tape: Tape = { recorded: request.effects };
     const { actor, ...observed } = await this.hook(
       'reset',
       (instance, call) => instance.reset(call),
       request,
+      tape,
     );
     this.actor ??= actor;
-    return this.runner.remember(observed);
+    return this.runner.remember({ ...observed, effects: effectsOn(tape) });
   }
 
   /** Takes the counts and the last observation of a step whose state was restored rather than run. */
@@ -100,7 +107,9 @@ export class Episode {
   async step(action: StepAction, request: Request): Promise<Outcome> {
     const step = this.admit(action, request);
     try {
-      const judging = andThen(this.runner.act(action, request), (acted) => this.score(step, acted));
+      if (this.served.definition.scopes.worlds.clock) await this.tick(step);
+      step.isActing = true;
+      const judging = andThen(this.runner.act(action, request, step), (acted) => this.score(step, acted));
       if (isThenable(judging)) await judging;
     } catch (error) {
       this.failStep(step, error);
@@ -116,12 +125,14 @@ export class Episode {
     name: string,
     run: (instance: Instance, call: Call) => Awaitable<T>,
     request?: Request,
+    tape?: Tape,
   ): Promise<T> {
     try {
       return await this.runner.guarded(
         this.served.settings.stepTimeoutS,
         (call) => run(this.runner.instance, call),
         request,
+        tape,
       );
     } catch (error) {
       if (error instanceof Interruption && error.reason === 'cancelled') throw cancelled();
@@ -163,6 +174,12 @@ export class Episode {
     return new Step(action, request, this.actor ?? request.caller, this.recording !== undefined);
   }
 
+  private async tick(step: Step): Promise<void> {
+    if (this.ticked) step.made = [...this.ticked];
+    else await this.runner.tick(step);
+    this.ticked = [...(step.made ?? [])];
+  }
+
   /** A step is numbered only now, so that steps made inside an open action come before it. */
   private score(step: Step, acted: Acted): Awaitable<void> {
     const { action } = step;
@@ -170,12 +187,15 @@ export class Episode {
     const endReason = this.serverEnds(action, acted, index);
     step.acted = acted;
     const judgement = this.served.definition.has.score
-      ? this.runner.score({
-          index,
-          endReason,
-          action: action.type === 'typed' ? undefined : action,
-          observation: acted.observation,
-        })
+      ? this.runner.score(
+          {
+            index,
+            endReason,
+            action: action.type === 'typed' ? undefined : action,
+            observation: acted.observation,
+          },
+          step,
+        )
       : UNSCORED;
     return andThen(judgement, (judged) => {
       step.judgement = judged;
@@ -187,13 +207,14 @@ export class Episode {
   /** A refused action is no step. Any other exception ends the episode. */
   private failStep(step: Step, error: unknown): void {
     const context = this.logContext(step.request);
-    const refusal = step.acted ? undefined : refusalOf(this.served, error, context);
+    const refusal = step.acted || !step.isActing ? undefined : refusalOf(this.served, error, context);
     if (refusal) throw refusal;
     step.failure = this.fail(this.served.log.hide(error, step.acted ? 'score' : 'The step', context));
   }
 
   private record(step: Step): Promise<void> | undefined {
     this.stepCount++;
+    this.ticked = undefined;
     this.totalReward = addRewards(this.totalReward, step.judgement.reward ?? 0);
     if (step.acted?.isToolError) this.toolErrors++;
     step.end(this.endReason);

@@ -1,6 +1,7 @@
 import type { Caller } from '../../authoring/hooks.js';
 import type { Text } from '../../protocol/text.js';
 import type { EndReason, Fields, Mode } from '../../protocol/wire.js';
+import type { EffectRecord } from '../../world/effects/tape.js';
 import type { EpisodeStart } from '../instances/hosting.js';
 
 /** The door by which an action came. `local` is the testing kit and the command line. */
@@ -18,6 +19,7 @@ export interface StepRecord {
   toolErrors?: number;
   /** Set where the step was sent with a deadline of its own. */
   timeoutS?: number;
+  effects?: EffectRecord[];
   endReason?: EndReason;
   /** Why the step failed, where `endReason` is `error`. */
   error?: string;

@@ -83,6 +83,7 @@ export async function rerun(
         caller: step.caller ?? INFRASTRUCTURE,
         transport: 'local',
         timeoutS: step.timeoutS,
+        effects: step.effects?.filter(({ phase }) => !(judgeAgain && phase === 'score')),
         signal,
       };
       let outcome: Outcome;

@@ -1,5 +1,6 @@
 import { isThenable, type Awaitable, type Caller } from '../../authoring/hooks.js';
 import type { Fields } from '../../protocol/wire.js';
+import type { EffectRecord, Tape } from '../../world/effects/tape.js';
 import { Call, Interruption, type Reporter } from '../instances/call.js';
 import type { Instance, Judgement, Observed, StepToScore } from '../instances/hosting.js';
 import type { ServedEnvironment } from '../registry/served-environment.js';
@@ -18,6 +19,8 @@ export interface Request {
   /** Fires when the caller cancels. */
   signal?: AbortSignal;
   reporter?: Reporter;
+  /** In a replay or fork, the step's recorded effects. */
+  effects?: EffectRecord[];
 }
 
 /** Calls one instance, within deadlines, and lets the call in flight be cancelled. */
@@ -36,7 +39,13 @@ export class Runner {
     for (const call of this.running) call.abort(new Interruption('cancelled'));
   }
 
-  act(action: StepAction, request: Request): Awaitable<Acted> {
+  /** Its handlers are the environment's code, and no caller's doing, so no caller can cancel them. */
+  tick(tape: Tape): Awaitable<void> {
+    const call = new Call(this.episode.actor, undefined, tape);
+    return call.within(this.served.settings.stepTimeoutS, this.instance.tick(call));
+  }
+
+  act(action: StepAction, request: Request, tape: Tape): Awaitable<Acted> {
     const { definition, settings } = this.served;
     // A class with no tools has a `score` that expects an observation of its own type.
     if (action.type === 'finish')
@@ -48,6 +57,7 @@ export class Runner {
             request.timeoutS ?? settings.stepTimeoutS,
             (call) => this.instance.step(call, action.fields),
             request,
+            tape,
           ),
         (observed) => this.remember(observed),
         (error) => {
@@ -64,20 +74,26 @@ export class Runner {
     if (refusal) return toolRefused(name, refusal.message);
     const timeoutS = request.timeoutS ?? tool.timeoutS ?? settings.stepTimeoutS;
     return settle(
-      () => this.guarded(timeoutS, (call) => this.instance.callTool(call, name, action.arguments), request),
+      () =>
+        this.guarded(timeoutS, (call) => this.instance.callTool(call, name, action.arguments), request, tape),
       (result) => toolSucceeded(name, result),
       (error) => toolThrew(this.served, name, error, this.episode.logContext(request)),
     );
   }
 
   /** No caller can cancel this: a step that was taken gets judged. */
-  score(step: StepToScore): Awaitable<Judgement> {
-    const call = new Call();
+  score(step: StepToScore, tape: Tape): Awaitable<Judgement> {
+    const call = new Call(undefined, undefined, tape);
     return call.within(this.served.settings.stepTimeoutS, this.instance.score(call, step));
   }
 
-  guarded<T>(timeoutS: number, run: (call: Call) => Awaitable<T>, request?: Request): Awaitable<T> {
-    const call = new Call(this.episode.actor ?? request?.caller, request?.reporter);
+  guarded<T>(
+    timeoutS: number,
+    run: (call: Call) => Awaitable<T>,
+    request?: Request,
+    tape?: Tape,
+  ): Awaitable<T> {
+    const call = new Call(this.episode.actor ?? request?.caller, request?.reporter, tape);
     const work = call.within(timeoutS, run(call));
     if (!isThenable(work)) return work;
     this.running.add(call);

@@ -1,5 +1,6 @@
 import { isThenable, type Awaitable, type Caller, type LogLevel } from '../../authoring/hooks.js';
 import { OpenEnvError } from '../../protocol/errors.js';
+import type { Tape } from '../../world/effects/tape.js';
 
 export const INFRASTRUCTURE: Caller = Object.freeze({
   kind: 'infrastructure',
@@ -41,6 +42,8 @@ export class Call {
   constructor(
     readonly caller: Caller = INFRASTRUCTURE,
     readonly reporter?: Reporter,
+    /** The effects of the step that this call is part of. */
+    readonly tape?: Tape,
   ) {}
 
   get signal(): AbortSignal {

@@ -1,11 +1,18 @@
-import type { ReadContext, ScoredStep, ToolContext } from '../../authoring/hooks.js';
+import type { Effect, ReadContext, ScoredStep, ToolContext } from '../../authoring/hooks.js';
 import type { Rng } from '../../authoring/rng.js';
 import { parseExact } from '../../protocol/json.js';
 import { whole } from '../../protocol/text.js';
+import { runEffect } from '../../world/effects/effect.js';
+import type { Phase } from '../../world/phase.js';
+import { outside } from '../../world/world.js';
 import type { Call } from './call.js';
 import type { StepToScore } from './hosting.js';
 
 // Own getters, so that a hook pays only for what it reads, and `{ ...context }` keeps them.
+
+export function effectOf({ tape }: Call, phase: Phase): Effect {
+  return (name, run) => runEffect({ tape, phase }, name, run);
+}
 
 export function readContext(call: Call): ReadContext {
   return {
@@ -20,8 +27,9 @@ export function toolContext(call: Call, rng: Rng): ToolContext {
   return {
     caller: call.caller,
     rng,
-    progress: (progress, total, message) => call.reporter?.progress(progress, total, message),
-    log: (level, data) => call.reporter?.log(level, data),
+    effect: effectOf(call, 'act'),
+    progress: (progress, total, message) => outside(() => call.reporter?.progress(progress, total, message)),
+    log: (level, data) => outside(() => call.reporter?.log(level, data)),
     get signal() {
       return call.signal;
     },
@@ -34,6 +42,7 @@ export function scoredStep(call: Call, step: StepToScore, action: unknown): Scor
     index: step.index,
     endReason: step.endReason,
     action,
+    effect: effectOf(call, 'score'),
     get observation() {
       return (observation ??= parseExact(whole(step.observation)));
     },

@@ -45,6 +45,8 @@ export interface Snapshot {
 /** An environment's instance, in this thread or another. It only runs the author's code: `Episode` has the rules. */
 export interface Instance {
   reset(call: Call): Awaitable<Reset>;
+  /** Moves the episode's clock on by one step's time. */
+  tick(call: Call): Awaitable<void>;
   callTool(call: Call, name: string, args: Fields): Awaitable<ToolValue>;
   step(call: Call, action: Fields): Awaitable<Observed>;
   score(call: Call, step: StepToScore): Awaitable<Judgement>;
@@ -52,7 +54,8 @@ export interface Instance {
   state(call: Call): Awaitable<string>;
   readResource(call: Call, uri: string): Awaitable<ResourceContents>;
   getPrompt(call: Call, name: string, args: Fields): Awaitable<Fields>;
-  snapshot(call: Call): Awaitable<Snapshot>;
+  /** Undefined where the instance has state outside its class, so that only its steps can give a fork. */
+  snapshot(call: Call): Awaitable<Snapshot | undefined>;
   restore(call: Call, snapshot: Snapshot): Awaitable<void>;
   close(call: Call): Awaitable<void>;
 }
@@ -63,5 +66,5 @@ export abstract class Host {
   abstract stop(): Awaitable<void>;
 }
 
-/** The thread that held an instance is gone. */
+/** The thread that held an instance is gone, or its database is. */
 export class InstanceLost extends Error {}

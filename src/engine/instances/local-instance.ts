@@ -7,6 +7,7 @@ import {
 } from '../../authoring/hooks.js';
 import { SeededRng } from '../../authoring/rng.js';
 import { withoutExcluded } from '../../authoring/schemas/exclude.js';
+import { Settings } from '../../config/settings.js';
 import { toJson, valueToJson } from '../../protocol/json.js';
 import { isFields, type Fields } from '../../protocol/wire.js';
 import type { Definition } from '../registry/definition.js';
@@ -15,7 +16,8 @@ import type { Scope } from '../registry/scopes.js';
 import type { CompiledTool } from '../registry/tools.js';
 import { callerOf } from './actor.js';
 import type { Call } from './call.js';
-import { readContext, scoredStep, toolContext } from './contexts.js';
+import { effectOf, readContext, scoredStep, toolContext } from './contexts.js';
+import { framed } from './framed.js';
 import { encodeResult, judge, observe } from './hook-results.js';
 import {
   Host,
@@ -33,33 +35,30 @@ import { ResultLimit } from './result-limit.js';
 import type { ToolValue } from './tool-value.js';
 import { validate } from './validate.js';
 
+/** How long a reset waits for a database's copy. */
+const MAX_WAIT_S = 10;
+
 /** Hosts instances in the calling thread. */
 export class LocalHost extends Host {
   constructor(
     private readonly definition: Definition,
-    private readonly maxResultBytes: number,
+    private readonly settings: Settings,
   ) {
     super();
   }
 
   create(call: Call, start: EpisodeStart): Awaitable<Instance> {
-    return andThen(this.definition.scopes.open(call.caller), (scope) => {
-      const instance = new LocalInstance(this.definition, scope, start, new ResultLimit(this.maxResultBytes));
-      return scope.fakes ? inScope(instance, scope) : instance;
+    const { stepTimeoutS, maxResultBytes } = this.settings;
+    const waitMs = Math.min(MAX_WAIT_S, stepTimeoutS * 0.8) * 1000;
+    return andThen(this.definition.scopes.open(call.caller, start.seed, waitMs), (scope) => {
+      // Its caller has given up, and so will never close it.
+      if (call.interruption) void scope.world.end();
+      const instance = new LocalInstance(this.definition, scope, start, new ResultLimit(maxResultBytes));
+      return scope.isFramed ? framed(instance, scope.world) : instance;
     });
   }
 
   stop(): void {}
-}
-
-/** Runs every method of `instance` inside its scope. */
-function inScope(instance: Instance, scope: Scope): Instance {
-  return new Proxy(instance, {
-    get: (target, key) => {
-      const method = Reflect.get(target, key) as ((...args: unknown[]) => unknown) | undefined;
-      return method && ((...args: unknown[]) => scope.run(() => method.apply(target, args)));
-    },
-  });
 }
 
 class LocalInstance implements Instance {
@@ -80,6 +79,10 @@ class LocalInstance implements Instance {
   async reset(call: Call): Promise<Reset> {
     const { value, actor } = await this.begin(call, (context) => this.target.reset?.(context));
     return { ...this.observe('reset', value ?? {}), actor };
+  }
+
+  async tick(): Promise<void> {
+    await this.scope.world.time?.advance(this.definition.scopes.worlds.clock?.stepS ?? 0);
   }
 
   callTool(call: Call, name: string, args: Fields): Awaitable<ToolValue> {
@@ -130,7 +133,8 @@ class LocalInstance implements Instance {
     return this.limit.check(prompt, toJson(prompt));
   }
 
-  async snapshot(): Promise<Snapshot> {
+  async snapshot(): Promise<Snapshot | undefined> {
+    if (this.definition.scopes.hasOwnWorld) return undefined;
     return { saved: structuredClone(await this.target.snapshot?.()), rng: this.rng.save() };
   }
 
@@ -139,7 +143,15 @@ class LocalInstance implements Instance {
     this.rng.load(rng);
   }
 
-  async close(): Promise<void> {
+  async close(call: Call): Promise<void> {
+    const { world, isFramed } = this.scope;
+    if (!isFramed) return this.release();
+    // Also where the class's own `close` never returns.
+    call.signal.addEventListener('abort', () => void world.end());
+    await this.release().finally(() => world.end());
+  }
+
+  private async release(): Promise<void> {
     try {
       await this.target.close?.();
     } finally {
@@ -170,6 +182,7 @@ class LocalInstance implements Instance {
     const context: ResetContext<unknown, unknown> = {
       rng: this.rng,
       seed,
+      effect: effectOf(call, 'act'),
       task: await tasks?.valueOf(task),
       // A copy, since the options as they were sent are still to be recorded.
       options: schemas.resetOptions

@@ -2,6 +2,7 @@ import { Scope, type FactoryProvider, type InjectionToken } from '@nestjs/common
 import type { EnvironmentOptions, Override } from '../../authoring/decorators.js';
 import { quote, StartupError } from '../../protocol/errors.js';
 import type { Mode } from '../../protocol/wire.js';
+import { Clock } from '../../world/clock/clock.js';
 import { nameOfToken } from './dependencies.js';
 import type { EpisodeFake } from './episode-fake.js';
 import { Extent } from './extent.js';
@@ -9,6 +10,7 @@ import { Replacer } from './fakes.js';
 import { scopeForTransients } from './maker.js';
 import type { GraphModule, ModuleGraph } from './module-graph.js';
 import { refuseProductionOnly } from './production-only.js';
+import { Worlds } from './worlds.js';
 
 export interface AssemblyPlan {
   options: EnvironmentOptions;
@@ -18,6 +20,7 @@ export interface AssemblyPlan {
   /** The providers that each instance is made from. */
   parts: FactoryProvider[];
   overrides: Override[];
+  worlds: Worlds;
 }
 
 /** Fits an environment's modules to its mode, between Nest's scan and its first provider. */
@@ -25,12 +28,15 @@ export class Assembler {
   readonly warnings: string[] = [];
   episodeFakes: EpisodeFake[] = [];
   private checkBuilt?: () => void;
+  private extent?: Extent;
 
-  constructor(private readonly plan: AssemblyPlan) {}
+  constructor(readonly plan: AssemblyPlan) {}
 
   assemble(graph: ModuleGraph, own: GraphModule): void {
     const { options, mode, parts, overrides } = this.plan;
     const extent = new Extent(graph, own, `environment ${quote(String(options.name))}`);
+    this.extent = extent;
+    extent.offer(Clock);
     const isReplaced = (token: InjectionToken, by: Override[]) => by.some(({ provide }) => provide === token);
     const fakes = mode === 'simulation' ? (options.fakes ?? []) : [];
     for (const token of this.plan.provided) if (!isReplaced(token, fakes)) this.warnOfTwin(extent, token);
@@ -48,6 +54,12 @@ export class Assembler {
     const real = mode === 'simulation' ? extent.providers().filter((each) => !replacer.added.has(each)) : [];
     this.checkBuilt = () => refuseProductionOnly(real, extent.name);
     this.checkBuilt();
+    this.plan.worlds.beginStart();
+  }
+
+  /** What the environment's providers have turned out to be. */
+  built(): unknown[] {
+    return this.extent?.providers().map(({ instance }) => instance as unknown) ?? [];
   }
 
   /** Once every provider is built, since a factory under another token may have made a `@ProductionOnly` class. */

@@ -11,6 +11,7 @@ import { facetsOf, propertiesOf } from '../../authoring/schemas/subschemas.js';
 import type { Tasks } from '../../authoring/tasks/tasks.js';
 import { quote, StartupError } from '../../protocol/errors.js';
 import type { Fields, Mode } from '../../protocol/wire.js';
+import { expectAmbientEffects } from '../../world/effects/effect.js';
 import { callableMethod, type Callable } from './members.js';
 import { Prompts } from './prompts.js';
 import { Resources } from './resources.js';
@@ -65,6 +66,8 @@ export class Definition {
     tasks,
   }: DefinitionParts) {
     const prototype = target.prototype as Hooks;
+    // A model that a tool makes only when it runs would come too late for the first episode.
+    if (/\bChatModel\b/.test(String(target))) expectAmbientEffects();
     this.options = options;
     this.name = options.name;
     this.version = options.version ?? '1.0.0';
@@ -82,8 +85,7 @@ export class Definition {
     this.requiresSession = options.requiresSession === true || options.requiresSession === mode;
     this.maxSteps = this.episodic ? options.maxSteps : undefined;
     const uses = (hook: keyof Hooks) => this.episodic && typeof prototype[hook] === 'function';
-    // `snapshot` can't save what an episode's own fakes hold, so such an episode forks by running its steps again.
-    const snapshot = uses('snapshot') && !scopes.hasOwnFakes;
+    const snapshot = uses('snapshot');
     this.has = { reset: uses('reset'), step: uses('step'), score: uses('score'), snapshot };
     for (const key of ['action', 'observation', 'state', 'resetOptions'] as const) {
       const schema = options[key];

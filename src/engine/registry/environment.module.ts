@@ -2,6 +2,8 @@ import {
   Module,
   type DynamicModule,
   type FactoryProvider,
+  type OnApplicationBootstrap,
+  type OnApplicationShutdown,
   type OnModuleInit,
   type Provider,
   type Type,
@@ -17,6 +19,7 @@ import type { Hooks } from '../../authoring/hooks.js';
 import { Tasks, type TaskProvider } from '../../authoring/tasks/tasks.js';
 import { StartupError } from '../../protocol/errors.js';
 import type { Mode } from '../../protocol/wire.js';
+import { Clock } from '../../world/clock/clock.js';
 import { Assembler } from './assembler.js';
 import { configProvider, OuterConfigModule } from './config.js';
 import { Definition } from './definition.js';
@@ -25,6 +28,7 @@ import { checkFakes } from './fakes.js';
 import { makerOf, type Maker } from './maker.js';
 import { beforeInstances } from './module-graph.js';
 import { Scopes, type InstanceParts } from './scopes.js';
+import { Worlds } from './worlds.js';
 
 export interface Extras {
   /** The names of the variables that were given to this server alone. */
@@ -34,7 +38,7 @@ export interface Extras {
 
 /** Holds an environment's providers, and exports its `Definition`. */
 @Module({})
-export class EnvironmentModule implements OnModuleInit {
+export class EnvironmentModule implements OnModuleInit, OnApplicationBootstrap, OnApplicationShutdown {
   constructor(private readonly assembler: Assembler) {}
 
   static for(
@@ -62,7 +66,8 @@ export class EnvironmentModule implements OnModuleInit {
       }),
     };
     const provided = providers.map((each) => (typeof each === 'function' ? each : each?.provide));
-    const assembler = new Assembler({ options, mode, provided, parts: [maker, parts], overrides });
+    const worlds = new Worlds(options, mode);
+    const assembler = new Assembler({ worlds, options, mode, provided, parts: [maker, parts], overrides });
 
     const definition: Provider = {
       provide: Definition,
@@ -77,7 +82,7 @@ export class EnvironmentModule implements OnModuleInit {
           mode,
           toolProviders,
           target,
-          scopes: new Scopes(moduleRef, parts.provide as symbol, assembler.episodeFakes),
+          scopes: new Scopes(moduleRef, parts.provide as symbol, assembler.episodeFakes, worlds),
           warnings: assembler.warnings,
           discovered: (await Promise.all(toolProviders.map(async (each) => each.discoverTools()))).flat(),
           tasks: source ? await Tasks.load(await source.tasks()) : undefined,
@@ -92,6 +97,7 @@ export class EnvironmentModule implements OnModuleInit {
         typeof tasks === 'function'
           ? { provide: 'openenv:tasks', useExisting: tasks }
           : { provide: 'openenv:tasks', useValue: tasks ? { tasks: () => tasks } : null },
+        Clock,
         ...enhancers,
         ...providers,
         maker,
@@ -106,5 +112,14 @@ export class EnvironmentModule implements OnModuleInit {
 
   onModuleInit(): void {
     this.assembler.verify();
+  }
+
+  /** Nest calls this after the same hook of everything that this module imports. */
+  onApplicationBootstrap(): Promise<void> {
+    return this.assembler.plan.worlds.endStart(this.assembler.built());
+  }
+
+  onApplicationShutdown(): Promise<void> {
+    return this.assembler.plan.worlds.stop();
   }
 }

@@ -1,12 +1,6 @@
-import { AsyncLocalStorage } from 'node:async_hooks';
 import type { FactoryProvider, Type } from '@nestjs/common';
+import { frames } from '../../world/world.js';
 import { makerOf, type Maker } from './maker.js';
-
-/** One episode's fakes, each built when it is first needed. */
-export type OwnFakes = Map<EpisodeFake, Maker<object>>;
-
-/** Node turns it on at the first `run`, so a class with no such fake never slows the process's promises. */
-export const currentFakes = new AsyncLocalStorage<OwnFakes>();
 
 /** A `useClass` fake: one for each episode, behind one stand-in that every singleton can hold. */
 export class EpisodeFake {
@@ -20,7 +14,7 @@ export class EpisodeFake {
 
   /** Leads to the calling episode's fake and, outside any episode, to `spare`. */
   standIn(spare: object): object {
-    const current = () => currentFakes.getStore()?.get(this)?.() ?? spare;
+    const current = () => frames.getStore()?.world.fakes.get(this)?.() ?? spare;
     // A method that a singleton has taken off the object still finds its episode when it is called.
     const late = (method: object, key: string | symbol) =>
       new Proxy(method, {

@@ -23,6 +23,13 @@ export class Extent {
     );
   }
 
+  /** Lets every module that lacks `token` inject the environment's own. */
+  offer(token: InjectionToken): void {
+    const wrapper = this.own.providers.get(token) as Wrapper;
+    for (const module of this.modules)
+      if (!this.graph.visible(module, token)) this.graph.lend(wrapper, module);
+  }
+
   /** A class that injects a faked token must start in production too, however deep the real provider is. */
   reveal(token: InjectionToken): void {
     const real = this.ownersOf(token)[0]?.providers.get(token);

@@ -1,8 +1,12 @@
 import { Scope as NestScope } from '@nestjs/common';
 import { ContextIdFactory, type ContextId, type ModuleRef } from '@nestjs/core';
 import { andThen, type Awaitable, type Caller, type Hooks } from '../../authoring/hooks.js';
-import { currentFakes, type EpisodeFake, type OwnFakes } from './episode-fake.js';
+import type { Seed } from '../../protocol/wire.js';
+import { hasAmbientEffects } from '../../world/effects/effect.js';
+import { frames, World } from '../../world/world.js';
+import type { EpisodeFake } from './episode-fake.js';
 import type { Maker } from './maker.js';
+import { Worlds } from './worlds.js';
 
 /** What Nest's `REQUEST` gives a provider of an instance. */
 export interface ScopedRequest {
@@ -34,21 +38,19 @@ export class Scope {
   enhancers!: Enhancers;
   /** Set where a provider is built for each instance. */
   request?: ScopedRequest;
-  fakes?: OwnFakes;
+  /** Whether its calls run in frames, so that whatever they start finds `world`. */
+  isFramed = false;
+
+  constructor(readonly world: World) {}
 
   /** Makes `caller` the one that `REQUEST` shows. */
   enter(caller: Caller): void {
     if (this.request) Object.assign(this.request, { user: userOf(caller), caller });
   }
 
-  /** Whatever `job` starts, however late, reaches this instance's fakes. */
-  run<T>(job: () => T): T {
-    return this.fakes ? currentFakes.run(this.fakes, job) : job();
-  }
-
   async callFakes(hooks: typeof STARTING | typeof ENDING = ENDING): Promise<void> {
     for (const hook of hooks)
-      for (const get of this.fakes?.values() ?? []) await (get() as Lifecycle)[hook]?.();
+      for (const get of this.world.fakes.values()) await (get() as Lifecycle)[hook]?.();
   }
 }
 
@@ -61,15 +63,18 @@ export class Scopes {
     private readonly moduleRef: ModuleRef,
     private readonly partsToken: symbol,
     private readonly fakes: EpisodeFake[],
+    readonly worlds: Worlds,
   ) {}
 
-  get hasOwnFakes(): boolean {
-    return this.fakes.length > 0;
+  /** Whether an instance has state that its class's `snapshot` can't reach. */
+  get hasOwnWorld(): boolean {
+    return this.fakes.length > 0 || this.worlds.needFrames;
   }
 
-  /** Synchronous where nothing is built for an instance but the class itself. */
-  open(caller: Caller): Awaitable<Scope> {
-    const scope = new Scope();
+  /** Synchronous where nothing is built for an instance but the class itself. `waitMs` is for a database's copy. */
+  open(caller: Caller, seed: Seed, waitMs: number): Awaitable<Scope> {
+    const world = this.worlds.create(seed);
+    const scope = new Scope(world);
     let context: ContextId | undefined;
     const resolve = <T>(token: symbol): Awaitable<T> => {
       if (this.isSingleton(token)) return this.singletons.get(token) as T;
@@ -81,16 +86,25 @@ export class Scopes {
     };
     const build = () =>
       andThen(resolve<InstanceParts>(this.partsToken), ({ make, enhancers }) =>
-        Object.assign(scope, { target: make(), enhancers }),
+        Object.assign(
+          scope,
+          { target: make(), enhancers },
+          { isFramed: this.hasOwnWorld || hasAmbientEffects() },
+        ),
       );
-    if (!this.hasOwnFakes) return build();
+    if (!this.hasOwnWorld) return build();
 
-    const fakes: OwnFakes = (scope.fakes = new Map<EpisodeFake, Maker<object>>());
-    return scope.run(async () => {
-      for (const fake of this.fakes)
-        fakes.set(fake, once(await resolve<Maker<object>>(fake.maker.provide as symbol)));
-      await scope.callFakes(STARTING);
-      return build();
+    return frames.run({ world, phase: 'build' }, async () => {
+      try {
+        await this.worlds.enter(world, waitMs);
+        for (const fake of this.fakes)
+          world.fakes.set(fake, once(await resolve<Maker<object>>(fake.maker.provide as symbol)));
+        await scope.callFakes(STARTING);
+        return await build();
+      } catch (error) {
+        await world.end();
+        throw error;
+      }
     });
   }
 

@@ -197,11 +197,8 @@ export class Session {
       if (episode?.recording?.id !== trajectoryId || !isRepeatable(episode)) return undefined;
       if (step !== undefined && step !== episode.stepCount) return undefined;
       try {
-        return {
-          step: episode.stepCount,
-          actor: episode.actor,
-          snapshot: await episode.hook('snapshot', (instance, call) => instance.snapshot(call)),
-        };
+        const snapshot = await episode.hook('snapshot', (instance, call) => instance.snapshot(call));
+        return snapshot && { step: episode.stepCount, actor: episode.actor, snapshot };
       } catch (error) {
         // Its worker is gone, but its record is not.
         if (episode.failure) return undefined;

@@ -30,7 +30,7 @@ export class SessionsModule {
       {
         provide: Host,
         inject: [Definition],
-        useFactory: (definition: Definition) => new LocalHost(definition, settings.maxResultBytes),
+        useFactory: (definition: Definition) => new LocalHost(definition, settings),
       },
       ...ports,
       ServedEnvironment,

@@ -74,6 +74,7 @@ function nativeLine(archive: Archive, summary: SummaryRow): AsyncGenerator<strin
       metadata = {},
       caller = null,
       error = '',
+      effects = [],
     } = parseExact(details) as StepDetails;
     const texts = JSON.stringify({
       index: idx,
@@ -81,6 +82,7 @@ function nativeLine(archive: Archive, summary: SummaryRow): AsyncGenerator<strin
       observation: whole(observation),
       metadata: toJson(metadata),
       caller: JSON.stringify(caller),
+      effects: toJson(effects),
       transport,
       error,
     });

@@ -17,6 +17,7 @@ export interface StepDetails {
   /** In the episode so far. */
   tool_errors?: number;
   timeout_s?: number;
+  effects?: StepRecord['effects'];
   caller?: StepRecord['caller'];
 }
 
@@ -37,6 +38,7 @@ export function toStepRow(step: StepRecord, start: EpisodeStart): NewStepRow {
     error: step.error,
     tool_errors: step.toolErrors,
     timeout_s: step.timeoutS,
+    effects: step.effects,
     caller: step.caller,
   } satisfies StepDetails);
   const text =

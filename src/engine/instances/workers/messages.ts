@@ -7,8 +7,9 @@ import {
   type FailureDetails,
   type FailureKind,
 } from '../../../protocol/errors.js';
+import type { EffectRecord } from '../../../world/effects/tape.js';
 import { Interruption } from '../call.js';
-import type { Instance } from '../hosting.js';
+import { InstanceLost, type Instance } from '../hosting.js';
 import { ValidatorFailed } from '../validate.js';
 
 export interface WorkerSetup {
@@ -30,6 +31,7 @@ export type ToWorker =
       args: unknown[];
       caller?: Caller;
       reports: boolean;
+      recorded?: EffectRecord[];
     }
   | { type: 'abort'; id: number; reason: Interruption['reason']; message: string }
   | { type: 'stop' };
@@ -37,8 +39,8 @@ export type ToWorker =
 export type FromWorker =
   | { type: 'ready' }
   | { type: 'unfit'; error: SentError }
-  | { type: 'value'; id: number; value: unknown }
-  | { type: 'error'; id: number; error: SentError }
+  | { type: 'value'; id: number; value: unknown; effects?: EffectRecord[] }
+  | { type: 'error'; id: number; error: SentError; effects?: EffectRecord[] }
   | { type: 'progress'; id: number; progress: number; total?: number; message?: string }
   | { type: 'log'; id: number; level: LogLevel; json: string };
 
@@ -48,6 +50,7 @@ export type SentError = { message: string } & (
   | { is: 'openenv'; kind: FailureKind; details: FailureDetails }
   | { is: 'interruption'; reason: Interruption['reason'] }
   | { is: 'validator'; cause: SentError }
+  | { is: 'lost' }
   | { is: 'startup' | 'other'; stack?: string }
 );
 
@@ -57,6 +60,7 @@ export function pack(error: unknown): SentError {
   if (error instanceof OpenEnvError)
     return { is: 'openenv', message, kind: error.kind, details: error.details };
   if (error instanceof Interruption) return { is: 'interruption', message, reason: error.reason };
+  if (error instanceof InstanceLost) return { is: 'lost', message };
   if (error instanceof ValidatorFailed) return { is: 'validator', message, cause: pack(error.cause) };
   return {
     is: error instanceof StartupError ? 'startup' : 'other',
@@ -75,6 +79,8 @@ export function unpack(sent: SentError): Error {
       return new Interruption(sent.reason, sent.message);
     case 'validator':
       return new ValidatorFailed(sent.message, { cause: unpack(sent.cause) });
+    case 'lost':
+      return new InstanceLost(sent.message);
     case 'startup':
       return new StartupError(sent.message);
     case 'other':

@@ -15,6 +15,10 @@ export class RemoteInstance implements Instance {
     return this.thread.call(call, this.key, 'reset');
   }
 
+  tick(call: Call): Promise<void> {
+    return this.thread.call(call, this.key, 'tick');
+  }
+
   callTool(call: Call, name: string, args: Fields): Promise<ToolValue> {
     return this.thread.call(call, this.key, 'callTool', name, args);
   }
@@ -39,7 +43,7 @@ export class RemoteInstance implements Instance {
     return this.thread.call(call, this.key, 'getPrompt', name, args);
   }
 
-  snapshot(call: Call): Promise<Snapshot> {
+  snapshot(call: Call): Promise<Snapshot | undefined> {
     return this.thread.call(call, this.key, 'snapshot');
   }
 

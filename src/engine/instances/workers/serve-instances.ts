@@ -1,5 +1,6 @@
 import type { MessagePort } from 'node:worker_threads';
 import { toJson } from '../../../protocol/json.js';
+import { effectsOn, type Tape } from '../../../world/effects/tape.js';
 import { Call, Interruption, type Reporter } from '../call.js';
 import type { EpisodeStart, Instance } from '../hosting.js';
 import type { LocalHost } from '../local-instance.js';
@@ -23,8 +24,17 @@ export function serveInstances(port: MessagePort, host: LocalHost, running: Int3
     log: (level, data) => void (isBehind() || report({ type: 'log', id, level, json: toJson(data) })),
   });
 
-  async function run({ id, instance: key, method, args, caller, reports }: ToWorker & { type: 'call' }) {
-    const call = new Call(caller, reports ? reporterOf(id) : undefined);
+  async function run({
+    id,
+    instance: key,
+    method,
+    args,
+    caller,
+    reports,
+    recorded,
+  }: ToWorker & { type: 'call' }) {
+    const tape: Tape = { recorded };
+    const call = new Call(caller, reports ? reporterOf(id) : undefined, tape);
     calls.set(id, call);
     // It stays set through the promises that follow at once, such as those of a validator.
     if (Atomics.exchange(running, 0, id) === 0) setImmediate(() => Atomics.store(running, 0, 0));
@@ -40,9 +50,9 @@ export function serveInstances(port: MessagePort, host: LocalHost, running: Int3
           ...args,
         );
       }
-      send({ type: 'value', id, value });
+      send({ type: 'value', id, value, effects: effectsOn(tape) });
     } catch (error) {
-      send({ type: 'error', id, error: pack(error) });
+      send({ type: 'error', id, error: pack(error), effects: effectsOn(tape) });
     } finally {
       calls.delete(id);
     }

@@ -17,7 +17,7 @@ import {
 const GRACE_MS = 1000;
 /** A call that has kept its thread for this long is a reason to put new instances elsewhere. */
 const BLOCKED_MS = 20;
-const STOP_MS = 2000;
+const STOP_MS = 3000;
 
 interface Pending {
   call: Call;
@@ -85,7 +85,16 @@ export class Thread {
       if (this.lost) throw this.lost;
       const id = (this.lastId = (this.lastId % 2 ** 30) + 1);
       const caller = call.caller === INFRASTRUCTURE ? undefined : call.caller;
-      this.send({ type: 'call', id, instance, method, args, caller, reports: call.reporter !== undefined });
+      this.send({
+        type: 'call',
+        id,
+        instance,
+        method,
+        args,
+        caller,
+        reports: call.reporter !== undefined,
+        recorded: call.tape?.recorded,
+      });
       this.pending.set(id, { call, sentAt: performance.now(), resolve, reject });
       call.onAbort = ({ reason, message }: Interruption) => {
         this.send({ type: 'abort', id, reason, message });
@@ -129,6 +138,8 @@ export class Thread {
       return reporter?.progress(message.progress, message.total, message.message);
     if (message.type === 'log') return reporter?.log(message.level, parseExact(message.json));
     this.pending.delete(message.id);
+    const { tape } = pending.call;
+    if (tape && message.effects) (tape.made ??= []).push(...message.effects);
     if (message.type === 'value') pending.resolve(message.value);
     else pending.reject(unpack(message.error));
   }

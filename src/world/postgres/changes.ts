@@ -1,0 +1,39 @@
+import type pg from 'pg';
+import { parseExact } from '../../protocol/json.js';
+import type { Fields } from '../../protocol/wire.js';
+import type { Table } from './tables.js';
+
+/** One row's net change. The sides are as PostgreSQL's `to_jsonb` gives them, with times in UTC. */
+export interface Change {
+  /** With its schema, unless that is `public`. */
+  table: string;
+  before: Fields | null;
+  after: Fields | null;
+}
+
+const NET = `
+  select label, key::text, data::text, n from (
+    select label, data, sum(sign)::int as n,
+      case when keys <> '[]' then (select jsonb_agg(data -> name order by place) from jsonb_array_elements_text(keys) with ordinality k(name, place)) end as key
+    from openenv.journal join jsonb_to_recordset($1) as t(oid oid, label text, keys jsonb) on t.oid = rel
+    group by label, keys, data having sum(sign) <> 0) net
+  order by label collate "C", net.key, n > 0, net.data`;
+
+/** By table, and then by key. In a table with no key, a changed row is one that went and one that came. */
+export async function changesIn(client: Pick<pg.Pool, 'query'>, tables: Iterable<Table>): Promise<Change[]> {
+  const known = [...tables].map(({ oid, label, keyNames }) => ({ oid, label, keys: keyNames }));
+  const { rows } = await client.query<{ label: string; key: string | null; data: string; n: number }>(NET, [
+    JSON.stringify(known),
+  ]);
+  const changes: Change[] = [];
+  rows.forEach(({ label: table, key, data, n }, index) => {
+    const row = parseExact(data) as Fields;
+    const previous = rows[index - 1];
+    if (n > 0 && key !== null && previous?.label === table && previous.key === key && previous.n < 0)
+      (changes.at(-1) as Change).after = row;
+    else
+      for (let count = 0; count < Math.abs(n); count++)
+        changes.push({ table, before: n < 0 ? row : null, after: n < 0 ? null : row });
+  });
+  return changes;
+}

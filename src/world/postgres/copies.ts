@@ -1,0 +1,132 @@
+import { messageOf, OpenEnvError } from '../../protocol/errors.js';
+import { outside } from '../world.js';
+import { Cluster } from './cluster.js';
+import { Copy } from './copy.js';
+import type { Table } from './tables.js';
+
+/** How many copies are kept beyond those in use, so that a reset finds one ready while the last is being restored. */
+const SPARES = 2;
+
+interface Waiter {
+  resolve(copy: Copy): void;
+  reject(error: unknown): void;
+}
+
+/** A bounded stock of copies of one template. They are made and restored while no reset waits for them. */
+export class Copies {
+  private readonly ready: Copy[] = [];
+  private readonly waiting: Waiter[] = [];
+  private readonly all = new Set<Copy>();
+  /** One for each copy that is being made or restored. */
+  private readonly preparing = new Set<Promise<void>>();
+  private leased = 0;
+  private isClosed = false;
+
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly template: string,
+    readonly tables: Map<number, Table>,
+    private readonly max: number,
+  ) {}
+
+  /** Makes the first copies, so that a fault shows at start. */
+  async warm(): Promise<void> {
+    this.ready.push(await this.make());
+    this.serve();
+  }
+
+  take(waitMs: number): Promise<Copy> {
+    return new Promise<Copy>((resolve, reject) => {
+      const timer = setTimeout(() => {
+        this.waiting.splice(this.waiting.indexOf(waiter), 1);
+        reject(this.full());
+      }, waitMs);
+      const settled =
+        <T>(settle: (value: T) => void) =>
+        (value: T) => (clearTimeout(timer), settle(value));
+      const waiter: Waiter = { resolve: settled(resolve), reject: settled(reject) };
+      this.waiting.push(waiter);
+      this.serve();
+    });
+  }
+
+  give(copy: Copy, wasBusy: boolean): void {
+    this.leased--;
+    if (this.isClosed) return;
+    this.prepare(() =>
+      copy.restore(this.tables, wasBusy).then(
+        () => copy,
+        () => this.replace(copy),
+      ),
+    );
+  }
+
+  async close(): Promise<void> {
+    this.isClosed = true;
+    for (const waiter of this.waiting.splice(0))
+      waiter.reject(new OpenEnvError('unavailable', 'The server is shutting down.'));
+    await Promise.all(this.preparing);
+    await Promise.all([...this.all].map((copy) => copy.drop()));
+  }
+
+  private serve(): void {
+    for (let copy: Copy | undefined; this.waiting.length > 0 && (copy = this.ready.pop());) {
+      const broken = copy.isBroken ? copy : undefined;
+      if (broken) this.prepare(() => this.replace(broken));
+      else {
+        this.leased++;
+        this.waiting.shift()?.resolve(copy);
+      }
+    }
+    const wanted = Math.min(this.max, this.leased + this.waiting.length + SPARES);
+    while (!this.isClosed && this.leased + this.ready.length + this.preparing.size < wanted)
+      this.prepare(() => this.make());
+  }
+
+  private prepare(job: () => Promise<Copy>): void {
+    const preparing: Promise<void> = outside(job).then(
+      (copy) => {
+        this.preparing.delete(preparing);
+        this.ready.push(copy);
+        this.serve();
+      },
+      (error: unknown) => {
+        this.preparing.delete(preparing);
+        // Each failure answers one reset, and nothing is tried again until there is another.
+        if (this.waiting.length > this.preparing.size)
+          this.waiting.shift()?.reject(
+            new OpenEnvError('unavailable', `The episode's database can't be made: ${messageOf(error)}`, {
+              publicMessage: 'The environment is not available.',
+              logLevel: 'warn',
+            }),
+          );
+        if (this.waiting.length > this.preparing.size) this.serve();
+      },
+    );
+    this.preparing.add(preparing);
+  }
+
+  private async make(): Promise<Copy> {
+    const copy = await Copy.of(this.cluster, this.template);
+    this.all.add(copy);
+    return copy;
+  }
+
+  private async replace(copy: Copy): Promise<Copy> {
+    this.all.delete(copy);
+    await copy.drop();
+    if (this.isClosed) throw new Error('the server is shutting down');
+    return this.make();
+  }
+
+  private full(): OpenEnvError {
+    return new OpenEnvError(
+      'capacity',
+      `The server is at capacity: ${this.leased} of ${this.max} database copies are in use (EpisodePool's max), and no other was ready in time.`,
+      {
+        data: { active_sessions: this.leased, max_sessions: this.max },
+        headers: { 'Retry-After': '1' },
+      },
+    );
+  }
+}

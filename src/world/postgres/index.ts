@@ -1,0 +1,2 @@
+export type { Change } from './changes.js';
+export { EpisodePool } from './episode-pool.js';

@@ -1,0 +1,112 @@
+import pg from 'pg';
+import { StartupError } from '../../protocol/errors.js';
+import { tablesOf, type Table } from './tables.js';
+
+/** So that a row's text is the same whatever a session has set, and loses nothing. */
+export const TEXT_SETTINGS = [
+  "datestyle = 'ISO'",
+  "intervalstyle = 'postgres'",
+  "timezone = 'UTC'",
+  'extra_float_digits = 3',
+  "bytea_output = 'hex'",
+];
+
+/** Each catalog that a schema change touches, and what finds the application's rows in it. */
+const CATALOGS = {
+  pg_class: 'oid >= 16384',
+  pg_attribute: 'attrelid >= 16384',
+  pg_attrdef: 'true',
+  pg_constraint: 'oid >= 16384',
+  pg_index: 'indexrelid >= 16384',
+  pg_trigger: 'true',
+  pg_proc: 'oid >= 16384',
+  pg_type: 'oid >= 16384',
+  pg_enum: 'true',
+  pg_namespace: 'true',
+  pg_rewrite: 'oid >= 16384',
+  pg_policy: 'true',
+  pg_description: 'objoid >= 16384 or objoid = 2200',
+  pg_sequence: 'true',
+  pg_extension: 'true',
+  pg_default_acl: 'true',
+  pg_inherits: 'true',
+  pg_collation: 'oid >= 16384',
+  pg_operator: 'oid >= 16384',
+  pg_cast: 'oid >= 16384',
+  pg_ts_config: 'oid >= 16384',
+  pg_statistic_ext: 'true',
+  pg_publication: 'true',
+  pg_event_trigger: 'true',
+  pg_largeobject_metadata: 'true',
+  pg_database: 'datname = current_database()',
+  pg_db_role_setting: 'setdatabase = (select oid from pg_database where datname = current_database())',
+};
+
+const FINGERPRINT = Object.entries(CATALOGS)
+  .map(
+    ([name, rows]) =>
+      `(select count(*) || ' ' || coalesce(sum(hashtext(xmin::text)), 0) from pg_catalog.${name} where ${rows})`,
+  )
+  .join(', ');
+
+/**
+ * Triggers write each row that goes as -1, and each that comes as +1. The sums are the net change, in whatever order
+ * transactions ran, and a rollback takes its entries with it. `text` is for undoing, and `data` for `changes`.
+ */
+const JOURNAL = `
+  create schema openenv;
+  create unlogged table openenv.journal (rel oid not null, sign int not null, text text not null, data jsonb not null);
+  create view openenv.net as select rel, text, sum(sign)::int as n from openenv.journal group by rel, text having sum(sign) <> 0;
+
+  create function openenv.note() returns trigger language plpgsql security definer
+    set search_path = pg_catalog ${TEXT_SETTINGS.map((each) => `set ${each}`).join(' ')} as $$
+  begin
+    if tg_op = 'TRUNCATE' then
+      execute format('insert into openenv.journal select %s, -1, row(t.*)::text, to_jsonb(t.*) from only %s t', tg_relid, tg_relid::regclass);
+    end if;
+    if tg_op in ('UPDATE', 'DELETE') then insert into openenv.journal values (tg_relid, -1, old::text, to_jsonb(old)); end if;
+    if tg_op in ('UPDATE', 'INSERT') then insert into openenv.journal values (tg_relid, 1, new::text, to_jsonb(new)); end if;
+    return null;
+  end $$;
+
+  -- Only a superuser may have an event trigger, so a change of the schema is seen by the catalogs' row versions.
+  create function openenv.fingerprint() returns text language plpgsql set jit = off as $$
+  begin return concat_ws(',', ${FINGERPRINT}); end $$;
+
+  create table openenv.sequences (rel oid, value bigint, is_called boolean);`;
+
+const NOTE_SEQUENCES = `
+  do $$ declare sequence regclass; begin
+    for sequence in select oid from pg_class where case when relkind = 'S' then has_sequence_privilege(oid, 'usage, update') end loop
+      execute format('insert into openenv.sequences select %s, last_value, is_called from %s', sequence::oid, sequence);
+    end loop;
+  end $$`;
+
+/** Makes a template keep a journal of its changes, which its copies then do. */
+export async function installJournal(client: pg.ClientBase): Promise<Table[]> {
+  const tables = await tablesOf(client);
+  const foreign = tables.find(({ isOwned }) => !isOwned);
+  if (foreign) {
+    throw new StartupError(
+      `EpisodePool's role must own each table that it may change, to note and undo the changes: alter table ${foreign.name} owner to ${pg.escapeIdentifier((client as pg.Client).user ?? '')};`,
+    );
+  }
+  await client.query(JOURNAL);
+  for (const table of tables) {
+    await client.query(`
+      create trigger openenv_rows after insert or update or delete on ${table.name} for each row execute function openenv.note();
+      create trigger openenv_truncate before truncate on ${table.name} execute function openenv.note();
+      alter table ${table.name} enable always trigger openenv_rows, enable always trigger openenv_truncate;
+      ${inKeyOrder(table)}`);
+  }
+  await client.query(NOTE_SEQUENCES);
+  return tables;
+}
+
+/**
+ * An update moves a row, so after an undo a query with no ORDER BY would give another order than the template does.
+ * A small table is therefore rewritten in the order of its key, in both.
+ */
+export function inKeyOrder({ name, keyIndex, isSmall }: Table): string {
+  return isSmall && keyIndex ? `cluster ${name} using ${keyIndex};` : '';
+}

@@ -1,0 +1,139 @@
+import { AsyncResource } from 'node:async_hooks';
+import type pg from 'pg';
+import { isThenable } from '../../authoring/hooks.js';
+import { isFields, type Fields } from '../../protocol/wire.js';
+import { outside } from '../world.js';
+
+export type Setting = [name: string, value: string];
+
+export interface LeaseOptions {
+  /** For each connection, before its first query. */
+  settings: Setting[];
+  /** The episode's time, where it has its own. */
+  now?: () => number;
+  /** What a query gets once the lease has ended. */
+  afterwards: string;
+  onConnect(client: pg.PoolClient): void;
+  onLost(error: Error): void;
+}
+
+interface Use {
+  facade: pg.PoolClient;
+  /** The time that the connection is known to have. */
+  time?: number;
+  release?: (error?: Error | boolean) => void;
+}
+
+export async function applySettings(client: pg.ClientBase, settings: Setting[]): Promise<void> {
+  await client.query(
+    'select set_config(name, value, false) from unnest($1::text[], $2::text[]) as s(name, value)',
+    [settings.map(([name]) => name), settings.map(([, value]) => value)],
+  );
+}
+
+const timeSetting = (ms: number): Setting => ['openenv.now', new Date(ms).toISOString()];
+
+/** The use of one database by one episode, or by start-up. It hands out stand-ins, which die with it. */
+export class Lease {
+  private readonly uses = new Map<pg.PoolClient, Use>();
+  private hasEnded = false;
+
+  constructor(
+    private readonly pool: pg.Pool,
+    private readonly options: LeaseOptions,
+  ) {}
+
+  async connect(): Promise<pg.PoolClient> {
+    const { settings, now } = this.options;
+    if (this.hasEnded) throw new Error(this.options.afterwards);
+    // A connection outlives this episode, and its events must not seem to belong to it.
+    const client = await outside(() => this.pool.connect()).catch((error: Error) => this.lose(error));
+    if (this.hasEnded) {
+      client.release();
+      throw new Error(this.options.afterwards);
+    }
+    const known = this.uses.get(client);
+    const use = known ?? { facade: this.facadeOf(client) };
+    use.release = client.release.bind(client);
+    this.uses.set(client, use);
+    const time = now?.();
+    if (!known || use.time !== time) {
+      await applySettings(client, [
+        ...(known ? [] : settings),
+        ...(time === undefined ? [] : [timeSetting(time)]),
+      ]).catch((error: Error) => {
+        use.facade.release(error);
+        this.lose(error);
+      });
+      use.time = time;
+    }
+    if (!known) this.options.onConnect(use.facade);
+    return use.facade;
+  }
+
+  /** Cuts the connections that are still in use, and tells whether there were any. */
+  end(): boolean {
+    this.hasEnded = true;
+    let wasBusy = false;
+    for (const [client, { release }] of this.uses) {
+      for (const event of ['notice', 'notification', 'drain']) client.removeAllListeners(event);
+      wasBusy ||= release !== undefined;
+      release?.(true);
+    }
+    this.uses.clear();
+    return wasBusy;
+  }
+
+  private lose(error: Error): never {
+    if (!this.hasEnded) this.options.onLost(error);
+    throw error;
+  }
+
+  private facadeOf(client: pg.PoolClient): pg.PoolClient {
+    const release = (error?: Error | boolean) => {
+      const use = this.uses.get(client);
+      if (this.hasEnded || !use) return;
+      if (!use.release)
+        throw new Error('Release called on client which has already been released to the pool.');
+      use.release(error);
+      use.release = undefined;
+    };
+    const own: Fields = { release, query: (...args: unknown[]) => this.query(client, args) };
+    return new Proxy(client, {
+      get: (target, key: string) =>
+        Object.hasOwn(own, key) ? own[key] : (Reflect.get(target, key) as unknown),
+      // Such as a wrapper of `query`, which must not stay on the connection.
+      set: (target, key: string, value) => Reflect.set(Object.hasOwn(own, key) ? own : target, key, value),
+    });
+  }
+
+  private query(client: pg.PoolClient, given: unknown[]): unknown {
+    const use = this.uses.get(client);
+    if (!use) return refuse(given, new Error(this.options.afterwards));
+    const time = this.options.now?.();
+    // The time has moved while the connection was held. A rollback may undo this, so it is not taken as known.
+    if (time !== undefined && use.time !== time)
+      applySettings(client, [timeSetting(time)]).catch(() => undefined);
+    const args = given.map((each) =>
+      typeof each === 'function' ? AsyncResource.bind(each as () => void) : each,
+    );
+    const result = (client.query as (...args: unknown[]) => unknown).apply(client, args);
+    return isThenable(result)
+      ? Promise.resolve(result).catch((error: pg.DatabaseError) =>
+          isLoss(error) ? this.lose(error) : Promise.reject(error),
+        )
+      : result;
+  }
+}
+
+/** The classes of a broken connection, a lack of resources, a shutdown and a system error. */
+function isLoss({ code = '' }: pg.DatabaseError): boolean {
+  return /^(08(?!P01)|53|57P|58)/.test(code);
+}
+
+/** Fails a query in whichever way it was asked. */
+function refuse(args: unknown[], error: Error): Promise<never> | undefined {
+  const callback = args.find((each) => typeof each === 'function') as ((error: Error) => void) | undefined;
+  if (isFields(args[0]) && 'submit' in args[0]) throw error;
+  return callback ? void process.nextTick(callback, error) : Promise.reject(error);
+}

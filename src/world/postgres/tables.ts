@@ -1,0 +1,50 @@
+import type pg from 'pg';
+
+/** A table that holds rows: a plain one, or a partition. All names but `label` and `keyNames` are quoted for SQL. */
+export interface Table {
+  oid: number;
+  name: string;
+  /** What `changes` calls it: a partition's root, with its schema unless that is `public`. */
+  label: string;
+  keyNames: string[];
+  key: string[];
+  keyIndex: string | null;
+  insertable: string[];
+  updatable: string[];
+  /** The application's own, which must not fire while a change is undone. */
+  triggers: { name: string; isAlways: boolean }[];
+  isSmall: boolean;
+  isOwned: boolean;
+}
+
+/** Rewriting a table up to this size costs about what a statement does. */
+const SMALL_BYTES = 128 * 1024;
+
+export const NOT_SYSTEM = "n.nspname !~ '^(pg_|information_schema$|openenv$|openenv_clock$)'";
+
+const columns = (condition: string) =>
+  `array(select quote_ident(attname) from pg_attribute where attrelid = c.oid and attnum > 0 and not attisdropped and attgenerated = '' and ${condition} order by attnum)`;
+
+const key = (name: string) =>
+  `array(select ${name} from unnest(i.indkey::int2[]) with ordinality k(attnum, place) join pg_attribute a on a.attrelid = c.oid and a.attnum = k.attnum
+     where place <= i.indnkeyatts order by place)`;
+
+/** Every table that the role can change. */
+export async function tablesOf(client: pg.ClientBase): Promise<Table[]> {
+  const { rows } = await client.query<{ table: Table }>(`
+    select to_jsonb(t) as table from (
+      select c.oid::bigint, format('%I.%I', n.nspname, c.relname) as name,
+        case rn.nspname when 'public' then r.relname::text else rn.nspname || '.' || r.relname end as label,
+        ${key('attname::text')} as "keyNames", ${key('quote_ident(attname)')} as key,
+        (select quote_ident(relname) from pg_class where oid = i.indexrelid) as "keyIndex",
+        ${columns('true')} as insertable, ${columns("attidentity <> 'a'")} as updatable,
+        array(select jsonb_build_object('name', quote_ident(tgname), 'isAlways', tgenabled = 'A') from pg_trigger
+          where tgrelid = c.oid and not tgisinternal and tgenabled in ('O', 'A')) as triggers,
+        pg_relation_size(c.oid) <= ${SMALL_BYTES} as "isSmall", pg_has_role(c.relowner, 'usage') as "isOwned"
+      from pg_class c join pg_namespace n on n.oid = c.relnamespace
+        join pg_class r on r.oid = coalesce(pg_partition_root(c.oid), c.oid) join pg_namespace rn on rn.oid = r.relnamespace
+        left join pg_index i on i.indrelid = c.oid and i.indisprimary
+      where c.relkind = 'r' and ${NOT_SYSTEM} and has_table_privilege(c.oid, 'insert, update, delete, truncate')
+    ) t`);
+  return rows.map(({ table }) => table);
+}
