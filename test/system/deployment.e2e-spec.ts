@@ -28,6 +28,15 @@ beforeAll(async () => {
   await tool('./make-secrets.sh', []);
 });
 
+it("the helpdesk's compose file has PostgreSQL on loopback, where its start script looks", async () => {
+  const folder = join(ROOT, 'examples/helpdesk');
+  const { ports, environment } = (await compose(join(folder, 'compose.yaml'))).services.postgres;
+  expect(ports).toMatchObject([{ host_ip: '127.0.0.1', target: 5432 }]);
+  expect(readFileSync(join(folder, 'start.sh'), 'utf8')).toContain(
+    `:${environment.POSTGRES_PASSWORD}@127.0.0.1:${ports[0].published}/${environment.POSTGRES_DB}`,
+  );
+});
+
 it('compose.yaml takes its mode from OPENENV_MODE, listens on loopback and has no token', async () => {
   expect(settingsOf((await compose('compose.yaml')).services.openenv).mode).toBe('simulation');
   const { openenv } = (await compose('compose.yaml', { OPENENV_MODE: 'production' })).services;

@@ -1,0 +1,138 @@
+import { cpSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { splits } from '../../examples/helpdesk/tasks.js';
+import { temporaryFolder } from '../support/cleanup.js';
+import { cli } from '../support/cli.js';
+import { copiesOn, newSeed, query } from '../support/episode-pool.js';
+import { startIssuer } from '../support/issuer.js';
+import { mockModel, sends } from '../support/mock-model.js';
+import { startPostgres } from '../support/postgres.js';
+import { INFRA, listening, ROOT, run, serve } from '../support/server.js';
+
+const HELPDESK = join(ROOT, 'examples/helpdesk/environment.ts');
+
+let postgres, env;
+beforeAll(async () => {
+  postgres = await startPostgres();
+  env = { SEED_DATABASE_URL: await newSeed(postgres) };
+});
+
+async function play(server, reset, calls) {
+  const trainer = await server.socket();
+  const id = (await trainer.reset(reset)).metadata.trajectory_id;
+  const seen = [];
+  for (const call of calls) seen.push((await trainer.call(...call)).observation);
+  const { reward } = await trainer.step({ type: 'finish' });
+  await trainer.close();
+  return { id, seen, reward };
+}
+
+it("scores a first episode with the manual's own class", async () => {
+  const folder = temporaryFolder();
+  cpSync(join(ROOT, 'examples/helpdesk/app'), join(folder, 'app'), { recursive: true });
+  symlinkSync(join(ROOT, 'node_modules'), join(folder, 'node_modules'));
+  writeFileSync(
+    join(folder, 'first.ts'),
+    /```ts\n([^]*?)```/.exec(readFileSync(join(ROOT, 'docs/backend.md'), 'utf8'))[1],
+  );
+  const server = await serve(join(folder, 'first.ts'), env);
+  for (const [id, reward] of [
+    [1, 1],
+    [2, 0],
+  ])
+    expect((await play(server, {}, [['close_ticket', { id }]])).reward).toBe(reward);
+  await server.stop();
+});
+
+it('passes check', async () => {
+  const { code, result } = await cli(['check', HELPDESK], { env });
+  expect([
+    code,
+    result.findings.filter(
+      ({ check, details }) => details.length > 0 && check !== 'modes' && check !== 'coverage',
+    ),
+  ]).toEqual([0, []]);
+  expect(await copiesOn(postgres)).toEqual([]);
+}, 200_000);
+
+it('starts by one command, gives 1 for each reference solution and 0 for nothing or too much, and leaves no copy', async () => {
+  const server = await listening(
+    run(join(ROOT, 'examples/helpdesk/start.sh'), ['--port', '0'], {
+      env: { ...env, OPENENV_INFRA_TOKEN: INFRA },
+    }),
+  );
+  for (const [split, tasks] of Object.entries(splits)) {
+    for (const [index, { answer }] of tasks.entries()) {
+      const attempts = [
+        answer.solution,
+        [],
+        [...answer.solution, ['assign', { id: index === 0 ? 2 : 1, staff: 'agent-2' }]],
+      ];
+      const played = await Promise.all(attempts.map((calls) => play(server, { split, index }, calls)));
+      expect(played.map(({ reward }) => reward)).toEqual([1, 0, 0]);
+    }
+  }
+  expect([(await server.stop()).code, await copiesOn(postgres)]).toEqual([0, []]);
+  expect(await query(env.SEED_DATABASE_URL, "select from pg_tables where schemaname = 'public'")).toEqual([]);
+}, 200_000);
+
+it("replays exactly after SIGKILL, in worker threads too, and drops the killed server's copies but not a neighbour's", async () => {
+  const neighbour = await serve(HELPDESK, env);
+  const first = await serve(HELPDESK, env);
+  const played = [];
+  for (const [index, { answer }] of splits.train.slice(0, 4).entries())
+    played.push(await play(first, { index }, [...answer.solution, ['get_ticket', { id: index + 1 }]]));
+  expect(played[1].seen.at(-1).result.data.refund).toMatchObject({
+    receipt: expect.stringMatching(/^[\da-f-]{36}$/),
+    paidAt: '2026-01-01T09:01:00.000Z',
+  });
+  expect(played[3].seen.at(-1).result.data).toMatchObject({
+    status: 'escalated',
+    replies: [{ sentAt: '2026-01-03T09:03:00.000Z' }],
+  });
+  await first.stop('SIGKILL');
+
+  const second = await serve(HELPDESK, { ...env, OPENENV_WORKERS: '2' }, { cwd: first.cwd });
+  // The neighbour's, and one for each thread.
+  expect((await copiesOn(postgres)).filter((name) => name.endsWith('template'))).toHaveLength(4);
+  for (const { id } of played)
+    expect((await second.post(`/trajectories/${id}/replay`)).body).toMatchObject({
+      matches: true,
+      replayed_reward: 1,
+    });
+  expect(
+    (await play(second, { fork_from: played[3].id, fork_step: 1 }, splits.train[3].answer.solution.slice(1)))
+      .reward,
+  ).toBe(1);
+  expect((await play(neighbour, { index: 0 }, splits.train[0].answer.solution)).reward).toBe(1);
+  await second.stop();
+  await neighbour.stop();
+  expect(await copiesOn(postgres)).toEqual([]);
+}, 200_000);
+
+it('serves production from the same file, on the real database and payment provider', async () => {
+  const [issuer, provider, DATABASE_URL] = [
+    await startIssuer(),
+    await mockModel(sends('application/json', '{"receipt":"R-1"}')),
+    await newSeed(postgres),
+  ];
+  const server = await serve(HELPDESK, {
+    ...issuer.settings,
+    OPENENV_MODE: 'production',
+    DATABASE_URL,
+    PAYMENTS_URL: provider.url,
+  });
+  const refund = async (roles) =>
+    server.rpc(
+      'tools/call',
+      { name: 'refund', arguments: { id: 2 } },
+      { token: await issuer.sign({ roles }) },
+    );
+  expect((await refund(['agent'])).error.message).toBe('Forbidden resource');
+  expect((await refund(['lead'])).result.data.receipt).toBe('R-1');
+  expect([provider.requests, await query(DATABASE_URL, 'select cents from refunds')]).toMatchObject([
+    [{ orderId: 2 }],
+    [{ cents: 1400 }],
+  ]);
+  expect([(await server.get('/helpdesk/tickets/1')).status, await copiesOn(postgres)]).toEqual([403, []]);
+});
