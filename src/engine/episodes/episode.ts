@@ -107,9 +107,11 @@ export class Episode {
   async step(action: StepAction, request: Request): Promise<Outcome> {
     const step = this.admit(action, request);
     try {
-      if (this.served.definition.scopes.worlds.clock) await this.tick(step);
+      if (this.served.definition.scopes.worlds.clock) await this.tick(step.tape);
       step.isActing = true;
-      const judging = andThen(this.runner.act(action, request, step), (acted) => this.score(step, acted));
+      const judging = andThen(this.runner.act(action, request, step.tape), (acted) =>
+        this.score(step, acted),
+      );
       if (isThenable(judging)) await judging;
     } catch (error) {
       this.failStep(step, error);
@@ -174,10 +176,10 @@ export class Episode {
     return new Step(action, request, this.actor ?? request.caller, this.recording !== undefined);
   }
 
-  private async tick(step: Step): Promise<void> {
-    if (this.ticked) step.made = [...this.ticked];
-    else await this.runner.tick(step);
-    this.ticked = [...(step.made ?? [])];
+  private async tick(tape: Tape): Promise<void> {
+    if (this.ticked) tape.made = [...this.ticked];
+    else await this.runner.tick(tape);
+    this.ticked = [...(tape.made ?? [])];
   }
 
   /** A step is numbered only now, so that steps made inside an open action come before it. */
@@ -194,7 +196,7 @@ export class Episode {
             action: action.type === 'typed' ? undefined : action,
             observation: acted.observation,
           },
-          step,
+          step.tape,
         )
       : UNSCORED;
     return andThen(judgement, (judged) => {

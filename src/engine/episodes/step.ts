@@ -2,7 +2,7 @@ import type { Caller } from '../../authoring/hooks.js';
 import type { OpenEnvError } from '../../protocol/errors.js';
 import { toJson } from '../../protocol/json.js';
 import type { EndReason, Fields, ToolErrorType } from '../../protocol/wire.js';
-import { effectsOn, type EffectRecord, type Tape } from '../../world/effects/tape.js';
+import { effectsOn, type Tape } from '../../world/effects/tape.js';
 import type { Judgement } from '../instances/hosting.js';
 import type { Acted } from './act.js';
 import { actionOnWire, type StepAction } from './actions.js';
@@ -13,9 +13,9 @@ import type { Request } from './runner.js';
 export const UNSCORED: Judgement = { reward: null, done: false };
 
 /** One action on its way through `Episode.step`, and what becomes of it. */
-export class Step implements Tape {
-  recorded?: EffectRecord[];
-  made?: EffectRecord[];
+export class Step {
+  /** An object apart, since a call's context holds it and may reach the old generation, where a result must not follow. */
+  readonly tape: Tape;
   /** False while the clock moves, when a failure can't be a refusal of the action. */
   isActing = false;
   acted?: Acted;
@@ -34,7 +34,7 @@ export class Step implements Tape {
     private readonly caller: Caller,
     isRecorded: boolean,
   ) {
-    this.recorded = request.effects;
+    this.tape = { recorded: request.effects };
     // Before the tool runs, since it may change its arguments.
     this.actionText = isRecorded ? toJson(actionOnWire(action)) : '';
   }
@@ -66,7 +66,7 @@ export class Step implements Tape {
       totalReward,
       toolErrors: toolErrors || undefined,
       timeoutS: this.request.timeoutS,
-      effects: effectsOn(this),
+      effects: effectsOn(this.tape),
       endReason: this.endReason,
       error: this.failure?.publicMessage,
       transport: this.request.transport,
