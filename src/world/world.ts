@@ -9,6 +9,9 @@ export interface Part {
   release(): void;
 }
 
+/** The longest that an episode waits for a part. */
+export const MAX_PART_WAIT_MS = 10_000;
+
 /** Where episodes get such a part. Start-up code may use it directly, until `seal`. */
 export interface Source {
   seal(options: { hasClock: boolean }): Promise<void>;

@@ -10,6 +10,7 @@ import { withoutExcluded } from '../../authoring/schemas/exclude.js';
 import { Settings } from '../../config/settings.js';
 import { toJson, valueToJson } from '../../protocol/json.js';
 import { isFields, type Fields } from '../../protocol/wire.js';
+import { MAX_PART_WAIT_MS } from '../../world/world.js';
 import type { Definition } from '../registry/definition.js';
 import type { Callable, Invoke } from '../registry/members.js';
 import type { Scope } from '../registry/scopes.js';
@@ -35,9 +36,6 @@ import { ResultLimit } from './result-limit.js';
 import type { ToolValue } from './tool-value.js';
 import { validate } from './validate.js';
 
-/** How long a reset waits for a database's copy. */
-const MAX_WAIT_S = 10;
-
 /** Hosts instances in the calling thread. */
 export class LocalHost extends Host {
   constructor(
@@ -49,7 +47,7 @@ export class LocalHost extends Host {
 
   create(call: Call, start: EpisodeStart): Awaitable<Instance> {
     const { stepTimeoutS, maxResultBytes } = this.settings;
-    const waitMs = Math.min(MAX_WAIT_S, stepTimeoutS * 0.8) * 1000;
+    const waitMs = Math.min(MAX_PART_WAIT_MS, stepTimeoutS * 0.8 * 1000);
     return andThen(this.definition.scopes.open(call.caller, start.seed, waitMs), (scope) => {
       // Its caller has given up, and so will never close it.
       if (call.interruption) void scope.world.end();

@@ -1,6 +1,15 @@
 import pg from 'pg';
 import { messageOf, StartupError } from '../../protocol/errors.js';
-import { frames, outside, SOURCE, starting, World, type Part, type Source } from '../world.js';
+import {
+  frames,
+  MAX_PART_WAIT_MS,
+  outside,
+  SOURCE,
+  starting,
+  World,
+  type Part,
+  type Source,
+} from '../world.js';
 import { changesIn, type Change } from './changes.js';
 import { Lease } from './lease.js';
 import type { Table } from './tables.js';
@@ -11,9 +20,6 @@ type ConnectCallback = (
   client: pg.PoolClient | undefined,
   release: (error?: Error | boolean) => void,
 ) => void;
-
-/** How long a query waits for a copy, in an episode whose reset did not know of this pool. */
-const LATE_WAIT_MS = 10_000;
 
 const OUTLIVED = 'This query has outlived its episode, whose database is gone.';
 
@@ -66,7 +72,7 @@ export class EpisodePool extends pg.Pool {
   async changes(): Promise<Change[]> {
     const world = frames.getStore()?.world;
     if (!world) throw new Error('EpisodePool.changes() was called outside any episode.');
-    return changesIn(this, (await this.#databaseOf(world, LATE_WAIT_MS)).tables.values());
+    return changesIn(this, (await this.#databaseOf(world, MAX_PART_WAIT_MS)).tables.values());
   }
 
   /** Drops the copies, unless an environment still uses them: that one drops them at its shutdown. */
@@ -79,7 +85,7 @@ export class EpisodePool extends pg.Pool {
 
   async #lease(): Promise<Lease> {
     const world = frames.getStore()?.world;
-    if (world) return (await this.#databaseOf(world, LATE_WAIT_MS)).lease;
+    if (world) return (await this.#databaseOf(world, MAX_PART_WAIT_MS)).lease;
     if (this.#isSealed) {
       throw new Error(
         'EpisodePool got a query outside any episode, and start-up is over. Work in the background has no database in simulation: start it from a tool, or with Clock.after.',
