@@ -29,6 +29,22 @@ export interface StepRecord {
   durationMs: number;
 }
 
+/** One call of a model, as chat completions, whichever dialect it came in. */
+export interface ModelCallRecord {
+  /** How many steps the episode had taken when the call began. */
+  afterStep: number;
+  dialect: 'chat' | 'responses' | 'messages';
+  /** The body that the endpoint was sent: `model`, `messages`, `tools` and the sampling options. */
+  request: Fields & { messages: Fields[] };
+  /** Left out where the call failed before the model said anything. */
+  response?: { message: Fields; finish_reason: string | null; usage?: Fields };
+  /** The engine's own, with one log-probability for each id of the completion. */
+  tokens?: { prompt: number[]; completion: number[]; logprobs: number[] };
+  /** Why the call failed or was cut short. */
+  error?: string;
+  durationMs: number;
+}
+
 export interface TrajectoryHead {
   episodeId: string;
   start: EpisodeStart;

@@ -9,6 +9,7 @@ export interface GrantTo<Session> {
   readonly alias: string;
   readonly caller: Caller;
   readonly session: Session;
+  readonly episode: Episode;
   readonly revoked: AbortController;
 }
 
@@ -52,7 +53,14 @@ export class Directory<Session> {
         id: randomBytes(8).toString('hex'),
         scopes: [],
       });
-      grant = { token: this.newId(), alias: this.newId(), caller, session, revoked: new AbortController() };
+      grant = {
+        token: this.newId(),
+        alias: this.newId(),
+        caller,
+        session,
+        episode,
+        revoked: new AbortController(),
+      };
       this.byEpisode.set(episode, grant);
       this.byToken.set(digest(grant.token), grant);
     }
