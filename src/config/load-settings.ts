@@ -68,6 +68,7 @@ function* conflicts(settings: Settings): Generator<string> {
   if (settings.agentTokens.some((token) => settings.infraTokens.includes(token))) {
     yield 'OPENENV_AGENT_TOKEN must differ from every OPENENV_INFRA_TOKEN.';
   }
+  yield* gatewayConflicts(settings);
   const { oauthIssuer, oauthResource, oauthAudience, oauthJwksUrl } = settings;
   const hasOwnClaim = settings.oauthAudienceClaim !== 'aud';
   if (hasOwnClaim && !oauthAudience)
@@ -78,4 +79,17 @@ function* conflicts(settings: Settings): Generator<string> {
   ) {
     yield 'OAuth needs both OPENENV_OAUTH_ISSUER and OPENENV_OAUTH_RESOURCE, the public URL of /mcp.';
   }
+}
+
+function* gatewayConflicts({ modelUrl, model, modelApiKey, variables }: Settings): Generator<string> {
+  const given = [...VARIABLES.values()]
+    .filter(({ name }) => /^OPENENV_MODEL(_|$)/.test(name))
+    .flatMap(({ name, secret }) => (secret ? [name, `${name}_FILE`] : name))
+    .filter((name) => variables[name]?.trim());
+  const missing = [...(modelUrl ? [] : ['OPENENV_MODEL_URL']), ...(model ? [] : ['OPENENV_MODEL'])];
+  if (given.length > 0 && missing.length > 0)
+    yield `${given[0]} is for the model gateway, which also needs ${missing.join(' and ')}.`;
+  const url = URL.parse(modelUrl ?? '');
+  if (modelApiKey && (url?.username || url?.password))
+    yield 'Set OPENENV_MODEL_API_KEY or a user and password in OPENENV_MODEL_URL, not both.';
 }

@@ -4,6 +4,7 @@ import { Amount, Keyword, Names, Text, Tokens, Url, Whole } from './variable.js'
 
 const DAY_S = 86_400;
 const AUTH = ['token', 'none'] as const;
+const CAPTURE = ['text', 'tokens'] as const;
 
 /** Every setting, checked once at start. docs/settings.md describes them. */
 export class Settings {
@@ -113,6 +114,25 @@ export class Settings {
 
   @Amount('OPENENV_RETENTION_MB', 'megabytes', 0, 1e9)
   retentionMb = 5000;
+
+  /** The base URL of the model gateway's endpoint. It may hold a key. */
+  @Url('OPENENV_MODEL_URL', true)
+  modelUrl?: string;
+
+  @Text('OPENENV_MODEL', "a model's name, on one line", /^.+$/)
+  model?: string;
+
+  @Text('OPENENV_MODEL_API_KEY', 'printable ASCII without spaces or quotes', /^[!#-&(-~]+$/, true)
+  modelApiKey?: string;
+
+  @Keyword('OPENENV_MODEL_CAPTURE', CAPTURE)
+  modelCapture: (typeof CAPTURE)[number] = 'text';
+
+  @Whole('OPENENV_MODEL_MAX_CALLS', 0, 1e9)
+  modelMaxCalls = 1000;
+
+  @Amount('OPENENV_MODEL_TIMEOUT_S', 'seconds', 0.01, DAY_S)
+  modelTimeoutS = 600;
 
   @Whole('OPENENV_WORKERS', 0, 256)
   workers = 0;

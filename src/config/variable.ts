@@ -46,9 +46,9 @@ export function Text(name: string, accepts: string, pattern: RegExp, secret = fa
   return variable({ name, accepts, parse: String, secret }, Matches(pattern));
 }
 
-export function Url(name: string): PropertyDecorator {
+export function Url(name: string, secret = false): PropertyDecorator {
   const check = IsUrl({ protocols: ['http', 'https'], require_protocol: true, require_tld: false });
-  return variable({ name, accepts: 'an http or https URL', parse: String }, check);
+  return variable({ name, accepts: 'an http or https URL', parse: String, secret }, check);
 }
 
 export function Names(name: string, accepts: string, pattern: RegExp): PropertyDecorator {
