@@ -25,6 +25,8 @@ export interface Completion {
   text: string;
   /** Set where the reply is only part of one: `length` or `content_filter`. */
   cutShort?: string;
+  finishReason: string | null;
+  usage?: Fields;
 }
 
 /** Undefined where `body` holds no message. */
@@ -38,6 +40,8 @@ export function readCompletion(body: unknown): Completion | undefined {
   return {
     message: { ...message, role: 'assistant' },
     text: parts.filter((part) => typeof part === 'string').join(''),
+    finishReason: typeof reason === 'string' ? reason : null,
+    usage: isFields(body) && isFields(body.usage) ? body.usage : undefined,
     cutShort:
       reason === 'length' || reason === 'model_length' || reason === 'content_filter' ? reason : undefined,
   };

@@ -11,6 +11,8 @@ export interface Metadata {
   readme_content: string | null;
   author: string | null;
   documentation_url: string | null;
+  /** The name of the agent program, where the environment has one. */
+  harness?: string;
   /** In seconds. A step takes at most its tool's deadline, or else `step_s`, and then `step_s` again to be scored. */
   timeouts: { step_s: number; tools: Record<string, number>; idle_s: number };
 }
@@ -96,10 +98,27 @@ export interface Step {
   duration_ms?: number;
 }
 
+/** One call of a model, as chat completions, whichever dialect it came in. */
+export interface ModelCall {
+  /** Calls are numbered as they end. */
+  index: number;
+  /** How many steps the episode had taken when the call began. */
+  after_step: number;
+  dialect: 'chat' | 'responses' | 'messages';
+  request: Fields & { messages: Fields[] };
+  /** Left out where the call failed before the model said anything. */
+  response?: { message: Fields; finish_reason: string | null; usage?: Fields };
+  tokens?: { prompt: number[]; completion: number[]; logprobs: number[] };
+  error?: string;
+  duration_ms: number;
+}
+
 export interface Trajectory extends Summary {
   task: unknown;
   options: Fields;
   steps: Step[];
+  /** A fork has only those made since it began. */
+  model_calls: ModelCall[];
 }
 
 /** The first place where a step, run again, departs from its record. A side without the field is left out. */

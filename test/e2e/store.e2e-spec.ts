@@ -133,6 +133,15 @@ it('opens a store of format 2, whole', async () => {
   expect(steps[1].timeout_s).toBe(5);
   expect(steps[2].observation.result.data === '😀'.repeat(40_000)).toBe(true);
   expect((await server.post(`/trajectories/${id}/replay`)).body.matches).toBe(true);
+  const [talk] = (await server.get('/trajectories?environment=talk')).body.trajectories;
+  const [first, failed, last] = (await server.get(`/trajectories/${talk.id}`)).body.model_calls;
+  expect(failed.error).toBe('refused');
+  expect(last.request.messages).toEqual([
+    ...first.request.messages,
+    first.response.message,
+    { role: 'user', content: 'More 😀' },
+  ]);
+  expect(last.tokens).toEqual({ prompt: [1, 2, 3, 4, 5, 6, 70_000], completion: [8], logprobs: [-0.25] });
 });
 
 it('replays the effects in a store of format 2', async () => {

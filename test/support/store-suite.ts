@@ -1,5 +1,8 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { GenericEnvClient } from 'openenv-nest/client';
-import { AGENT, fixture, INFRA, serve } from './server.js';
+import { temporaryFolder } from './cleanup.js';
+import { AGENT, fixture, INFRA, ROOT, run, serve } from './server.js';
 import { eventually, sleep } from './wait.js';
 
 export const DICE = fixture('dice.ts');
@@ -18,6 +21,19 @@ export async function play(server, reset, ...rolls) {
   const replies = [];
   for (const sides of rolls) replies.push(await socket.call('roll', { sides }));
   return { socket, first, replies, id: first.metadata.trajectory_id };
+}
+
+/** Stores an episode for each list of model calls, and gives their ids. */
+export async function recordCalls(url, ...episodes) {
+  const file = join(temporaryFolder(), 'calls.json');
+  writeFileSync(file, JSON.stringify(episodes));
+  const { stdout, stderr } = await run(process.execPath, [
+    join(ROOT, 'test/support/record-calls.js'),
+    url,
+    file,
+  ]).exited;
+  expect(stderr).toBe('');
+  return stdout.trim().split('\n');
 }
 
 /** What every database must do. `newStore()` gives the URL of an empty one. */
@@ -96,6 +112,35 @@ export function storeSuite(newStore) {
       matches: true,
       steps_replayed: 3,
     });
+  });
+
+  it('keeps model calls whole, also after the end, and counts them for retention', async () => {
+    const url = await newStore();
+    const asked = { role: 'user', content: ODD_TEXT.repeat(9) };
+    const response = {
+      message: { role: 'assistant', content: ODD_TEXT },
+      finish_reason: 'stop',
+      usage: { total_tokens: 3 },
+    };
+    const tokens = { prompt: [0, 200_000], completion: [3], logprobs: [-0.1234567890123] };
+    const calls = [
+      { request: { model: 'm', messages: [asked] }, response, tokens },
+      { request: { model: 'm', messages: [] }, error: ODD_TEXT, dialect: 'messages' },
+      { request: { model: 'm', messages: [asked, response.message, asked] }, response, tokens },
+    ];
+    const bulky = [{ request: { messages: [{ role: 'user', content: 'x'.repeat(600_000) }] }, response }];
+    const [, id] = await recordCalls(url, bulky, calls);
+    const server = await start({ OPENENV_STORE: url, OPENENV_RETENTION_MB: '0.5' });
+    expect((await server.get(`/trajectories/${id}`)).body.model_calls).toEqual(
+      calls.map((call, index) => ({
+        index,
+        after_step: index === 2 ? 1 : 0,
+        dialect: 'chat',
+        duration_ms: 1,
+        ...call,
+      })),
+    );
+    await eventually(async () => expect(await idsOf(server)).toEqual([id]));
   });
 
   it('filters, and pages with a cursor', async () => {

@@ -37,7 +37,10 @@ describe('on PostgreSQL', () => {
     const server = await serve(DICE, { OPENENV_STORE: url, OPENENV_RETENTION_DAYS: '0' });
     expect((await server.get('/trajectories')).body.trajectories).toHaveLength(2);
     for (const document of stored) {
-      expect((await server.get(`/trajectories/${document.id}`)).body).toEqual(document);
+      expect((await server.get(`/trajectories/${document.id}`)).body).toEqual({
+        ...document,
+        model_calls: [],
+      });
       expect((await server.post(`/trajectories/${document.id}/replay`)).body.matches).toBe(true);
     }
     const { replies } = await play(server, { fork_from: stored[0].id, fork_step: 1 }, 6);

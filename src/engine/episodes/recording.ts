@@ -65,6 +65,8 @@ export interface Recording {
   readonly id: string;
   /** Resolves once the step is durable. A step with an `endReason` ends the trajectory. */
   append(step: StepRecord): Promise<void>;
+  /** Resolves once the call is durable. Calls may overlap, and may come after the end. */
+  appendModelCall(call: ModelCallRecord): Promise<void>;
   /** Ends a trajectory that no step has ended. */
   end(reason: 'abandoned' | 'error'): void;
 }

@@ -32,17 +32,18 @@ export async function* withSteps(
   summary: SummaryRow,
   head: (reset: WholeStep) => string,
   step: (row: WholeStep) => string,
+  closing = '}',
 ): AsyncGenerator<string> {
   for await (const rows of archive.steps(summary)) {
     const first = rows[0] as WholeStep;
     const opening = first.idx === 0 ? `${head(first).slice(0, -1)},"steps":[` : ',';
-    yield opening + rows.map(step).join(',') + (rows.at(-1)?.idx === summary.step_count ? ']}' : '');
+    yield opening + rows.map(step).join(',') + (rows.at(-1)?.idx === summary.step_count ? `]${closing}` : '');
   }
 }
 
 /** A whole trajectory, as `GET /trajectories/{id}` gives it. */
-export function wholeDocument(archive: Archive, summary: SummaryRow): AsyncGenerator<string> {
-  return withSteps(
+export async function* wholeDocument(archive: Archive, summary: SummaryRow): AsyncGenerator<string> {
+  yield* withSteps(
     archive,
     summary,
     (reset) => {
@@ -54,5 +55,12 @@ export function wholeDocument(archive: Archive, summary: SummaryRow): AsyncGener
         `{"index":${idx},"action":${idx === 0 ? 'null' : action},"observation":${whole(observation)}}`,
         details,
       ),
+    ',"model_calls":[',
   );
+  let separator = '';
+  for await (const call of archive.modelCalls(summary.id)) {
+    yield separator + toJson(call);
+    separator = ',';
+  }
+  yield ']}';
 }

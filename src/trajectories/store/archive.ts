@@ -2,8 +2,10 @@ import { sql } from 'kysely';
 import { validate as isUuid } from 'uuid';
 import type { Trajectory } from '../../engine/episodes/recording.js';
 import { messageOf, OpenEnvError, quote } from '../../protocol/errors.js';
+import type { ModelCall } from '../../protocol/replies.js';
 import type { Fields } from '../../protocol/wire.js';
 import { filtered, type Filter, type PageRequest } from './filter.js';
+import { ModelCallReader } from './model-calls.js';
 import { fromParts, hasParts } from './parts.js';
 import { toStart, toStepRecord, type StepDetails } from './rows.js';
 import { COUNTS, ofLastStep } from './statements.js';
@@ -24,6 +26,8 @@ export type SummaryRow = TrajectoryRow & { step_count: number; tool_errors: numb
 
 /** Reads the store. */
 export class Archive {
+  private format?: number;
+
   constructor(readonly db: Database) {}
 
   /** Newest first. */
@@ -68,13 +72,35 @@ export class Archive {
     for (let first = from; first <= last;) {
       const upTo = (end: number) => this.stepsBetween(id, first, end);
       const sizes = await this.read(upTo(Math.min(last, first + PAGE_ROWS)).select('bytes'));
-      let [count, bytes] = [0, 0];
-      while (count < sizes.length && bytes < PAGE_BYTES) bytes += sizes[count++]?.bytes ?? 0;
-      const rows = await this.read(upTo(first + count - 1).selectAll());
+      const rows = await this.read(upTo(first + pageLength(sizes) - 1).selectAll());
       // Retention may have removed it since it was listed.
       if (rows.length === 0) throw unknownTrajectory(id);
       first += rows.length;
       yield await this.withParts(id, rows);
+    }
+  }
+
+  /** Each whole, in the order in which they ended. */
+  async *modelCalls(id: string): AsyncGenerator<ModelCall> {
+    // An export reads a store of format 1 as it is, without their table.
+    this.format ??= (await this.read(this.db.selectFrom('openenv_format').select('version')))[0]?.version;
+    if (this.format === 1) return;
+    const reader = new ModelCallReader();
+    for (let last = -1; ;) {
+      const rest = this.db
+        .selectFrom('openenv_model_calls')
+        .where('trajectory_id', '=', id)
+        .where('idx', '>', last)
+        .orderBy('idx');
+      const sizes = await this.read(rest.select('bytes').limit(PAGE_ROWS));
+      if (sizes.length === 0 && last < 0) return;
+      const rows = await this.read(rest.selectAll().limit(pageLength(sizes)));
+      // Retention may have removed it since the last page.
+      if (rows.length === 0) return void (await this.find(id));
+      for (const row of rows) {
+        last = row.idx;
+        yield reader.read(row);
+      }
     }
   }
 
@@ -165,6 +191,12 @@ export class Archive {
       });
     }
   }
+}
+
+function pageLength(sizes: { bytes: number }[]): number {
+  let [count, bytes] = [0, 0];
+  while (count < sizes.length && bytes < PAGE_BYTES) bytes += sizes[count++]?.bytes ?? 0;
+  return count;
 }
 
 function toSummary({

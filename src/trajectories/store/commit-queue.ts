@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Ending } from '../../protocol/replies.js';
 import type { Chunk, Statements, Writes } from './statements.js';
-import type { NewStepRow, TrajectoryRow } from './tables.js';
+import type { ModelCallRow, NewStepRow, TrajectoryRow } from './tables.js';
 
 const MAX_GROUP_BYTES = 4 * 2 ** 20;
 
@@ -9,6 +9,7 @@ class Group implements Writes {
   readonly heads: TrajectoryRow[] = [];
   readonly chunks: Chunk[] = [];
   readonly steps: [Chunk, NewStepRow][] = [];
+  readonly calls: ModelCallRow[] = [];
   readonly ends = new Map<string, Ending>();
   bytes = 0;
   /** The trajectory of the last step. */
@@ -44,6 +45,15 @@ export class CommitQueue {
     if (step.idx === chunk.first_idx) group.chunks.push(chunk);
     group.steps.push([chunk, step]);
     group.bytes += step.bytes;
+    return group.durable;
+  }
+
+  /** Resolves once the call is durable. */
+  addModelCall(call: ModelCallRow): Promise<void> {
+    if (this.group().bytes > MAX_GROUP_BYTES) this.waiting.push(new Group());
+    const group = this.group();
+    group.calls.push(call);
+    group.bytes += call.bytes;
     return group.durable;
   }
 

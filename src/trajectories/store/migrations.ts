@@ -73,6 +73,15 @@ const MIGRATIONS: ((db: Database, isPostgres: boolean) => Promise<void>)[] = [
       .addColumn('text', 'text')
       .addPrimaryKeyConstraint('openenv_parts_key', ['chunk', 'idx', 'part'])
       .execute();
+    await schema
+      .createTable('openenv_model_calls')
+      .addColumn('trajectory_id', 'text')
+      .addColumn('idx', 'integer')
+      .addColumn('bytes', 'integer')
+      .addColumn('details', 'text')
+      .addColumn('fresh', 'text')
+      .addPrimaryKeyConstraint('openenv_model_calls_key', ['trajectory_id', 'idx'])
+      .execute();
   },
 ];
 

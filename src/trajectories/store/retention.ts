@@ -48,9 +48,15 @@ export async function removeOldest(
       for (const table of ['openenv_parts', 'openenv_steps'] as const)
         await db.deleteFrom(table).where('chunk', 'in', chunks).execute();
       await db.deleteFrom('openenv_chunks').where('trajectory_id', '=', id).execute();
-      freed += Number(sum.bytes);
-      excess -= Number(sum.bytes);
-      steps += step_count ?? 0;
+      const calls = await db
+        .deleteFrom('openenv_model_calls')
+        .where('trajectory_id', '=', id)
+        .returning('bytes')
+        .execute();
+      const bytes = calls.reduce((total, call) => total + call.bytes, Number(sum.bytes));
+      freed += bytes;
+      excess -= bytes;
+      steps += (step_count ?? 0) + calls.length;
       if (steps > MAX_STEPS || (bySize && excess <= 0)) break;
     }
     await db

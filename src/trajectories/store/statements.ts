@@ -1,7 +1,16 @@
 import { CompiledQuery, sql, type UpdateObject } from 'kysely';
 import type { Ending } from '../../protocol/replies.js';
 import { unread } from '../../world/sqlite/sqlite-dialect.js';
-import type { ChunkId, ChunkRow, Database, NewStepRow, StepRow, Tables, TrajectoryRow } from './tables.js';
+import type {
+  ChunkId,
+  ChunkRow,
+  Database,
+  ModelCallRow,
+  NewStepRow,
+  StepRow,
+  Tables,
+  TrajectoryRow,
+} from './tables.js';
 
 const MAX_ROWS = 64;
 
@@ -13,6 +22,7 @@ export interface Writes {
   heads: TrajectoryRow[];
   chunks: Chunk[];
   steps: [Chunk, NewStepRow][];
+  calls: ModelCallRow[];
   ends: Map<string, Ending>;
   bytes: number;
 }
@@ -44,7 +54,7 @@ export class Statements {
     private readonly writer: string,
   ) {}
 
-  write({ heads, chunks, steps, ends, bytes }: Writes): Promise<void> {
+  write({ heads, chunks, steps, calls, ends, bytes }: Writes): Promise<void> {
     const { db, writer } = this;
     const now = Date.now();
     const queries = [...this.inserts('openenv_trajectories', heads)];
@@ -59,7 +69,6 @@ export class Statements {
         .onConflict((conflict) =>
           conflict.column('id').doUpdateSet({ bytes: sql`openenv_writers.bytes + excluded.bytes` }),
         );
-    queries.push(this.query('count', count, [writer, now, bytes]));
     return db.transaction().execute(async (transaction) => {
       await this.number(transaction, chunks);
       const rows = steps.map(
@@ -81,7 +90,27 @@ export class Statements {
       }
       for (const query of [...this.inserts('openenv_steps', rows), ...queries])
         await transaction.executeQuery(unread(query));
+      const skipped = calls.length > 0 ? await this.insertCalls(transaction, calls) : 0;
+      await transaction.executeQuery(unread(this.query('count', count, [writer, now, bytes - skipped])));
     });
+  }
+
+  /** A call may come after its episode's end, and so after retention. Gives the size of those, which are left out. */
+  private async insertCalls(transaction: Database, calls: ModelCallRow[]): Promise<number> {
+    let skipped = 0;
+    for (const { trajectory_id: id, idx, bytes, details, fresh } of calls) {
+      const insert = () => ({
+        compile: () =>
+          sql`insert into openenv_model_calls select id, ${idx}, ${bytes}, ${details}, ${fresh} from openenv_trajectories where id = ${id} returning idx`.compile(
+            this.db,
+          ),
+      });
+      const { rows } = await transaction.executeQuery(
+        this.query('call', insert, [idx, bytes, details, fresh, id]),
+      );
+      if (rows.length === 0) skipped += bytes;
+    }
+    return skipped;
   }
 
   /** Stores new chunks, and gives each its id. */

@@ -12,6 +12,7 @@ import type { Definition } from '../../engine/registry/definition.js';
 import type { Ending } from '../../protocol/replies.js';
 import type { Archive } from './archive.js';
 import { CommitQueue } from './commit-queue.js';
+import { ModelCallWriter } from './model-calls.js';
 import { toStepRow } from './rows.js';
 import { Statements, type Chunk } from './statements.js';
 import { CHUNK_STEPS, type TrajectoryRow } from './tables.js';
@@ -80,6 +81,7 @@ export class StoreRecorder extends Recorder {
     };
     let stored = true;
     let chunk: Chunk;
+    let calls: ModelCallWriter | undefined;
     live.add(id);
     return {
       id,
@@ -91,6 +93,8 @@ export class StoreRecorder extends Recorder {
         if (step.index === 0) durable.catch(() => (stored = false));
         return durable;
       },
+      appendModelCall: (call) =>
+        (calls ??= new ModelCallWriter(id, (row) => queue.addModelCall(row))).append(call),
       // Resets that fail while the store is down must leave nothing behind.
       end: (reason) => (stored ? end(reason) : void live.delete(id)),
     };

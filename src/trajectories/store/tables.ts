@@ -62,6 +62,17 @@ export type NewStepRow = StepRow & { parts?: string[] };
 /** A step with its own observation, however that is stored. */
 export type WholeStep = Omit<StepRow, 'observation'> & { observation: Text };
 
+/** A call of a model, as its difference from earlier calls of the same trajectory. */
+export interface ModelCallRow {
+  trajectory_id: string;
+  idx: number;
+  bytes: number;
+  /** JSON: the small fields, and how to put the call together. */
+  details: string;
+  /** The stretches of its JSON that no earlier call had. */
+  fresh: string;
+}
+
 export interface Tables {
   openenv_format: { version: number };
   openenv_trajectories: TrajectoryRow;
@@ -69,6 +80,7 @@ export interface Tables {
   openenv_steps: StepRow & { chunk: ChunkId };
   /** Slices of long observations, numbered from 0 within each step. */
   openenv_parts: { chunk: ChunkId; idx: number; part: number; text: string };
+  openenv_model_calls: ModelCallRow;
   /** The tools that trajectories were offered, as JSON, by their hash. */
   openenv_catalogs: { hash: string; tools: string };
   /** One row for each server. The sum of `bytes` is the size of the store, and no two servers wait on one row. */

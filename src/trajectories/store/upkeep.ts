@@ -11,7 +11,13 @@ const INTERVAL_MS = 2000;
 /** A server that has been silent this long is taken for dead. */
 const SILENCE_MS = 60_000;
 
-const WRITTEN = ['openenv_trajectories', 'openenv_chunks', 'openenv_steps', 'openenv_parts'];
+const WRITTEN = [
+  'openenv_trajectories',
+  'openenv_chunks',
+  'openenv_steps',
+  'openenv_parts',
+  'openenv_model_calls',
+];
 
 export interface Writer {
   id: string;
