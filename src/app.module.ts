@@ -1,5 +1,6 @@
 import { Module, type DynamicModule, type OnModuleDestroy } from '@nestjs/common';
 import { GatewayModule } from './api/gateway/gateway.module.js';
+import { HarnessModule } from './api/harness/harness.module.js';
 import { ImportedDoors } from './api/http/imported-doors.js';
 import { Mount } from './api/http/mount.js';
 import { joinPaths } from './api/http/nest-routes.js';
@@ -29,6 +30,7 @@ export class AppModule implements OnModuleDestroy {
           McpModule.for(mount),
           OpsModule.for(mount),
           GatewayModule.for(mount),
+          ...(mount.hasHarness ? [HarnessModule.for(mount, plan.mode)] : []),
         ]),
         ...(mounts.length > 1 ? [OpsModule.above(mounts, joinPaths(options.path))] : []),
         mounts[0].core,

@@ -5,6 +5,7 @@ export type {
   DiscoveredTool,
   EnvironmentClass,
   EnvironmentOptions,
+  HarnessOptions,
   PromptMessage,
   PromptOptions,
   ResourceOptions,

@@ -1,10 +1,11 @@
 import type { Settings } from '../config/settings.js';
 import { VARIABLES } from '../config/variable.js';
+import { Definition } from '../engine/registry/definition.js';
 import { PACKAGE_VERSION } from '../protocol/version.js';
 import type { Launched } from './start-server.js';
 
 /** Variables with our prefix that the client and the built-ins read. */
-const READ_ELSEWHERE = /^OPENENV_(CLIENT_MODE|MCP_CONFIG|WATCH_TOKEN)$/;
+const READ_ELSEWHERE = /^OPENENV_(CLIENT_MODE|HARNESS|MCP_CONFIG|WATCH_TOKEN)$/;
 const NOT_RETAILS = /^RETAIL_(?!(DATA_DIR|MODEL|MODEL_URL|(DATABASE_URL|MODEL_API_KEY)(_FILE)?)$)/;
 
 /** What a person needs at start. A token appears only where the server drew it, since there is no other way to learn it. */
@@ -19,6 +20,7 @@ export function banner({ server, environments, imported }: Launched): string {
       ['listening', server.url],
       ['trainers', trainers(settings, url)],
       ['agents', `${url}/mcp (${agents(settings)})`],
+      ...harnessRow(definition, url),
       ...consoleRow(settings, url),
       ['api', `${url}/docs`],
     ]),
@@ -47,6 +49,11 @@ function trainers({ infraAuth, infraTokens, drawnToken }: Settings, url: string)
   return infraTokens.length > 0
     ? `${url} (with OPENENV_INFRA_TOKEN)`
     : '/ws is closed to all, since OPENENV_INFRA_TOKEN is not set';
+}
+
+function harnessRow({ harness, episodic }: Definition, url: string): Row[] {
+  const door = episodic ? 'by the action {"message": "…"}' : `at ${url.replace(/^http/, 'ws')}/harness`;
+  return harness ? [['harness', `${harness.name}, ${door}`]] : [];
 }
 
 /** A browser sends a fragment to no server, so the token stays out of every access log. */

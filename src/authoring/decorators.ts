@@ -21,6 +21,21 @@ type ByMode<T> = T[] | ((mode: Mode) => T[]);
 /** Takes the place of the provider with the same `provide`. */
 export type Override = ValueProvider<unknown> | ClassProvider<unknown> | FactoryProvider<unknown>;
 
+/** An agent program that speaks the Agent Client Protocol on stdio. */
+export interface HarnessOptions {
+  command: string;
+  /** Here and in `env`, `${MODEL_URL}`, `${MODEL_KEY}` and `${EPISODE_DIR}` are filled in. */
+  args?: string[];
+  /** Its variables, beside `PATH` and a `HOME` and `TMPDIR` of its own. */
+  env?: Record<string, string>;
+  /** For one turn. Defaults to 600. */
+  timeoutS?: number;
+  /** Which of its requests for permission are granted. By default only those for the environment's tools. */
+  permissions?: 'tools' | 'all';
+  /** How many may run at once. Defaults to 64. */
+  max?: number;
+}
+
 export interface EnvironmentOptions {
   /** Letters, digits, `_`, `-` and `.`: it appears in URLs. */
   name: string;
@@ -51,6 +66,8 @@ export interface EnvironmentOptions {
   fakes?: Override[];
   /** In simulation, gives each episode its own time, from `start` (ISO 8601, with an offset) and `stepS` later before each step. */
   clock?: { start: string | Date; stepS?: number };
+  /** The agent that answers `{ message }` in simulation and `/harness` in production. Each instance starts its own. */
+  harness?: HarnessOptions;
   /** Tokens of those `providers` that implement `ToolProvider`. */
   toolProviders?: InjectionToken[];
   /** Refuse `/mcp` calls that carry no session, where a one-off instance would mislead: always, or in one mode. */

@@ -11,10 +11,12 @@ export {
   ToolCallError,
 } from './errors.js';
 export { GenericEnvClient, type GenericEnvClientOptions } from './generic-env-client.js';
+export { HarnessClient, type HarnessTurn } from './harness-client.js';
 export { MCPToolClient, type MCPToolClientOptions } from './mcp-tool-client.js';
 export type {
   CallToolObservation,
   EpisodeState,
+  HarnessEvent,
   ResetOptions,
   StepResult,
   ToolAction,

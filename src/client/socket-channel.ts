@@ -6,6 +6,31 @@ import type { ErrorCode, Fields } from '../protocol/wire.js';
 import { httpError, type Endpoint } from './endpoint.js';
 import { ConnectionError, ServerError, TimeoutError } from './errors.js';
 
+/** `adopt` runs before any frame can arrive. */
+export function openSocket<T>(endpoint: Endpoint, path: string, adopt: (socket: WebSocket) => T): Promise<T> {
+  const url = endpoint.url(path);
+  const socket = new WebSocket(url, {
+    headers: endpoint.headers,
+    handshakeTimeout: endpoint.connectTimeoutMs,
+    perMessageDeflate: false,
+    maxPayload: 2 ** 29,
+  });
+  return new Promise((resolve, reject) => {
+    socket.once('open', () => resolve(adopt(socket)));
+    socket.on('error', (cause) =>
+      reject(new ConnectionError(`Can't connect to ${url}: ${messageOf(cause)}`, { cause })),
+    );
+    socket.once('unexpected-response', (_request, response) => {
+      void readText(response)
+        .catch(() => '')
+        .then((body) => {
+          reject(httpError(response.statusCode ?? 0, body));
+          socket.terminate();
+        });
+    });
+  });
+}
+
 /** One socket to `/ws`, for one request at a time. */
 export class SocketChannel {
   private waiter?: { resolve(text: string): void; reject(error: Error): void };
@@ -23,27 +48,7 @@ export class SocketChannel {
   }
 
   static open(endpoint: Endpoint): Promise<SocketChannel> {
-    const url = endpoint.url('/ws');
-    const socket = new WebSocket(url, {
-      headers: endpoint.headers,
-      handshakeTimeout: endpoint.connectTimeoutMs,
-      perMessageDeflate: false,
-      maxPayload: 2 ** 29,
-    });
-    return new Promise((resolve, reject) => {
-      socket.once('open', () => resolve(new SocketChannel(socket, endpoint.messageTimeoutMs)));
-      socket.on('error', (cause) =>
-        reject(new ConnectionError(`Can't connect to ${url}: ${messageOf(cause)}`, { cause })),
-      );
-      socket.once('unexpected-response', (_request, response) => {
-        void readText(response)
-          .catch(() => '')
-          .then((body) => {
-            reject(httpError(response.statusCode ?? 0, body));
-            socket.terminate();
-          });
-      });
-    });
+    return openSocket(endpoint, '/ws', (socket) => new SocketChannel(socket, endpoint.messageTimeoutMs));
   }
 
   get isOpen(): boolean {

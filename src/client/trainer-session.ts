@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { addRewards } from '../protocol/rewards.js';
 import type { Fields, ResetOptions, StepResult } from '../protocol/wire.js';
 import type { Endpoint } from './endpoint.js';
 import { ConnectionError, ServerError } from './errors.js';
@@ -49,8 +50,12 @@ export class TrainerSession {
       : action;
     return this.inEpisode(async (channel, resumed) => {
       const { fork, ...metadata } = (resumed?.metadata ?? {}) as { fork?: ForkNote };
-      if (resumed && fork && fork.action?.metadata?.request_id === tag)
-        return { ...resumed, reward: fork.reward, metadata };
+      if (resumed && fork && fork.action?.metadata?.request_id === tag) {
+        // The reply to an action that made steps of its own has their rewards too.
+        const inner = resumed.metadata.inner_reward;
+        const reward = typeof inner === 'number' ? addRewards(inner, fork.reward ?? 0) : fork.reward;
+        return { ...resumed, reward, metadata };
+      }
       const result = toResult(await channel.request('step', sent));
       this.started ||= action.type !== 'list_tools';
       return result;

@@ -14,7 +14,7 @@ export interface Metadata {
   /** The name of the agent program, where the environment has one. */
   harness?: string;
   /** In seconds. A step takes at most its tool's deadline, or else `step_s`, and then `step_s` again to be scored. */
-  timeouts: { step_s: number; tools: Record<string, number>; idle_s: number };
+  timeouts: { step_s: number; tools: Record<string, number>; idle_s: number; turn_s?: number };
 }
 
 export interface Schemas {

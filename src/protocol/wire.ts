@@ -49,6 +49,20 @@ export interface FinishAction {
   metadata?: Fields;
 }
 
+/** One turn of an environment's harness. */
+export interface MessageAction {
+  message: string;
+  metadata?: Fields;
+}
+
+/** What happened in a turn. `timestamp` is in Unix seconds. */
+export interface HarnessEvent {
+  type:
+    'llm_request' | 'llm_response' | 'tool_call' | 'tool_result' | 'text_output' | 'turn_complete' | 'error';
+  timestamp: number;
+  data: Fields;
+}
+
 export type ToolAction = ListToolsAction | CallToolAction | FinishAction;
 
 /** A piece of a tool's result or of a prompt, as MCP defines it. `data` and `blob` are base64. */

@@ -1,35 +1,16 @@
 import { encodeOutcome } from '../../engine/episodes/replies.js';
 import type { ServedEnvironment } from '../../engine/registry/served-environment.js';
 import type { Session } from '../../engine/sessions/session.js';
-import { invalidField, OpenEnvError, quote, type FailureKind } from '../../protocol/errors.js';
-import { parseMessage, restoreSeed, toJson } from '../../protocol/json.js';
+import { invalidField, OpenEnvError, quote } from '../../protocol/errors.js';
+import { parseMessage, restoreSeed } from '../../protocol/json.js';
 import { around, type Text } from '../../protocol/text.js';
-import { isFields, type ErrorCode } from '../../protocol/wire.js';
+import { isFields } from '../../protocol/wire.js';
+import { errorFrame } from '../http/error-frame.js';
 import { CloseCode, type Conversation, type SocketLoop } from '../http/socket-loop.js';
 import type { AgentRequest } from '../rpc/agent-requests.js';
 import type { PlainRpc } from '../rpc/plain-rpc.js';
 
-const CODES: Partial<Record<FailureKind, ErrorCode>> = {
-  invalid_json: 'INVALID_JSON',
-  unknown_type: 'UNKNOWN_TYPE',
-  invalid: 'VALIDATION_ERROR',
-  too_large: 'VALIDATION_ERROR',
-  bad_request: 'VALIDATION_ERROR',
-  not_found: 'VALIDATION_ERROR',
-  capacity: 'CAPACITY_REACHED',
-  factory: 'FACTORY_ERROR',
-  out_of_turn: 'SESSION_ERROR',
-  unknown_session: 'SESSION_ERROR',
-};
-
 const OBSERVATION = '{"type":"observation","data":';
-
-export function errorFrame({ kind, message, details }: OpenEnvError): string {
-  const code = CODES[kind] ?? 'EXECUTION_ERROR';
-  const errors =
-    code === 'VALIDATION_ERROR' ? (details.issues ?? [{ type: kind, loc: [], msg: message }]) : undefined;
-  return toJson({ type: 'error', data: { message, code, errors, ...details.data } });
-}
 
 /** OpenEnv's frames on one socket. */
 export class TrainerConversation implements Conversation {

@@ -4,11 +4,12 @@ import { SessionPool, unknownSession } from '../../engine/sessions/session-pool.
 import type { Session } from '../../engine/sessions/session.js';
 import { OpenEnvError } from '../../protocol/errors.js';
 import { identityOf } from '../auth/access.js';
+import { errorFrame } from '../http/error-frame.js';
 import { Gateway } from '../http/gateway.js';
 import type { SocketLoop } from '../http/socket-loop.js';
 import { Sockets } from '../http/sockets.js';
 import { PlainRpc } from '../rpc/plain-rpc.js';
-import { errorFrame, TrainerConversation } from './trainer-conversation.js';
+import { TrainerConversation } from './trainer-conversation.js';
 
 /** `/ws`: reset, step and state for infrastructure, in both modes. */
 @Injectable()

@@ -12,6 +12,7 @@ export class Mount {
   core!: DynamicModule;
   /** Each controller of ours, with the path that it stands under. */
   readonly controllers = new Map<Type, string>();
+  hasHarness = false;
   /** Whether `AppModule` is the root, so that every other controller came with an environment. */
   isOwnServer = false;
   /** `AppModule` and the modules that import it. `RouterModule` may have a path for any of them. */

@@ -6,7 +6,14 @@ import { buffersOf, type Text } from '../../protocol/text.js';
 const MAX_QUEUED_FRAMES = 64;
 const MAX_UNSENT_BYTES = 2 ** 20;
 
-export const CloseCode = { normal: 1000, policy: 1008, tooBig: 1009, restart: 1012, tryLater: 1013 } as const;
+export const CloseCode = {
+  normal: 1000,
+  policy: 1008,
+  tooBig: 1009,
+  failed: 1011,
+  restart: 1012,
+  tryLater: 1013,
+} as const;
 
 /** One door's side of a socket. */
 export interface Conversation {
@@ -56,6 +63,11 @@ export class SocketLoop {
 
   start(conversation: Conversation): void {
     this.conversation = conversation;
+  }
+
+  /** Sends a frame that is no reply, on a wire that has such. */
+  tell(text: string): void {
+    if (!this.ended) this.socket.send(text);
   }
 
   /** Closes once the frame in hand is answered. */

@@ -23,6 +23,8 @@ const OVERSIZE_ALLOWANCE = 16 * 2 ** 20;
 export interface Door {
   path: string;
   access: Access;
+  /** Its clients wait for a first frame, so a refusal can't wait for theirs. */
+  speaksFirst?: boolean;
   /** Throws where the socket can have no session. */
   connect(loop: SocketLoop, request: IncomingMessage): Conversation;
   /** Gives the reply for a failure of `connect`, to the frame `text`. */
@@ -147,6 +149,10 @@ export class Sockets implements OnModuleDestroy {
         clearTimeout(timer);
       },
     });
+    if (door.speaksFirst) {
+      loop.tell(door.refuse(error));
+      close();
+    }
   }
 
   private each(visit: (socket: LoopSocket) => void): void {

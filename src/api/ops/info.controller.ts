@@ -30,7 +30,7 @@ export class InfoController {
 
   @Route('GET', '/metadata', { summary: 'What this environment is', access: 'public' })
   metadata(): Metadata {
-    const { name, version, options, tools } = this.definition;
+    const { name, version, options, tools, harness } = this.definition;
     const { stepTimeoutS, idleTimeoutS } = this.pool.served.settings;
     const byTool = [...tools.values()].flatMap(({ name, timeoutS }) =>
       timeoutS ? [[name, timeoutS] as const] : [],
@@ -42,7 +42,13 @@ export class InfoController {
       readme_content: options.readme ?? null,
       author: options.author ?? null,
       documentation_url: options.documentationUrl ?? null,
-      timeouts: { step_s: stepTimeoutS, tools: Object.fromEntries(byTool), idle_s: idleTimeoutS },
+      timeouts: {
+        step_s: stepTimeoutS,
+        tools: Object.fromEntries(byTool),
+        idle_s: idleTimeoutS,
+        turn_s: harness?.timeoutS,
+      },
+      harness: harness?.name,
     };
   }
 

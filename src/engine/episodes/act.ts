@@ -19,6 +19,9 @@ export interface Acted {
   isToolError?: boolean;
 }
 
+/** What an open action came to, before its own step: see `OpenAction`. */
+export type Given = Acted | Error;
+
 export function toolSucceeded(name: string, result: ToolValue): Acted {
   // A known tool's name needs no escaping.
   return {

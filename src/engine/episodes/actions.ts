@@ -8,6 +8,7 @@ import {
   type Fields,
   type FinishAction,
   type ListToolsAction,
+  type MessageAction,
 } from '../../protocol/wire.js';
 import type { Definition } from '../registry/definition.js';
 
@@ -17,8 +18,12 @@ export interface TypedAction {
   metadata?: Fields;
 }
 
+export interface TurnAction extends MessageAction {
+  type: 'message';
+}
+
 /** An action that counts as a step. */
-export type StepAction = CallToolAction | FinishAction | TypedAction;
+export type StepAction = CallToolAction | FinishAction | TypedAction | TurnAction;
 
 const metadata = z.custom<Fields>(isFields, 'expected an object').optional();
 const TOOL_ACTIONS = {
@@ -31,6 +36,16 @@ const TOOL_ACTIONS = {
   list_tools: z.strictObject({ type: z.literal('list_tools'), metadata }),
   finish: z.strictObject({ type: z.literal('finish'), metadata }),
 };
+
+const Message = z.strictObject({
+  type: z.literal('message').default('message'),
+  message: z.string(),
+  metadata,
+});
+
+export function parseTurn(input: unknown): TurnAction {
+  return parseWith(Message, input, 'action');
+}
 
 /** Checks the envelope of a message with a zod schema of ours. */
 export function parseWith<T>(schema: z.ZodType<T>, input: unknown, subject: string): T {
@@ -48,9 +63,10 @@ export function parseWith<T>(schema: z.ZodType<T>, input: unknown, subject: stri
 /** Tells what kind of action this is. Its fields or arguments are checked where it runs. */
 export function parseAction(
   input: unknown,
-  { has, tools, episodic, ownAction }: Definition,
+  { has, tools, episodic, ownAction, harness }: Definition,
 ): StepAction | ListToolsAction {
   if (!isFields(input)) throw invalidField('step', 'action', 'expected an object');
+  if (harness && 'message' in input && !('tool_name' in input)) return parseTurn(input);
   const { type = 'call_tool' } = input;
   const known = type === 'call_tool' || type === 'list_tools' || type === 'finish';
   const isServers =
@@ -72,6 +88,8 @@ export function parseAction(
 
 /** The action in the form that `parseAction` reads. */
 export function actionOnWire(action: StepAction): object {
+  if (action.type === 'message')
+    return { message: action.message, ...(action.metadata && { metadata: action.metadata }) };
   return action.type === 'typed'
     ? action.metadata
       ? { ...action.fields, metadata: action.metadata }

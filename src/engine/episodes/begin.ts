@@ -21,6 +21,7 @@ export interface Begun {
 /** The state of a live episode after one of its steps. */
 export interface LiveSnapshot {
   step: number;
+  turns: number;
   snapshot: Snapshot;
   actor?: Caller;
 }
@@ -65,7 +66,7 @@ export async function forkEpisode(
     throw invalidField(
       'reset',
       'fork_step',
-      `step ${index} ended in ${last.endReason}, so its state is unknown; fork at step ${index - 1}`,
+      `step ${index} ended in ${last.endReason}, so its state is unknown; fork at step ${(await lastRepeatable(source)).index}`,
     );
   }
   const pages = await rereadable(source, index);
@@ -75,7 +76,7 @@ export async function forkEpisode(
     async (episode) => {
       if (live) {
         await episode.hook('restore', (instance, call) => instance.restore(call, live.snapshot), request);
-        episode.resumeAfter(last);
+        episode.resumeAfter(last, live.turns);
       } else {
         const { difference } = await rerun(served, episode, pages(), request);
         if (request.signal?.aborted) throw cancelled();

@@ -15,7 +15,7 @@ import {
 } from '../instances/hosting.js';
 import type { ServedEnvironment } from '../registry/served-environment.js';
 import { refusalOf, type Acted } from './act.js';
-import { requireScopes, type StepAction } from './actions.js';
+import { actionOnWire, requireScopes, type StepAction } from './actions.js';
 import type { Pages, Recording, StepRecord } from './recording.js';
 import type { Outcome } from './replies.js';
 import { Runner, type Request } from './runner.js';
@@ -26,6 +26,7 @@ import type { Telemetry } from './telemetry.js';
 export class Episode {
   stepCount = 0;
   totalReward = 0;
+  turns = 0;
   /** How many calls failed for a cause that was not the policy's. */
   toolErrors = 0;
   endReason?: EndReason;
@@ -82,11 +83,12 @@ export class Episode {
   }
 
   /** Takes the counts and the last observation of a step whose state was restored rather than run. */
-  resumeAfter(step: StepRecord): void {
+  resumeAfter(step: StepRecord, turns: number): void {
     this.stepCount = step.index;
     this.totalReward = step.totalReward;
     this.toolErrors = step.toolErrors ?? 0;
     this.endReason = step.endReason;
+    this.turns = turns;
     this.runner.remember({ observation: whole(step.observation) });
   }
 
@@ -106,6 +108,7 @@ export class Episode {
   /** The one path of every action. A part that has nothing to wait for costs no turn of the event loop. */
   async step(action: StepAction, request: Request): Promise<Outcome> {
     const step = this.admit(action, request);
+    if (this.endReason) return this.recordLate(step);
     try {
       if (this.served.definition.scopes.worlds.clock) await this.tick(step.tape);
       step.isActing = true;
@@ -149,6 +152,17 @@ export class Episode {
     }
   }
 
+  requireLive(): void {
+    if (!this.endReason) return;
+    throw new OpenEnvError(
+      'out_of_turn',
+      `The episode has ended (${this.endReason}). Send a reset to start another.`,
+      {
+        publicMessage: 'This session takes no more tool calls.',
+      },
+    );
+  }
+
   /** Aborts the tool or hook that is running, if any. */
   cancel(): void {
     this.runner.cancel();
@@ -170,10 +184,19 @@ export class Episode {
   }
 
   private admit(action: StepAction, request: Request): Step {
-    if (this.endReason) throw this.ended();
+    if (!request.given) this.requireLive();
     if (action.type === 'call_tool' && !this.actor)
       requireScopes(this.served.definition, action.tool_name, request.caller);
     return new Step(action, request, this.actor ?? request.caller, this.recording !== undefined);
+  }
+
+  /** An open action whose own steps have ended the episode is recorded, but not scored. */
+  private async recordLate(step: Step): Promise<Outcome> {
+    const { given } = step.request;
+    step.failure = this.failure;
+    step.acted = given instanceof Error ? { observation: '{}' } : given;
+    await this.record(step);
+    return step.outcome();
   }
 
   private async tick(tape: Tape): Promise<void> {
@@ -193,7 +216,7 @@ export class Episode {
           {
             index,
             endReason,
-            action: action.type === 'typed' ? undefined : action,
+            action: action.type === 'typed' ? undefined : actionOnWire(action),
             observation: acted.observation,
           },
           step.tape,
@@ -211,11 +234,13 @@ export class Episode {
     const context = this.logContext(step.request);
     const refusal = step.acted || !step.isActing ? undefined : refusalOf(this.served, error, context);
     if (refusal) throw refusal;
-    step.failure = this.fail(this.served.log.hide(error, step.acted ? 'score' : 'The step', context));
+    const what = step.action.type === 'message' ? 'The harness' : 'The step';
+    step.failure = this.fail(this.served.log.hide(error, step.acted ? 'score' : what, context));
   }
 
   private record(step: Step): Promise<void> | undefined {
     this.stepCount++;
+    if (step.action.type === 'message') this.turns++;
     this.ticked = undefined;
     this.totalReward = addRewards(this.totalReward, step.judgement.reward ?? 0);
     if (step.acted?.isToolError) this.toolErrors++;
@@ -234,7 +259,7 @@ export class Episode {
   }
 
   private label(action: StepAction): string {
-    if (action.type !== 'call_tool') return action.type === 'typed' ? '(step)' : '(finish)';
+    if (action.type !== 'call_tool') return action.type === 'typed' ? '(step)' : `(${action.type})`;
     return this.served.definition.tools.has(action.tool_name) ? action.tool_name : '(unknown)';
   }
 
@@ -247,16 +272,6 @@ export class Episode {
     this.recording?.end('error');
     return this.fail(
       this.served.log.hide(error, 'Writing to the trajectory store', this.logContext(), 'unavailable'),
-    );
-  }
-
-  private ended(): OpenEnvError {
-    return new OpenEnvError(
-      'out_of_turn',
-      `The episode has ended (${this.endReason}). Send a reset to start another.`,
-      {
-        publicMessage: 'This session takes no more tool calls.',
-      },
     );
   }
 

@@ -5,7 +5,8 @@ import type { EffectRecord } from '../../world/effects/tape.js';
 import type { EpisodeStart } from '../instances/hosting.js';
 
 /** The door by which an action came. `local` is the testing kit and the command line. */
-export type Transport = 'ws' | 'http' | 'mcp-streamable' | 'mcp-stateless' | 'mcp-plain' | 'mcp-ws' | 'local';
+export type Transport =
+  'ws' | 'http' | 'mcp-streamable' | 'mcp-stateless' | 'mcp-plain' | 'mcp-ws' | 'harness' | 'local';
 
 /** One step as it is kept. Step 0 is the reset. `action` and `observation` are JSON text. */
 export interface StepRecord {

@@ -5,9 +5,11 @@ import type { Difference } from '../../protocol/replies.js';
 import { whole } from '../../protocol/text.js';
 import { isFields, type Fields } from '../../protocol/wire.js';
 import { cancelled, INFRASTRUCTURE } from '../instances/call.js';
+import { Definition } from '../registry/definition.js';
 import type { ServedEnvironment } from '../registry/served-environment.js';
 import { Turn } from '../sessions/turn.js';
-import { parseAction, type StepAction } from './actions.js';
+import type { Acted } from './act.js';
+import { parseAction, parseTurn, type StepAction } from './actions.js';
 import type { Episode } from './episode.js';
 import type { Pages, StepRecord, Trajectory } from './recording.js';
 import type { Outcome } from './replies.js';
@@ -48,10 +50,24 @@ export async function stepOf(trajectory: Trajectory, index: number): Promise<Ste
   throw new OpenEnvError('not_found', `Trajectory ${trajectory.id} has no step ${index}.`);
 }
 
-/** The last step whose state is known. Only the very last can have been cut short. */
+/** The last step whose state is known. Only the very last, and the open actions around it, can have been cut short. */
 export async function lastRepeatable(trajectory: Trajectory): Promise<StepRecord> {
-  const last = await stepOf(trajectory, trajectory.stepCount);
-  return isRepeatable(last) ? last : stepOf(trajectory, last.index - 1);
+  let last = await stepOf(trajectory, trajectory.stepCount);
+  while (!isRepeatable(last)) last = await stepOf(trajectory, last.index - 1);
+  return last;
+}
+
+/** A step's action. One that made steps of its own is not run again: its result is `given`. */
+export function recordedAction(
+  step: StepRecord,
+  definition: Definition,
+): { action: StepAction; given?: Acted } {
+  const sent = parseExact(step.action) as Fields;
+  const { inner_steps, inner_reward, turn_number, stop_reason } = step.metadata ?? {};
+  const wasTurn = 'message' in sent && !definition.ownAction.takesMessage && turn_number !== undefined;
+  if (!wasTurn) return { action: parseAction(sent, definition) as StepAction };
+  const metadata = { inner_steps, inner_reward, turn_number, stop_reason };
+  return { action: parseTurn(sent), given: { observation: step.observation, metadata } };
 }
 
 export interface Rerun {
@@ -74,9 +90,12 @@ export async function rerun(
 ): Promise<Rerun> {
   const result: Rerun = { rewards: [], recordedReward: 0 };
   const turn = new Turn();
+  let hadEnded = false;
   for await (const page of pages) {
     for (const step of page) {
-      if (episode.endReason) return result;
+      // Only an open action is recorded after the end.
+      if (episode.endReason && !hadEnded) return result;
+      hadEnded = step.endReason !== undefined;
       if (turn.isOver) await turn.pass();
       if (signal?.aborted) throw cancelled();
       const request: Request = {
@@ -88,10 +107,11 @@ export async function rerun(
       };
       let outcome: Outcome;
       try {
-        outcome =
-          step.index === 0
-            ? { ...(await episode.reset(request)), reward: null, done: false }
-            : await episode.step(parseAction(parseExact(step.action), definition) as StepAction, request);
+        if (step.index === 0) outcome = { ...(await episode.reset(request)), reward: null, done: false };
+        else {
+          const { action, given } = recordedAction(step, definition);
+          outcome = await episode.step(action, { ...request, given });
+        }
       } catch (error) {
         if (!(error instanceof OpenEnvError)) throw error;
         return { ...result, difference: { step: step.index, path: 'error', replayed: error.message } };

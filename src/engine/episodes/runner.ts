@@ -4,7 +4,7 @@ import type { EffectRecord, Tape } from '../../world/effects/tape.js';
 import { Call, Interruption, type Reporter } from '../instances/call.js';
 import type { Instance, Judgement, Observed, StepToScore } from '../instances/hosting.js';
 import type { ServedEnvironment } from '../registry/served-environment.js';
-import { toolNotFound, toolRefused, toolSucceeded, toolThrew, type Acted } from './act.js';
+import { toolNotFound, toolRefused, toolSucceeded, toolThrew, type Acted, type Given } from './act.js';
 import { scopeRefusal, type StepAction } from './actions.js';
 import type { Transport } from './recording.js';
 
@@ -21,6 +21,8 @@ export interface Request {
   reporter?: Reporter;
   /** In a replay or fork, the step's recorded effects. */
   effects?: EffectRecord[];
+  /** Set where the action has been done already, by steps of its own. */
+  given?: Given;
 }
 
 /** Calls one instance, within deadlines, and lets the call in flight be cancelled. */
@@ -47,6 +49,8 @@ export class Runner {
 
   act(action: StepAction, request: Request, tape: Tape): Awaitable<Acted> {
     const { definition, settings } = this.served;
+    if (request.given instanceof Error) throw request.given;
+    if (request.given || action.type === 'message') return request.given as Acted;
     // A class with no tools has a `score` that expects an observation of its own type.
     if (action.type === 'finish')
       return { observation: definition.tools.size > 0 ? '{}' : this.lastTypedObservation };

@@ -47,7 +47,10 @@ export class Step {
   end(endReason?: EndReason): void {
     const [own, judged] = [this.acted?.metadata, this.judgement.metadata];
     this.endReason = endReason;
-    this.metadata = judged || endReason ? { ...own, ...judged, end_reason: endReason } : own;
+    this.metadata =
+      judged || endReason
+        ? { ...own, ...judged, ...(this.request.given && own), end_reason: endReason }
+        : own;
     this.durationMs = performance.now() - this.startedAt;
   }
 

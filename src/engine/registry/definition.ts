@@ -12,6 +12,7 @@ import type { Tasks } from '../../authoring/tasks/tasks.js';
 import { quote, StartupError } from '../../protocol/errors.js';
 import type { Fields, Mode } from '../../protocol/wire.js';
 import { expectAmbientEffects } from '../../world/effects/effect.js';
+import type { HarnessPlan } from '../harness/plan.js';
 import { callableMethod, type Callable } from './members.js';
 import { Prompts } from './prompts.js';
 import { Resources } from './resources.js';
@@ -27,6 +28,7 @@ export interface DefinitionParts {
   toolProviders: ToolProvider[];
   discovered: DiscoveredTool[];
   tasks?: Tasks;
+  harness?: HarnessPlan;
 }
 
 /** An environment class, checked and compiled for one mode. What the mode doesn't use is absent. */
@@ -41,13 +43,14 @@ export class Definition {
   /** The method that takes a typed action. */
   readonly step: Callable;
   /** Where the class's own action has a use for words that are otherwise the server's. */
-  readonly ownAction: Record<'takesFinish' | 'takesMetadata', boolean>;
+  readonly ownAction: Record<'takesFinish' | 'takesMetadata' | 'takesMessage', boolean>;
   readonly toolProviders: ToolProvider[];
   readonly tools: ReadonlyMap<string, CompiledTool>;
   readonly toolsOfBothModes: readonly CompiledTool[];
   readonly resources: Resources;
   readonly prompts: Prompts;
   readonly tasks?: Tasks;
+  readonly harness?: HarnessPlan;
   readonly maxSteps?: number;
   /** False in production, where an instance serves calls until its session ends. */
   readonly episodic: boolean;
@@ -64,6 +67,7 @@ export class Definition {
     toolProviders,
     discovered,
     tasks,
+    harness,
   }: DefinitionParts) {
     const prototype = target.prototype as Hooks;
     // A model that a tool makes only when it runs would come too late for the first episode.
@@ -76,6 +80,7 @@ export class Definition {
     this.warnings = warnings;
     this.toolProviders = toolProviders;
     this.tasks = tasks;
+    this.harness = harness;
     const tools = compileTools(target, discovered);
     this.toolsOfBothModes = tools;
     this.tools = selectTools(tools, mode);
@@ -98,6 +103,7 @@ export class Definition {
     const action = this.schemas.action?.jsonSchema;
     this.ownAction = {
       takesFinish: action !== undefined && namesFinish(action),
+      takesMessage: action !== undefined && 'message' in propertiesOf(action),
       takesMetadata: action !== undefined && 'metadata' in propertiesOf(action),
     };
     this.check(prototype);
@@ -116,7 +122,11 @@ export class Definition {
     if (action && !('step' in prototype)) throw fail('has an action schema but no step method');
     if ('snapshot' in prototype !== 'restore' in prototype)
       throw fail('needs both snapshot and restore, or neither');
-    if (this.tools.size === 0 && !this.has.step) {
+    if (this.harness && this.ownAction.takesMessage)
+      throw fail(
+        'has a harness, whose turns are { message }, so its own action can have no field of that name',
+      );
+    if (this.tools.size === 0 && !this.has.step && !this.harness) {
       throw fail(`has no tool to serve in ${this.mode}${this.episodic ? ', and no step method' : ''}`);
     }
   }

@@ -20,6 +20,7 @@ import { Tasks, type TaskProvider } from '../../authoring/tasks/tasks.js';
 import { StartupError } from '../../protocol/errors.js';
 import type { Mode } from '../../protocol/wire.js';
 import { Clock } from '../../world/clock/clock.js';
+import { planHarness } from '../harness/plan.js';
 import { Assembler } from './assembler.js';
 import { configProvider, OuterConfigModule } from './config.js';
 import { Definition } from './definition.js';
@@ -84,6 +85,7 @@ export class EnvironmentModule implements OnModuleInit, OnApplicationBootstrap, 
           target,
           scopes: new Scopes(moduleRef, parts.provide as symbol, assembler.episodeFakes, worlds),
           warnings: assembler.warnings,
+          harness: planHarness(options.harness, variables.OPENENV_HARNESS),
           discovered: (await Promise.all(toolProviders.map(async (each) => each.discoverTools()))).flat(),
           tasks: source ? await Tasks.load(await source.tasks()) : undefined,
         }),

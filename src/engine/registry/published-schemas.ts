@@ -53,6 +53,25 @@ const EPISODE_STATE = {
   },
 };
 
+const TURN_ACTION = {
+  title: 'HarnessAction',
+  type: 'object',
+  properties: { message: { type: 'string' } },
+  required: ['message'],
+  additionalProperties: false,
+};
+
+const TURN_OBSERVATION = {
+  type: 'object',
+  properties: { response: { type: 'string' } },
+  required: ['response'],
+};
+
+/** The title and definitions stay at the top, where clients and references look for them. */
+function either({ title, $defs, $schema, ...own }: Fields, other: Fields): Fields {
+  return { title, $defs, $schema, type: 'object', anyOf: [own, other] };
+}
+
 function extend(schema: Fields, properties: Fields, root = schema): Fields {
   const { $ref: _, ...own } = schema;
   const referred = referredTo(schema, root);
@@ -67,21 +86,20 @@ function extend(schema: Fields, properties: Fields, root = schema): Fields {
 }
 
 /** The body of `GET /schema`: the author's schemas, with the fields that the server adds. */
-export function publishedSchemas({ schemas, has, tasks }: Definition) {
+export function publishedSchemas({ schemas, has, tasks, harness }: Definition) {
   const metadata = { metadata: OBJECT };
   // OpenEnv's own observations hold these two, and `openenv validate` puts them back before it checks one.
   const outcome = { ...metadata, reward: nullable('number'), done: { type: 'boolean' } };
+  const action = schemas.action?.jsonSchema ?? CALL_TOOL_ACTION;
+  const observation = has.step ? (schemas.observation?.jsonSchema ?? OBJECT) : CALL_TOOL_OBSERVATION;
   const taskOptions = tasks && {
     split: { enum: tasks.names },
     index: { type: 'integer', minimum: 0 },
     task: OBJECT,
   };
   return {
-    action: extend(schemas.action?.jsonSchema ?? CALL_TOOL_ACTION, metadata),
-    observation: extend(
-      has.step ? (schemas.observation?.jsonSchema ?? OBJECT) : CALL_TOOL_OBSERVATION,
-      outcome,
-    ),
+    action: extend(harness ? either(action, TURN_ACTION) : action, metadata),
+    observation: extend(harness ? either(observation, TURN_OBSERVATION) : observation, outcome),
     state: extend(schemas.state?.jsonSchema ?? OBJECT, EPISODE_STATE),
     reset_observation: extend(OBJECT, outcome),
     reset: extend(

@@ -11,6 +11,9 @@ import { Definition } from './definition.js';
 /** An environment as it is served: its definition, and the ports that its episodes share. */
 @Injectable()
 export class ServedEnvironment {
+  /** Gives the base URL by which a harness reaches `/mcp` and the gateway. Unset where there are no doors. */
+  entrance?: () => Promise<string>;
+
   constructor(
     readonly definition: Definition,
     readonly settings: Settings,

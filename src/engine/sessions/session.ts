@@ -10,6 +10,7 @@ import type { Outcome } from '../episodes/replies.js';
 import { isRepeatable } from '../episodes/rerun.js';
 import { defaultReset, parseReset } from '../episodes/reset-request.js';
 import type { Request } from '../episodes/runner.js';
+import { Harness, type TurnRequest } from '../harness/harness.js';
 import { cancelled, type Call } from '../instances/call.js';
 import type { Instance } from '../instances/hosting.js';
 import type { ServedEnvironment } from '../registry/served-environment.js';
@@ -18,9 +19,9 @@ import { Queue } from './queue.js';
 
 export type Grant = GrantTo<Session>;
 
-export type SessionKind = 'ws' | 'http' | 'mcp' | 'one-off';
+export type SessionKind = 'ws' | 'http' | 'mcp' | 'harness' | 'one-off';
 
-export interface SessionRequest extends Request {
+export interface SessionRequest extends TurnRequest {
   /** An `/mcp` session that nobody reset starts with a default reset. */
   startsItself?: boolean;
   /** The episode token that the request came with. */
@@ -34,6 +35,8 @@ export class Session {
   readonly id: string;
   readonly openedAt = Date.now();
   episode?: Episode;
+  /** Set once the episode has needed it. */
+  harness?: Harness;
   /** Set while a socket holds the session, which keeps it from expiring. */
   socket?: { onSessionClosed(): void };
   /** The session is to close when its attached socket does. */
@@ -103,7 +106,19 @@ export class Session {
   }
 
   step(action: StepAction, request: SessionRequest): Promise<Outcome> {
-    return this.inEpisode(request, (episode) => episode.step(action, request));
+    if (!this.served.definition.harness)
+      return this.inEpisode(request, (episode) => episode.step(action, request));
+    const turn = request.grant && this.harness?.turn;
+    return this.inEpisode(request, (episode) => {
+      if (action.type === 'message') return this.harnessOf(episode).answer(action, request);
+      const step = () => episode.step(action, request);
+      return turn && action.type === 'call_tool' ? turn.call(action, step) : step();
+    });
+  }
+
+  /** Starts the harness ahead of its first turn. */
+  startHarness(request: SessionRequest): Promise<void> {
+    return this.inEpisode(request, (episode) => this.harnessOf(episode).start());
   }
 
   /** Reads a resource or a prompt, which is not a step. */
@@ -149,6 +164,7 @@ export class Session {
   close(): Promise<void> {
     if (this.closing) return this.closing;
     this.episode?.cancel();
+    this.harness?.cancel();
     this.beginning?.abort();
     this.closing = this.queue.run(() => this.endEpisode());
     for (const listener of this.closeListeners ?? []) listener();
@@ -165,16 +181,22 @@ export class Session {
   }
 
   private inEpisode<T>(request: SessionRequest, job: (episode: Episode) => Promise<T>): Promise<T> {
-    return this.run(() => {
+    const turn = request.grant && this.harness?.turn;
+    return (turn ?? this).run(() => {
       // Either may have happened while the request waited its turn.
       if (request.signal?.aborted) throw cancelled();
       if (request.grant?.revoked.signal.aborted)
         throw new OpenEnvError('unauthorized', 'The episode token is no longer valid.');
       const { episode } = this;
       // In production, a lost worker or store costs one call and its instance, and the session goes on.
-      if (episode && (this.served.definition.episodic || !episode.endReason)) return job(episode);
+      if (episode && (this.served.definition.episodic || !episode.endReason || this.harness))
+        return job(episode);
       return this.startByDefault(request).then(() => this.inEpisodeNow(request, job));
     });
+  }
+
+  private harnessOf(episode: Episode): Harness {
+    return (this.harness ??= new Harness(this.served, episode, this.directory.tokenOf(this, episode)));
   }
 
   private inEpisodeNow<T>(request: SessionRequest, job: (episode: Episode) => Promise<T>): Promise<T> {
@@ -198,7 +220,7 @@ export class Session {
       if (step !== undefined && step !== episode.stepCount) return undefined;
       try {
         const snapshot = await episode.hook('snapshot', (instance, call) => instance.snapshot(call));
-        return snapshot && { step: episode.stepCount, actor: episode.actor, snapshot };
+        return snapshot && { step: episode.stepCount, turns: episode.turns, actor: episode.actor, snapshot };
       } catch (error) {
         // Its worker is gone, but its record is not.
         if (episode.failure) return undefined;
@@ -233,10 +255,11 @@ export class Session {
   }
 
   private async endEpisode(): Promise<void> {
-    const { episode } = this;
+    const { episode, harness } = this;
     if (!episode) return;
-    this.episode = undefined;
+    this.episode = this.harness = undefined;
     this.directory.leave(episode);
+    if (harness) await harness.close();
     await episode.close();
   }
 }

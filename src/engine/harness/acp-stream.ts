@@ -1,0 +1,51 @@
+import type { AnyMessage, Stream } from '@agentclientprotocol/sdk';
+import { isFields } from '../../protocol/wire.js';
+import { MAX_LINE_BYTES, readLines } from '../../world/processes/lines.js';
+import type { ProcessTree } from '../../world/processes/process-tree.js';
+
+const MAX_STRAY_LINES = 1000;
+const MAX_UNREAD_BYTES = 64 * 2 ** 20;
+
+/**
+ * A child's stdio, as the SDK takes it. The SDK's own would answer or print every stray line, without end.
+ * A banner is passed over here, and a flood is a `fault`.
+ */
+export function acpStream({ child }: ProcessTree, fault: (cause: string) => void): Stream {
+  const awaited = new Set<unknown>();
+  let stray = 0;
+  let isOpen = true;
+  const messageIn = (line: string): AnyMessage | undefined => {
+    try {
+      const message: unknown = JSON.parse(line);
+      const isKnown =
+        isFields(message) && message.jsonrpc === '2.0' && ('method' in message || awaited.delete(message.id));
+      return isKnown ? (message as AnyMessage) : undefined;
+    } catch {
+      return undefined;
+    }
+  };
+  return {
+    readable: new ReadableStream({
+      start(controller) {
+        const read = (line: string) => {
+          if (!isOpen) return;
+          const message = messageIn(line);
+          if (message) return controller.enqueue(message);
+          if (++stray <= MAX_STRAY_LINES) return;
+          isOpen = false;
+          fault(`it wrote more than ${MAX_STRAY_LINES} lines that are not ACP on standard output`);
+        };
+        readLines(child.stdout, read, () => fault(`it wrote a line of more than ${MAX_LINE_BYTES} bytes`));
+      },
+      cancel: () => void (isOpen = false),
+    }),
+    writable: new WritableStream({
+      write(message) {
+        if (child.stdin.writableLength > MAX_UNREAD_BYTES) return fault('it does not read its input');
+        if ('method' in message && message.method === 'session/prompt') stray = 0;
+        if ('method' in message && 'id' in message) awaited.add(message.id);
+        child.stdin.write(`${JSON.stringify(message)}\n`);
+      },
+    }),
+  };
+}

@@ -1,0 +1,71 @@
+import { spawn, type ChildProcessWithoutNullStreams } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
+
+const GRACE_MS = 500;
+const MARK = 'OPENENV_PROCESS_TREE';
+
+// Its input closes when we say so, and also when this process or thread dies in any way.
+// A descendant that has left the group still has the variable that marks it.
+const WATCHDOG = `read _
+[ -z "$1" ] || kill -s KILL -- "-$1"
+for _ in 1 2 3 4 5 6 7 8; do
+  marked=$(grep -lsxz "${MARK}=$2" /proc/[0-9]*/environ | cut -d/ -f3)
+  [ -n "$marked" ] || break
+  kill -s KILL $marked
+done
+[ -z "$3" ] || { chmod -R u+rwX "$3"; rm -rf "$3"; }`;
+
+export interface Program {
+  command: string;
+  args?: string[];
+  /** All of its variables. */
+  env: Record<string, string>;
+  cwd?: string;
+}
+
+/** A child on stdio with all that it starts. None of them outlives the child, or us. */
+export class ProcessTree {
+  readonly child: ChildProcessWithoutNullStreams;
+  /** Rejects where the program could not be run. */
+  readonly started: Promise<unknown>;
+  /** The end of what the child wrote to standard error. */
+  stderr = '';
+  private readonly gone: Promise<unknown>;
+  private readonly watchdog;
+
+  /** `folder` is removed with the processes. */
+  constructor({ command, args = [], env, cwd }: Program, folder = '') {
+    const id = randomUUID();
+    const child = (this.child = spawn(command, args, { cwd, env: { ...env, [MARK]: id }, detached: true }));
+    this.started = once(child, 'spawn');
+    this.watchdog = spawn('/bin/sh', ['-c', WATCHDOG, 'watchdog', String(child.pid ?? ''), id, folder], {
+      env: {},
+      detached: true,
+      stdio: ['pipe', 'ignore', 'ignore'],
+    });
+    this.watchdog.on('error', () => child.kill('SIGKILL'));
+    this.gone = Promise.allSettled([once(child, 'exit'), once(this.watchdog, 'exit')]);
+    child.on('exit', () => this.kill()).on('error', () => this.kill());
+    // A write to a child that has died shows as its close.
+    child.stdin?.on('error', () => {});
+    child.stderr
+      ?.setEncoding('utf8')
+      .on('data', (text: string) => (this.stderr = (this.stderr + text).slice(-2000)));
+  }
+
+  kill(): void {
+    this.watchdog.stdin?.destroy();
+  }
+
+  /** Closes the child's input, and gives it a moment to end by itself. */
+  async close(): Promise<void> {
+    this.child.stdin?.end();
+    const timer = setTimeout(() => this.kill(), GRACE_MS);
+    await this.gone;
+    clearTimeout(timer);
+    // A descendant that hid from the watchdog may hold their other ends.
+    this.child.stdout?.destroy();
+    this.child.stderr?.destroy();
+  }
+}
