@@ -5,6 +5,7 @@ import { ImportedDoors } from './api/http/imported-doors.js';
 import { Mount } from './api/http/mount.js';
 import { joinPaths } from './api/http/nest-routes.js';
 import { McpModule } from './api/mcp/mcp.module.js';
+import { ModelModule } from './api/model/model.module.js';
 import { OpsModule } from './api/ops/ops.module.js';
 import { SimulationModule } from './api/simulation/simulation.module.js';
 import { planMounts, type AppOptions } from './assembly/plan-mounts.js';
@@ -28,6 +29,7 @@ export class AppModule implements OnModuleDestroy {
         ...mounts.flatMap((mount) => [
           ...(plan.mode === 'simulation' ? [SimulationModule.for(mount), ConsoleModule.for(mount)] : []),
           McpModule.for(mount),
+          ...(plan.hasModel ? [ModelModule.for(mount)] : []),
           OpsModule.for(mount),
           GatewayModule.for(mount),
           ...(mount.hasHarness ? [HarnessModule.for(mount, plan.mode)] : []),

@@ -20,6 +20,7 @@ export function banner({ server, environments, imported }: Launched): string {
       ['listening', server.url],
       ['trainers', trainers(settings, url)],
       ['agents', `${url}/mcp (${agents(settings)})`],
+      ...modelRow(settings, url),
       ...harnessRow(definition, url),
       ...consoleRow(settings, url),
       ['api', `${url}/docs`],
@@ -51,6 +52,10 @@ function trainers({ infraAuth, infraTokens, drawnToken }: Settings, url: string)
     : '/ws is closed to all, since OPENENV_INFRA_TOKEN is not set';
 }
 
+/** The endpoint's URL is left out, since it may hold a key. */
+function modelRow({ model, modelCapture }: Settings, url: string): Row[] {
+  return model ? [['model', `${url}/v1 (${model}, with an episode's token; captures ${modelCapture})`]] : [];
+}
 function harnessRow({ harness, episodic }: Definition, url: string): Row[] {
   const door = episodic ? 'by the action {"message": "…"}' : `at ${url.replace(/^http/, 'ws')}/harness`;
   return harness ? [['harness', `${harness.name}, ${door}`]] : [];

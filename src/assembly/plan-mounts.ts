@@ -23,7 +23,7 @@ export interface AppOptions {
 export async function planMounts(
   mode: Mode | undefined,
   options: AppOptions,
-): Promise<{ mode: Mode; mounts: Mount[] }> {
+): Promise<{ mode: Mode; mounts: Mount[]; hasModel: boolean }> {
   const { environment, decorators = [] } = options;
   const path = checkOptions(options);
   const settings = await loadSettings({
@@ -31,6 +31,7 @@ export async function planMounts(
     ...(mode !== undefined && { OPENENV_MODE: mode }),
     ...(typeof environment === 'string' && { OPENENV_ENVIRONMENT: environment }),
   });
+  const plan = { mode: settings.mode, hasModel: settings.modelUrl !== undefined };
   const mountOf = (target: EnvironmentClass, own: Settings, at: string) => {
     const mount = new Mount(nameOf(target), at, decorators);
     mount.core = CoreModule.for(target, own, mount);
@@ -44,7 +45,7 @@ export async function planMounts(
       throw new StartupError(
         "OPENENV_WORKERS needs the environment as a built-in's name or a file's path, not a class.",
       );
-    return { mode: settings.mode, mounts: [mountOf(environment, settings, path)] };
+    return { ...plan, mounts: [mountOf(environment, settings, path)] };
   }
   const sources = sourcesOf(settings.environment);
   const mounts = new Map<string, Mount>();
@@ -58,7 +59,7 @@ export async function planMounts(
     const under = sources.length > 1 ? `/${name}` : '';
     mounts.set(name.toLowerCase(), mountOf(target, settingsOf(settings, source, under), path + under));
   }
-  return { mode: settings.mode, mounts: [...mounts.values()] };
+  return { ...plan, mounts: [...mounts.values()] };
 }
 
 function nameOf(target: EnvironmentClass): string {

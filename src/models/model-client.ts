@@ -1,126 +1,117 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Dispatcher } from 'undici';
-import { messageOf, quote } from '../protocol/errors.js';
-import { parseExact, toJson } from '../protocol/json.js';
-import { isFields } from '../protocol/wire.js';
+import { createParser } from 'eventsource-parser';
+import { toJson } from '../protocol/json.js';
+import { isFields, type Fields } from '../protocol/wire.js';
 import { readCompletion, type ChatRequest, type Completion } from './chat.js';
+import { Connection, parseLeniently, textOf, type Address, type Reply } from './connection.js';
 import { ModelError } from './model-error.js';
 
-export interface ModelEndpoint {
-  /** The base URL of an OpenAI-compatible API. */
-  url: string;
+export interface ModelEndpoint extends Address {
   model: string;
-  apiKey?: string;
-  headers?: Record<string, string>;
-  /** For each attempt, with its whole body. */
-  timeoutS: number;
   retries: number;
 }
 
-interface Answer {
-  status: number;
-  text: string;
-  retryAfterMs?: number;
-}
-
 const MAX_RETRY_AFTER_MS = 60_000;
-const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** The one client of model APIs. It sends only what it was given, and reads no variable. */
 export class ModelClient {
   /** OpenAI's newer models refuse the name that every other engine takes. */
-  private limitName = 'max_tokens';
+  limitName = 'max_tokens';
+  private opened?: Connection;
 
   constructor(private readonly endpoint: ModelEndpoint) {}
 
   /** Rejects with a `ModelError` or, once `signal` has fired, with an abort. */
-  async complete(request: ChatRequest, signal?: AbortSignal): Promise<Completion> {
+  async complete({ maxTokens, ...request }: ChatRequest, signal?: AbortSignal): Promise<Completion> {
+    const { model, retries } = this.endpoint;
     for (let attempt = 0; ; attempt++) {
-      const sentName = this.limitName;
-      const answer = await this.post(request, signal);
-      const result = answer instanceof ModelError ? answer : readAnswer(answer);
-      if (!(result instanceof ModelError)) return result;
-      const wantsOtherName =
-        result.status === 400 && !result.isOutOfContext && result.message.includes('max_completion_tokens');
-      if (wantsOtherName && sentName === 'max_tokens' && request.maxTokens !== undefined) {
-        this.limitName = 'max_completion_tokens';
-        attempt--;
-      } else if (!result.mayPass || attempt >= this.endpoint.retries) throw result;
-      else await sleep((answer as Partial<Answer>).retryAfterMs ?? backOffMs(attempt), undefined, { signal });
+      const body = { model, ...request, [this.limitName]: maxTokens };
+      try {
+        return await this.connection.post(toJson(body), (reply) => this.readWhole(reply), signal);
+      } catch (error) {
+        if (!(error instanceof ModelError)) throw error;
+        if (this.learnsLimitName(error, body)) attempt--;
+        else if (!error.mayPass || attempt >= retries) throw error;
+        else await sleep(retryAfterMs(error) ?? backOffMs(attempt), undefined, { signal });
+      }
     }
   }
 
-  private async post(
-    { maxTokens, ...request }: ChatRequest,
-    signal?: AbortSignal,
-  ): Promise<Answer | ModelError> {
-    const { url, model, apiKey, headers, timeoutS } = this.endpoint;
-    const { fetch, getGlobalDispatcher } = await import('undici');
-    const target = new URL(url);
-    target.pathname = `${target.pathname.replace(/\/+$/, '')}/chat/completions`;
-    const deadline = new AbortController();
-    const timer = setTimeout(() => deadline.abort(), Math.min(timeoutS * 1000, MAX_TIMER_MS));
+  /**
+   * Sends `body` as it is, once. `take` gets the chunks of a stream as they arrive, or one whole completion.
+   * It rejects as `complete` does.
+   */
+  async relay(body: Fields, take: (chunks: Fields[]) => void, signal: AbortSignal): Promise<void> {
+    const read = async (reply: Reply) => {
+      const isStream =
+        reply.status < 300 && /^text\/event-stream/i.test(String(reply.headers['content-type']));
+      if (isStream) return this.readStream(reply, take);
+      const text = await textOf(reply);
+      const whole = reply.status < 300 && parseLeniently(this.connection.redaction.ofAnswer(text));
+      if (!readCompletion(whole)) throw this.connection.failure(reply, text);
+      take([whole as Fields]);
+    };
     try {
-      const response = await fetch(target, {
-        method: 'POST',
-        headers: {
-          'content-type': 'application/json',
-          accept: 'application/json',
-          authorization: `Bearer ${apiKey || 'none'}`,
-          ...headers,
-        },
-        body: toJson({ model, ...request, [this.limitName]: maxTokens }),
-        signal: AbortSignal.any([deadline.signal, ...(signal ? [signal] : [])]),
-        dispatcher: withoutOwnTimeouts(getGlobalDispatcher()),
-      });
-      return {
-        status: response.status,
-        text: await response.text(),
-        retryAfterMs: retryAfterOf(response.headers),
-      };
+      await this.connection.post(toJson(body), read, signal);
     } catch (error) {
-      if (signal?.aborted) throw new Error('The request was aborted.', { cause: error });
-      return new ModelError(
-        deadline.signal.aborted
-          ? `it timed out after ${timeoutS} s`
-          : messageOf((error as Error).cause ?? error),
-      );
-    } finally {
-      clearTimeout(timer);
+      if (error instanceof ModelError) this.learnsLimitName(error, body);
+      throw error;
     }
   }
-}
 
-/** `fetch` gives up by itself after 300 s. The process's dispatcher is kept, since it may lead to a proxy. */
-function withoutOwnTimeouts(dispatcher: Dispatcher): Dispatcher {
-  const dispatch: Dispatcher['dispatch'] = (options, handler) =>
-    dispatcher.dispatch({ ...options, headersTimeout: 0, bodyTimeout: 0 }, handler);
-  return { dispatch } as Dispatcher;
-}
-
-function readAnswer({ status, text }: Answer): Completion | ModelError {
-  let body: unknown;
-  try {
-    body = parseExact(text);
-  } catch {
-    // Such as a proxy's page, which the message quotes.
+  private get connection(): Connection {
+    return (this.opened ??= new Connection(this.endpoint));
   }
-  const completion = status < 300 ? readCompletion(body) : undefined;
-  if (completion) return completion;
-  const error = isFields(body) ? (body.error ?? body) : undefined;
-  const said = isFields(error) ? error.message : error;
-  const cause = typeof said === 'string' ? said.slice(0, 500) : quote(text);
-  return new ModelError(
-    status < 300 ? `it answered without a message: ${cause}` : `${status} ${cause}`,
-    status,
-    text,
-  );
+
+  private async readWhole(reply: Reply): Promise<Completion> {
+    const text = await textOf(reply);
+    const completion = reply.status < 300 && readCompletion(parseLeniently(text));
+    if (!completion) throw this.connection.failure(reply, text);
+    return completion;
+  }
+
+  private async readStream(reply: Reply, take: (chunks: Fields[]) => void): Promise<void> {
+    const { connection } = this;
+    const chunks: Fields[] = [];
+    let failure: ModelError | undefined;
+    let [hasChoice, hasFinished, isDone] = [false, false, false];
+    const parser = createParser({
+      onEvent({ event, data }) {
+        if (failure || isDone || !data.trim() || event === 'ping') return;
+        if (data.trim() === '[DONE]') return void (isDone = true);
+        const chunk = parseLeniently(connection.redaction.ofAnswer(data));
+        if (!isFields(chunk) || chunk.error || chunk.object === 'error' || event === 'error')
+          return void (failure = connection.failure(reply, data));
+        const choice: unknown = Array.isArray(chunk.choices) && chunk.choices[0];
+        hasChoice ||= isFields(choice);
+        hasFinished ||= isFields(choice) && Boolean(choice.finish_reason);
+        chunks.push(chunk);
+      },
+    });
+    const feed = (text: string) => {
+      parser.feed(text);
+      if (chunks.length > 0) take(chunks.splice(0));
+      if (failure) throw failure;
+    };
+    for await (const text of reply.texts) feed(text);
+    // The last event may lack its blank line.
+    feed('\n\n');
+    if (!hasFinished && !(isDone && hasChoice))
+      throw new ModelError('its stream ended before the answer did');
+  }
+
+  private learnsLimitName({ status, isOutOfContext, message }: ModelError, sent: Fields): boolean {
+    const wantsOther = status === 400 && !isOutOfContext && message.includes('max_completion_tokens');
+    if (!wantsOther || sent.max_tokens === undefined) return false;
+    this.limitName = 'max_completion_tokens';
+    return true;
+  }
 }
 
-function retryAfterOf(headers: { get(name: string): string | null }): number | undefined {
-  const after = headers.get('retry-after') ?? '';
+function retryAfterMs({ retryHeaders }: ModelError): number | undefined {
+  const after = retryHeaders['retry-after'] ?? '';
   const waitMs = [
-    parseFloat(headers.get('retry-after-ms') ?? ''),
+    parseFloat(retryHeaders['retry-after-ms'] ?? ''),
     Number(after || NaN) * 1000,
     Date.parse(after) - Date.now(),
   ].find(Number.isFinite);

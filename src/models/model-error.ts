@@ -21,6 +21,11 @@ const OUT_OF_CONTEXT = new RegExp(
 /** An endpoint gave no completion. `status` is absent where it gave no answer at all. */
 export class ModelError extends Error {
   readonly isOutOfContext: boolean;
+  /** `Retry-After` and its like, as they came. */
+  readonly retryHeaders: Record<string, string> = {};
+  /** The fields of the endpoint's own error. */
+  said?: { message?: string; type?: string; param?: string; code?: string | number };
+  timedOut = false;
 
   constructor(
     message: string,

@@ -4,9 +4,9 @@ import type { Grant } from '../../engine/sessions/session.js';
 
 /**
  * Who may use a route. `agent` admits infrastructure too. `probe` is `public` without the Host check,
- * since an orchestrator asks by address.
+ * since an orchestrator asks by address. `episode` admits an episode token and nothing else.
  */
-export type Access = 'infrastructure' | 'agent' | 'public' | 'probe';
+export type Access = 'infrastructure' | 'agent' | 'episode' | 'public' | 'probe';
 
 /** The metadata key of a handler's `Access`. A handler without it is for infrastructure. */
 export const ACCESS = 'openenv:access';

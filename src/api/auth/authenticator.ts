@@ -74,6 +74,18 @@ export class Authenticator {
     );
   }
 
+  /** Anthropic's clients send their key as `x-api-key`, and some agents send a key of their own beside ours. */
+  episode({ headers: { authorization = '', 'x-api-key': key = '' } }: IncomingMessage): Identity {
+    const { directory } = this.pool;
+    const grant = directory.grantOf(tokenOf(authorization)) ?? directory.grantOf(String(key));
+    if (grant) return { caller: grant.caller, grant };
+    throw new OpenEnvError(
+      'unauthorized',
+      "The API key must be an episode's token (episode.agent_token in the state), which dies at the next reset or close.",
+      { headers: { 'WWW-Authenticate': 'Bearer realm="openenv"' } },
+    );
+  }
+
   private match(token: string): Identity | undefined {
     const presented = hash(token);
     return this.known.filter((each) => timingSafeEqual(each.hash, presented))[0]?.identity;

@@ -3,6 +3,8 @@ import { Injectable, type CanActivate, type ExecutionContext } from '@nestjs/com
 import { andThen, type Awaitable } from '../../authoring/hooks.js';
 import { Settings } from '../../config/settings.js';
 import { callIn } from '../http/adapters.js';
+import type { HttpCall } from '../http/http-call.js';
+import { REFUSE } from '../http/route.js';
 import { ACCESS, setIdentity, type Access } from './access.js';
 import { Authenticator } from './authenticator.js';
 import { checkHostAndOrigin } from './origin-policy.js';
@@ -19,7 +21,9 @@ export class InfrastructureGuard implements CanActivate {
 
   canActivate(context: ExecutionContext): Awaitable<boolean> {
     const access = Reflect.getOwnMetadata(ACCESS, context.getHandler()) as Access | undefined;
-    return this.admit(callIn(context).request, access);
+    const http = callIn(context);
+    http.refuse = Reflect.getOwnMetadata(REFUSE, context.getHandler()) as HttpCall['refuse'];
+    return this.admit(http.request, access);
   }
 
   /** Gives true or throws. Nest runs no guard on an upgrade, so the gateways call this themselves. */
@@ -27,9 +31,7 @@ export class InfrastructureGuard implements CanActivate {
     if (access === 'probe') return true;
     checkHostAndOrigin(this.settings, request.headers);
     if (access === 'public') return true;
-    const identity =
-      access === 'agent' ? this.authenticator.agent(request) : this.authenticator.infrastructure(request);
-    return andThen(identity, (known) => {
+    return andThen(this.authenticator[access](request), (known) => {
       this.rateLimiter.take(known.caller, request.socket.remoteAddress);
       setIdentity(request, known);
       return true as const;

@@ -24,6 +24,7 @@ export class FailureFilter implements ExceptionFilter {
     if (error instanceof HttpException)
       return http.send(error.getStatus(), toJson({ detail: error.message }));
     const failure = this.served.refuse(error, { request_id: http.id });
+    if (http.refuse) return http.refuse(http, failure);
     sendFailure(http, failure, http.trusted ? undefined : toJson({ detail: failure.publicMessage }));
   }
 }

@@ -1,5 +1,6 @@
 import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from 'node:http';
 import { parse as parseQuery } from 'node:querystring';
+import type { OpenEnvError } from '../../protocol/errors.js';
 import { buffersOf, type Text } from '../../protocol/text.js';
 
 export const JSON_TYPE = 'application/json; charset=utf-8';
@@ -10,6 +11,8 @@ export abstract class HttpCall {
   taken = false;
   /** Whether the caller may read the text of an exception. */
   trusted = false;
+  /** Set where the route has errors of its own shape. */
+  refuse?: (http: HttpCall, failure: OpenEnvError) => void;
 
   constructor(
     readonly request: IncomingMessage,

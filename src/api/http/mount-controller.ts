@@ -6,7 +6,7 @@ import { callOf } from './adapters.js';
 import { FailureFilter } from './failure.filter.js';
 import type { HttpCall } from './http-call.js';
 import { waitForTurn } from './pipelining.js';
-import { routesOf } from './route.js';
+import { REFUSE, routesOf } from './route.js';
 
 type Handler = (this: object, http: HttpCall) => unknown;
 
@@ -36,12 +36,13 @@ export function mountController(base: Type, decorators: readonly ClassDecorator[
     (key) => !ours.has(key) && !/^__\w+__$/.test(String(key)),
   );
 
-  for (const { key, access = 'infrastructure' } of routesOf(base)) {
+  for (const { key, refuse, access = 'infrastructure' } of routesOf(base)) {
     const handler = answering(prototype[key] as Handler, access === 'infrastructure');
     prototype[key] = Object.defineProperty(handler, 'name', { value: key });
     Req()(prototype, key, 0);
     Res()(prototype, key, 1);
     SetMetadata(ACCESS, access)(handler);
+    if (refuse) SetMetadata(REFUSE, refuse)(handler);
     // Many guards look for their mark on the handler alone.
     for (const each of hosts) Reflect.defineMetadata(each, Reflect.getMetadata(each, controller), handler);
   }

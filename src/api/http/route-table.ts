@@ -133,7 +133,7 @@ export class RouteTable {
     return true;
   }
 
-  private bodyRoute({ method, access }: DeclaredRoute, path: string): BodyRoute {
+  private bodyRoute({ method, access, refuse: ownWay }: DeclaredRoute, path: string): BodyRoute {
     const limit = this.served.settings.maxMessageBytes;
     const refuse = (http: HttpCall, error: Error, isTooLarge: boolean) => {
       const cause = isTooLarge
@@ -146,6 +146,7 @@ export class RouteTable {
         const timer = setTimeout(() => http.request.destroy(), 5000).unref();
         http.request.once('end', () => clearTimeout(timer)).resume();
       }
+      if (ownWay) return ownWay(http, failure);
       sendFailure(http, failure, access === 'agent' ? rpcFailure(null, rpcError(failure)) : undefined);
     };
     return { method, path, limit, refuse };

@@ -1,6 +1,7 @@
 import type { Type } from '@nestjs/common';
 import type { Fields } from '../../protocol/wire.js';
 import type { Access } from '../auth/access.js';
+import type { HttpCall } from './http-call.js';
 
 /** What the guard, the router and the OpenAPI document know of a route. */
 export interface RouteInfo {
@@ -15,6 +16,8 @@ export interface RouteInfo {
   hidden?: boolean;
   /** No client needs it, so an application that has a route here keeps its own. */
   yields?: boolean;
+  /** Sends the route's failures, also those of the guard and of reading the body, in a shape of its own. */
+  refuse?: HttpCall['refuse'];
 }
 
 export interface DeclaredRoute extends RouteInfo {
@@ -24,6 +27,8 @@ export interface DeclaredRoute extends RouteInfo {
   key: string;
 }
 
+/** The metadata key of a handler's `refuse`. */
+export const REFUSE = 'openenv:refuse';
 const ROUTES = 'openenv:routes';
 
 /**

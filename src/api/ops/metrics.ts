@@ -5,6 +5,7 @@ import { Telemetry } from '../../engine/episodes/telemetry.js';
 import { SessionPool } from '../../engine/sessions/session-pool.js';
 import type { FailureKind } from '../../protocol/errors.js';
 import type { EndReason, ToolErrorType } from '../../protocol/wire.js';
+import type { ModelTelemetry } from '../http/model-telemetry.js';
 
 export const PROMETHEUS_TYPE = { 'content-type': Registry.PROMETHEUS_CONTENT_TYPE };
 
@@ -38,7 +39,7 @@ class RewardHistogram extends Histogram {
 
 /** One server's Prometheus metrics. Its registry is its own, so two servers in a process share nothing. */
 @Injectable()
-export class Metrics extends Telemetry implements OnModuleDestroy {
+export class Metrics extends Telemetry implements ModelTelemetry, OnModuleDestroy {
   readonly registry = new Registry();
   readonly tools = new Map<string, ToolTally>();
   private readonly registers = [this.registry];
@@ -62,6 +63,15 @@ export class Metrics extends Telemetry implements OnModuleDestroy {
   private readonly errors = this.counter('step_errors_total', 'Steps that failed', ['tool', 'error_type']);
   private readonly episodes = this.counter('episodes_total', 'Episodes ended', ['end_reason']);
   private readonly refusals = this.counter('refusals_total', 'Requests answered with an error', ['reason']);
+  private readonly modelCalls = this.counter('model_calls_total', 'Calls through the model gateway', [
+    'dialect',
+    'outcome',
+  ]);
+  private readonly modelTokens = this.counter(
+    'model_tokens_total',
+    "Tokens of those calls, by the endpoint's count",
+    ['kind'],
+  );
   private readonly durations = new Histogram({
     name: 'openenv_step_duration_seconds',
     help: 'Time to run and score a step',
@@ -112,6 +122,11 @@ export class Metrics extends Telemetry implements OnModuleDestroy {
 
   refused(kind: FailureKind): void {
     this.refusals.inc({ reason: kind });
+  }
+
+  modelCall(dialect: string, outcome: string, tokens: Record<string, number>): void {
+    this.modelCalls.inc({ dialect, outcome });
+    for (const [kind, count] of Object.entries(tokens)) this.modelTokens.inc({ kind }, count);
   }
 
   /** Each series gets the label `environment`, but those of the process, which appear once. */

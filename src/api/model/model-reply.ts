@@ -1,0 +1,43 @@
+import type { Answer } from '../../models/answer.js';
+import type { Dialect, Fault, Writer } from '../../models/dialects/dialect.js';
+import { toJson } from '../../protocol/json.js';
+import type { Fields } from '../../protocol/wire.js';
+import type { HttpCall } from '../http/http-call.js';
+import { sendFault } from './faults.js';
+
+const STREAM_HEADERS = {
+  'content-type': 'text/event-stream; charset=utf-8',
+  // With `no-transform`, a host's compression does not hold events back.
+  'cache-control': 'no-cache, no-transform',
+  'x-accel-buffering': 'no',
+};
+
+/** The caller's side of a model call. A stream begins with the endpoint's first chunk, so an earlier failure has its status. */
+export class ModelReply {
+  constructor(
+    private readonly http: HttpCall,
+    private readonly dialect: Dialect,
+    private readonly writer: Writer,
+    private readonly isStream: boolean,
+  ) {}
+
+  more(answer: Answer, chunks: Fields[]): void {
+    const events = this.isStream && this.writer.more(answer, chunks);
+    if (events) this.stream().write(events);
+  }
+
+  end(answer: Answer): void {
+    if (this.isStream) this.stream().end(this.writer.end(answer));
+    else this.http.send(200, toJson(this.writer.whole(answer)));
+  }
+
+  fail(fault: Fault): void {
+    if (this.http.response.headersSent) this.http.response.end(this.writer.fail(fault));
+    else sendFault(this.http, this.dialect, fault);
+  }
+
+  private stream(): HttpCall['response'] {
+    const { response } = this.http;
+    return response.headersSent ? response : response.writeHead(200, STREAM_HEADERS);
+  }
+}
