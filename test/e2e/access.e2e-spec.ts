@@ -3,11 +3,13 @@ import { FastifyAdapter } from '@nestjs/platform-fastify';
 import { AppModule } from 'openenv-nest';
 import { atEnd } from '../support/cleanup.js';
 import { serveLab } from '../support/lab.js';
+import { scriptedEndpoint } from '../support/scripted-endpoint.js';
 import { AGENT, at, INFRA, MODES, serve } from '../support/server.js';
 
-const [ANYONE, AGENTS, INFRASTRUCTURE] = [
-  ['none', 'wrong', 'agent', 'infrastructure'],
-  ['agent', 'infrastructure'],
+const [ANYONE, AGENTS, EPISODES, INFRASTRUCTURE] = [
+  ['none', 'wrong', 'agent', 'episode', 'infrastructure'],
+  ['agent', 'episode', 'infrastructure'],
+  ['episode'],
   ['infrastructure'],
 ];
 const TOKENS = { none: null, wrong: 'wrong-token', agent: AGENT, infrastructure: INFRA };
@@ -34,6 +36,11 @@ const ROUTES = [
   ['DELETE /mcp', AGENTS, 405],
   ['UPGRADE /mcp', AGENTS, 101],
   ['UPGRADE /ws', INFRASTRUCTURE, 101],
+  ['GET /v1/models', EPISODES, 200],
+  ['POST /v1/chat/completions', EPISODES, 400],
+  ['POST /v1/responses', EPISODES, 400],
+  ['POST /v1/messages', EPISODES, 400],
+  ['POST /v1/messages/count_tokens', EPISODES, 400],
   ['GET /metrics', INFRASTRUCTURE, 200],
   ['GET /tools', INFRASTRUCTURE, 200],
   ['GET /sessions', INFRASTRUCTURE, 200],
@@ -66,13 +73,19 @@ async function statusOf(server, route, options) {
 describe.each(MODES)('in %s', (mode) => {
   const registered = [];
   let server;
+  const tokens: Record<string, string> = { ...TOKENS };
   beforeAll(async () => {
     const adapter = new FastifyAdapter({ forceCloseConnections: true });
     adapter.getInstance().addHook('onRoute', ({ method, url }) => void registered.push(`${method} ${url}`));
+    const endpoint = await scriptedEndpoint();
+    atEnd(() => endpoint.close());
     const settings = {
       OPENENV_INFRA_TOKEN: INFRA,
       OPENENV_AGENT_TOKEN: AGENT,
       OPENENV_STORE: 'sqlite::memory:',
+      // No request here is whole, so none reaches the endpoint.
+      OPENENV_MODEL_URL: endpoint.url,
+      OPENENV_MODEL: 'policy',
     };
     const app = await NestFactory.create(
       await AppModule.forMode(mode, { environment: 'echo', settings }),
@@ -88,6 +101,10 @@ describe.each(MODES)('in %s', (mode) => {
       }
     }
     server = at(await app.getUrl());
+    if (mode === 'production') return;
+    const trainer = await server.socket();
+    await trainer.reset();
+    tokens.episode = (await trainer.state()).episode.agent_token;
   });
 
   it('has every route in the table', () => {
@@ -98,7 +115,7 @@ describe.each(MODES)('in %s', (mode) => {
   it.each(ROUTES.map(([route, admitted, status, only = mode]) => [route, admitted, status, only]))(
     '%s admits %j',
     async (route, admitted, status, only) => {
-      for (const [caller, token] of Object.entries(TOKENS)) {
+      for (const [caller, token] of Object.entries(tokens)) {
         const expected = only !== mode ? 404 : admitted.includes(caller) ? status : 401;
         expect([caller, await statusOf(server, route, { token })]).toEqual([caller, expected]);
       }
@@ -159,6 +176,7 @@ describe('with no token set', () => {
   it('simulation draws one, prints its URL, and keeps it out of the log', async () => {
     const server = await serve('echo', { OPENENV_INFRA_TOKEN: '', OPENENV_LOG_LEVEL: 'debug' });
     const [, token] = /trainer:(\w+)@/.exec(server.output.stdout);
+    expect(await statusOf(server, 'GET /v1/models', { token })).toBe(404);
     expect(await statusOf(server, 'UPGRADE /ws', { token })).toBe(101);
     expect(await statusOf(server, 'UPGRADE /ws', { token: null })).toBe(401);
     expect(await statusOf(server, 'POST /mcp', { token: null })).toBe(200);
