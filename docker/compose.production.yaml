@@ -1,4 +1,4 @@
-# An MCP service on PostgreSQL, behind an entrance that passes only /mcp. Run make-secrets.sh first.
+# An MCP service on PostgreSQL, behind an entrance that passes only /mcp and /harness. Run make-secrets.sh first.
 name: openenv-production
 services:
   entrance:
@@ -18,7 +18,7 @@ services:
     tmpfs: [/tmp]
     cap_drop: [ALL]
     networks: [front, store]
-    secrets: [infra_token, agent_token, database_url]
+    secrets: [infra_token, agent_token, database_url, model_api_key]
     depends_on: { postgres: { condition: service_healthy } }
     environment:
       OPENENV_MODE: production
@@ -28,6 +28,12 @@ services:
       OPENENV_OAUTH_ISSUER: ${OPENENV_OAUTH_ISSUER:-}
       OPENENV_OAUTH_RESOURCE: ${OPENENV_OAUTH_RESOURCE:-}
       RETAIL_DATABASE_URL_FILE: /run/secrets/database_url
+      OPENENV_MODEL_URL: ${OPENENV_MODEL_URL:-}
+      OPENENV_MODEL: ${OPENENV_MODEL:-}
+      OPENENV_MODEL_CAPTURE: ${OPENENV_MODEL_CAPTURE:-}
+      OPENENV_MODEL_MAX_CALLS: ${OPENENV_MODEL_MAX_CALLS:-}
+      OPENENV_MODEL_TIMEOUT_S: ${OPENENV_MODEL_TIMEOUT_S:-}
+      OPENENV_MODEL_API_KEY_FILE: ${OPENENV_MODEL_API_KEY_FILE:+/run/secrets/model_api_key}
   postgres:
     extends: { file: postgres.yaml, service: postgres }
 networks:
@@ -40,3 +46,5 @@ secrets:
   agent_token: { file: secrets/agent_token }
   database_url: { file: secrets/database_url }
   postgres_password: { file: secrets/postgres_password }
+  # Compose has no optional secret, so without a key this mounts an empty file that the server is not told of.
+  model_api_key: { file: '${OPENENV_MODEL_API_KEY_FILE:-/dev/null}' }

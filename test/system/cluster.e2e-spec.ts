@@ -1,11 +1,16 @@
+import { once } from 'node:events';
+import { createServer as createHttpServer } from 'node:http';
 import { createServer } from 'node:net';
 import { callTool, GenericEnvClient, MCPToolClient } from 'openenv-nest/client';
+import { WebSocketServer } from 'ws';
 import { atEnd } from '../support/cleanup.js';
 import { startHaproxy } from '../support/haproxy.js';
 import { serveLab } from '../support/lab.js';
 import { streamableClient } from '../support/mcp-clients.js';
+import { AGENTS, HELLO, WAYS } from '../support/model-callers.js';
 import { startPostgres } from '../support/postgres.js';
 import { python } from '../support/python.js';
+import { scriptedEndpoint } from '../support/scripted-endpoint.js';
 import { AGENT, INFRA } from '../support/server.js';
 import { AGENT_TRANSPORTS, TRANSPORTS } from '../support/transports.js';
 import { eventually, sleep } from '../support/wait.js';
@@ -17,8 +22,10 @@ describe('three replicas behind HAProxy', () => {
   let proxy, replicas;
   beforeAll(async () => {
     const { url } = await startPostgres();
+    const endpoint = await scriptedEndpoint(() => ({ text: 'Routed.' }));
+    atEnd(() => endpoint.close());
     replicas = await times(3, (n) =>
-      serveLab({ OPENENV_STORE: url, OPENENV_REPLICA: `openenv-${n}`, OPENENV_AGENT_TOKEN: AGENT }),
+      serveLab({ OPENENV_STORE: url, OPENENV_REPLICA: `openenv-${n}`, OPENENV_AGENT_TOKEN: AGENT, OPENENV_MODEL_URL: endpoint.url, OPENENV_MODEL: 'policy' }),
     );
     proxy = await startHaproxy(
       'cluster.cfg',
@@ -84,6 +91,22 @@ describe('three replicas behind HAProxy', () => {
     });
   });
 
+  it("sends a model call to its token's replica, by Bearer or x-api-key, in each dialect", async () => {
+    for (const replica of replicas) {
+      const trainer = await replica.socket();
+      await trainer.reset();
+      const { agent_token: token, trajectory_id } = (await trainer.state()).episode;
+      for (const { dialect, stream } of WAYS)
+        expect((await AGENTS[dialect](proxy, token, stream)()).text).toBe('Routed.');
+      const both = { token: 'sk-its-own.key', headers: { 'x-api-key': token } };
+      for (const [path, body] of Object.entries(HELLO))
+        expect((await proxy.post(path, body, both)).status).toBe(200);
+      expect((await proxy.get('/v1/models', both)).status).toBe(200);
+      expect((await proxy.get(`/trajectories/${trajectory_id}`)).body.model_calls).toHaveLength(9);
+      await trainer.close();
+    }
+  });
+
   it('keeps named HTTP sessions, and ends one by its name or id', async () => {
     await usesEveryReplica(() => times(40, async () => keepsState(await TRANSPORTS['HTTP step'](proxy))));
     for (const name of ['default', 'a, b', 'run/7', 'worker.1']) {
@@ -137,7 +160,7 @@ describe('three replicas behind HAProxy', () => {
   });
 });
 
-it('the production entrance passes /mcp, its metadata and /health, and nothing else even with the right token', async () => {
+it('the production entrance passes /mcp, its metadata and /health, but no control route even with the right token', async () => {
   const server = await serveLab({
     OPENENV_MODE: 'production',
     OPENENV_AGENT_TOKEN: AGENT,
@@ -168,4 +191,23 @@ it('the production entrance passes /mcp, its metadata and /health, and nothing e
   ]) {
     expect([path, (await entrance.get(path)).status]).toEqual([path, 404]);
   }
+});
+
+it.each([
+  ['entrance.cfg', ['UPSTREAM'], 404],
+  ['cluster.cfg', ['REPLICA_0', 'REPLICA_1', 'REPLICA_2'], 200],
+])('%s carries a socket on /harness, and only the cluster passes /v1', async (file, names, status) => {
+  // It answers on every path, so a refusal can only be the proxy's.
+  const upstream = createHttpServer((_, response) => response.end());
+  new WebSocketServer({ server: upstream }).on('connection', (ws, { url, headers }) =>
+    ws.on('message', () => ws.send(JSON.stringify([url, headers.authorization]))),
+  );
+  await once(upstream.listen(0, '127.0.0.1'), 'listening');
+  atEnd(() => void upstream.close());
+  const url = `http://127.0.0.1:${upstream.address().port}`;
+  const proxy = await startHaproxy(file, Object.fromEntries(names.map((name) => [name, { url }])));
+  const socket = await proxy.socket('/harness', { token: AGENT });
+  expect(await socket.ask({ type: 'message', content: 'Hi' })).toEqual(['/harness', `Bearer ${AGENT}`]);
+  socket.ws.close();
+  expect((await proxy.get('/v1/models')).status).toBe(status);
 });

@@ -1,4 +1,4 @@
-import { cpSync, readFileSync } from 'node:fs';
+import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseSettings } from '../../src/config/load-settings.js';
 import { temporaryFolder } from '../support/cleanup.js';
@@ -59,6 +59,35 @@ it.each([
   expect(settingsOf(services[server])).toMatchObject({ ...expected, infraTokens: [token] });
   expect(token).toMatch(/^[\da-f]{48}$/);
   expect(JSON.stringify(services)).not.toContain(token);
+});
+
+it.each([
+  ['compose.yaml', 'openenv'],
+  ['compose.production.yaml', 'openenv'],
+  ['compose.cluster.yaml', 'openenv-1'],
+])("%s passes the model gateway's settings, and its key as a secret", async (file, server) => {
+  const keyFile = join(cwd, 'secrets/model_api_key');
+  writeFileSync(keyFile, 'sk-of-the-endpoint\n');
+  const env = {
+    OPENENV_MODEL_URL: 'http://engine:8001/v1',
+    OPENENV_MODEL: 'policy',
+    OPENENV_MODEL_CAPTURE: 'tokens',
+    OPENENV_MODEL_MAX_CALLS: '7',
+    OPENENV_MODEL_TIMEOUT_S: '9',
+  };
+  expect(settingsOf((await compose(file, env)).services[server]).modelApiKey).toBeUndefined();
+  const { services, secrets } = await compose(file, { ...env, OPENENV_MODEL_API_KEY_FILE: keyFile });
+  expect(settingsOf(services[server])).toMatchObject({
+    modelUrl: env.OPENENV_MODEL_URL,
+    model: 'policy',
+    modelApiKey: 'sk-of-the-endpoint',
+    modelCapture: 'tokens',
+    modelMaxCalls: 7,
+    modelTimeoutS: 9,
+  });
+  expect(secrets.model_api_key.file).toBe(keyFile);
+  expect(services[server].secrets.map(({ source }) => source)).toContain('model_api_key');
+  expect(JSON.stringify(services)).not.toContain('sk-of-the-endpoint');
 });
 
 it('the kustomize base builds, with the HAProxy configuration that is tested', async () => {

@@ -1,0 +1,135 @@
+// npm run bench:gateway [-- WORD]: the server's CPU for one call through the model gateway, in the rows that have WORD.
+import { once } from 'node:events';
+import { createServer, request } from 'node:http';
+import { text } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { check, openSocket } from './callers.js';
+import { median, openMany } from './load.js';
+import { ours, RECORDING, using } from './servers.js';
+
+const [AGENTS, CALLS, ROUNDS] = [16, 25, 5];
+const [ANSWER_TOKENS, PROMPT_TOKENS] = [50, 20_000];
+const list = (length, make) => Array.from({ length }, (_, index) => make(index));
+
+// Prose with quotes, line ends and a character beyond Latin-1, each of which makes JSON slower.
+const WORDS = 'the order "item" was → refund\n of a customer and file with 1042 is not to tool'.split(' ');
+let seed = 1;
+function prose(bytes) {
+  let all = '';
+  while (all.length < bytes) all += `${WORDS[(seed = (seed * 48_271) % 2_147_483_647) % WORDS.length]} `;
+  return all;
+}
+
+const SYSTEM = prose(28_000);
+const TOOLS = list(20, (n) => ({
+  name: `tool_${n}`,
+  description: prose(600),
+  parameters: {
+    type: 'object',
+    properties: Object.fromEntries(list(4, (p) => [`p${p}`, { type: 'string', description: prose(60) }])),
+  },
+}));
+const ANSWER = list(ANSWER_TOKENS, () => prose(1));
+const turn = (n, bytes) => ({ role: n % 2 ? 'assistant' : 'user', content: prose(bytes) });
+
+const DIALECTS = {
+  'chat/completions': (messages) => ({
+    messages: [{ role: 'system', content: SYSTEM }, ...messages],
+    tools: TOOLS.map((each) => ({ type: 'function', function: each })),
+  }),
+  responses: (input) => ({
+    instructions: SYSTEM,
+    input,
+    tools: TOOLS.map((each) => ({ type: 'function', ...each })),
+  }),
+  messages: (messages) => ({
+    max_tokens: 1000,
+    system: SYSTEM,
+    messages,
+    tools: TOOLS.map(({ parameters, ...each }) => ({ ...each, input_schema: parameters })),
+  }),
+};
+
+const PROMPT_IDS = `"prompt_token_ids":${JSON.stringify(list(PROMPT_TOKENS, (n) => (n * 7919) % 100_000))},`;
+let pauseMs = 0;
+
+/** Answers as vLLM does. A stream has one event for each token. */
+const endpoint = createServer(async (incoming, response) => {
+  const { stream, return_token_ids: hasIds } = JSON.parse(await text(incoming));
+  const sampled = (tokens) =>
+    hasIds && {
+      token_ids: tokens.map(({ length }) => length),
+      logprobs: { content: tokens.map((token) => ({ token, logprob: -Math.random(), top_logprobs: [] })) },
+    };
+  const json = (choice, usage) =>
+    JSON.stringify({ id: 'chatcmpl-1', created: 1, model: 'm', choices: [{ index: 0, ...choice }], usage });
+  const first = (object) => (hasIds ? `{${PROMPT_IDS}${object.slice(1)}` : object);
+  const usage = { prompt_tokens: PROMPT_TOKENS, completion_tokens: ANSWER_TOKENS };
+  if (!stream) {
+    const message = { role: 'assistant', content: ANSWER.join('') };
+    return response.end(first(json({ message, finish_reason: 'stop', ...sampled(ANSWER) }, usage)));
+  }
+  response.writeHead(200, { 'content-type': 'text/event-stream' });
+  response.write(`data: ${first(json({ delta: { role: 'assistant' } }))}\n\n`);
+  for (const content of ANSWER) {
+    if (pauseMs) await sleep(pauseMs);
+    response.write(`data: ${json({ delta: { content }, ...sampled([content]) })}\n\n`);
+  }
+  response.end(`data: ${json({ delta: {}, finish_reason: 'stop' }, usage)}\n\ndata: [DONE]\n\n`);
+});
+await once(endpoint.listen(0, '127.0.0.1'), 'listening');
+
+/** One episode, whose conversation grows with each call. Gives the bytes that it sent. */
+async function converse({ port }, { ask }, path, stream) {
+  await ask('reset');
+  const headers = {
+    'content-type': 'application/json',
+    authorization: `Bearer ${(await ask('state')).episode.agent_token}`,
+  };
+  const messages = list(31, (n) => turn(n, 640));
+  let bytes = 0;
+  for (let call = 0; call < CALLS; call++) {
+    const body = JSON.stringify({ ...DIALECTS[path](messages), stream });
+    const sent = request({ host: '127.0.0.1', port, method: 'POST', path: `/v1/${path}`, headers });
+    const [response] = await once(sent.end(body), 'response');
+    const reply = await text(response);
+    const isWhole = /"finish_reason":"stop"|"status":"completed"|"stop_reason":"end_turn"/.test(reply);
+    check(response.statusCode === 200 && isWhole, reply);
+    messages.push({ role: 'assistant', content: ANSWER.join('') }, turn(0, 100));
+    bytes += Buffer.byteLength(body);
+  }
+  return bytes;
+}
+
+const ANSWERS = { whole: [false, 0], 'streamed at once': [true, 0], 'streamed slowly': [true, 2] };
+const env = {
+  ...RECORDING,
+  OPENENV_MODEL_URL: `http://127.0.0.1:${endpoint.address().port}/v1`,
+  OPENENV_MODEL: 'm',
+  OPENENV_MODEL_API_KEY: 'sk-bench-0123456789abcdef',
+};
+
+for (const capture of ['text', 'tokens']) {
+  await using(ours('echo', { ...env, OPENENV_MODEL_CAPTURE: capture }), async (server) => {
+    const trainers = await openMany(AGENTS, () => openSocket(server));
+    for (const path of capture === 'text' ? Object.keys(DIALECTS) : ['chat/completions']) {
+      for (const [answer, [stream, pause]] of Object.entries(ANSWERS)) {
+        const name = `${capture}, ${path}, ${answer}`;
+        if (!name.includes(process.argv[2] ?? '')) continue;
+        pauseMs = pause;
+        const costs = [];
+        let sizes;
+        for (let round = 0; round <= ROUNDS; round++) {
+          const before = server.cpu();
+          sizes = await Promise.all(trainers.map((each) => converse(server, each, path, stream)));
+          if (round > 0) costs.push((server.cpu() - before) / 1000 / AGENTS / CALLS);
+        }
+        const [middle, best, worst] = [median(costs), Math.min(...costs), Math.max(...costs)].map((ms) =>
+          ms.toFixed(2),
+        );
+        console.log(`${name}: ${middle} ms (${best} to ${worst}) for ${Math.round(sizes[0] / CALLS / 1000)} KB`);
+      }
+    }
+  });
+}
+process.exit();
