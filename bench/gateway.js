@@ -1,23 +1,27 @@
 // npm run bench:gateway [-- WORD]: the server's CPU for one call through the model gateway, in the rows that have WORD.
 import { once } from 'node:events';
+import { readdirSync, readFileSync } from 'node:fs';
 import { createServer, request } from 'node:http';
+import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { check, openSocket } from './callers.js';
 import { median, openMany } from './load.js';
-import { ours, RECORDING, using } from './servers.js';
+import { ours, RECORDING, ROOT, using } from './servers.js';
 
-const [AGENTS, CALLS, ROUNDS] = [16, 25, 5];
+const [AGENTS, CALLS, WARM_UP, ROUNDS] = [16, 25, 3, 5];
 const [ANSWER_TOKENS, PROMPT_TOKENS] = [50, 20_000];
 const list = (length, make) => Array.from({ length }, (_, index) => make(index));
 
-// Prose with quotes, line ends and a character beyond Latin-1, each of which makes JSON slower.
-const WORDS = 'the order "item" was → refund\n of a customer and file with 1042 is not to tool'.split(' ');
-let seed = 1;
-function prose(bytes) {
-  let all = '';
-  while (all.length < bytes) all += `${WORDS[(seed = (seed * 48_271) % 2_147_483_647) % WORDS.length]} `;
-  return all;
+// Markdown, like an agent's prompt: it has quotes, line ends and a few characters beyond Latin-1, which slow JSON.
+const DOCS = readdirSync(join(ROOT, 'docs'))
+  .filter((name) => name.endsWith('.md'))
+  .map((name) => readFileSync(join(ROOT, 'docs', name), 'utf8').replace(/ {2,}|-{4,}/g, ' '))
+  .join('');
+let read = 0;
+function prose(length) {
+  if (read + length > DOCS.length) read = 0;
+  return DOCS.slice(read, (read += length));
 }
 
 const SYSTEM = prose(28_000);
@@ -29,7 +33,7 @@ const TOOLS = list(20, (n) => ({
     properties: Object.fromEntries(list(4, (p) => [`p${p}`, { type: 'string', description: prose(60) }])),
   },
 }));
-const ANSWER = list(ANSWER_TOKENS, () => prose(1));
+const ANSWER = list(ANSWER_TOKENS, () => prose(4));
 const turn = (n, bytes) => ({ role: n % 2 ? 'assistant' : 'user', content: prose(bytes) });
 
 const DIALECTS = {
@@ -86,7 +90,7 @@ async function converse({ port }, { ask }, path, stream) {
     'content-type': 'application/json',
     authorization: `Bearer ${(await ask('state')).episode.agent_token}`,
   };
-  const messages = list(31, (n) => turn(n, 640));
+  const messages = list(31, (n) => turn(n, 820));
   let bytes = 0;
   for (let call = 0; call < CALLS; call++) {
     const body = JSON.stringify({ ...DIALECTS[path](messages), stream });
@@ -110,26 +114,26 @@ const env = {
 };
 
 for (const capture of ['text', 'tokens']) {
+  const rows = (capture === 'text' ? Object.keys(DIALECTS) : ['chat/completions'])
+    .flatMap((path) => Object.keys(ANSWERS).map((answer) => ({ path, answer, costs: [] })))
+    .filter(({ path, answer }) => `${capture}, ${path}, ${answer}`.includes(process.argv[2] ?? ''));
+  if (rows.length === 0) continue;
   await using(ours('echo', { ...env, OPENENV_MODEL_CAPTURE: capture }), async (server) => {
     const trainers = await openMany(AGENTS, () => openSocket(server));
-    for (const path of capture === 'text' ? Object.keys(DIALECTS) : ['chat/completions']) {
-      for (const [answer, [stream, pause]] of Object.entries(ANSWERS)) {
-        const name = `${capture}, ${path}, ${answer}`;
-        if (!name.includes(process.argv[2] ?? '')) continue;
+    for (let round = 0; round < WARM_UP + ROUNDS; round++) {
+      for (const row of rows) {
+        const [stream, pause] = ANSWERS[row.answer];
         pauseMs = pause;
-        const costs = [];
-        let sizes;
-        for (let round = 0; round <= ROUNDS; round++) {
-          const before = server.cpu();
-          sizes = await Promise.all(trainers.map((each) => converse(server, each, path, stream)));
-          if (round > 0) costs.push((server.cpu() - before) / 1000 / AGENTS / CALLS);
-        }
-        const [middle, best, worst] = [median(costs), Math.min(...costs), Math.max(...costs)].map((ms) =>
-          ms.toFixed(2),
-        );
-        console.log(`${name}: ${middle} ms (${best} to ${worst}) for ${Math.round(sizes[0] / CALLS / 1000)} KB`);
+        const before = server.cpu();
+        [row.bytes] = await Promise.all(trainers.map((each) => converse(server, each, row.path, stream)));
+        if (round >= WARM_UP) row.costs.push((server.cpu() - before) / 1000 / AGENTS / CALLS);
       }
     }
   });
+  for (const { path, answer, costs, bytes } of rows) {
+    const [middle, best, worst] = [median(costs), Math.min(...costs), Math.max(...costs)].map((ms) => ms.toFixed(2));
+    const size = Math.round(bytes / CALLS / 1000);
+    console.log(`${capture}, ${path}, ${answer}: ${middle} ms (${best} to ${worst}) for ${size} KB`);
+  }
 }
 process.exit();

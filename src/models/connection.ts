@@ -49,7 +49,7 @@ export class Connection {
   }
 
   /** Rejects with a `ModelError` or, once `signal` has fired, with an abort. */
-  async post<T>(body: string, read: (reply: Reply) => Promise<T>, signal?: AbortSignal): Promise<T> {
+  async post<T>(body: Buffer, read: (reply: Reply) => Promise<T>, signal?: AbortSignal): Promise<T> {
     const { timeoutS } = this.address;
     const stop = new AbortController();
     const abort = () => stop.abort();
@@ -57,7 +57,7 @@ export class Connection {
     signal?.addEventListener('abort', abort);
     try {
       signal?.throwIfAborted();
-      const response = await this.send(Buffer.from(body), stop.signal);
+      const response = await this.send(body, stop.signal);
       return await read({
         status: response.statusCode,
         headers: response.headers,

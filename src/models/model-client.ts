@@ -27,7 +27,7 @@ export class ModelClient {
     for (let attempt = 0; ; attempt++) {
       const body = { model, ...request, [this.limitName]: maxTokens };
       try {
-        return await this.connection.post(toJson(body), (reply) => this.readWhole(reply), signal);
+        return await this.connection.post(Buffer.from(toJson(body)), (reply) => this.readWhole(reply), signal);
       } catch (error) {
         if (!(error instanceof ModelError)) throw error;
         if (this.learnsLimitName(error, body)) attempt--;
@@ -38,10 +38,10 @@ export class ModelClient {
   }
 
   /**
-   * Sends `body` as it is, once. `take` gets the chunks of a stream as they arrive, or one whole completion.
+   * Sends `bytes`, the JSON of `body`, once. `take` gets the chunks of a stream as they arrive, or one whole completion.
    * It rejects as `complete` does.
    */
-  async relay(body: Fields, take: (chunks: Fields[]) => void, signal: AbortSignal): Promise<void> {
+  async relay(body: Fields, bytes: Buffer, take: (chunks: Fields[]) => void, signal: AbortSignal): Promise<void> {
     const read = async (reply: Reply) => {
       const isStream =
         reply.status < 300 && /^text\/event-stream/i.test(String(reply.headers['content-type']));
@@ -52,7 +52,7 @@ export class ModelClient {
       take([whole as Fields]);
     };
     try {
-      await this.connection.post(toJson(body), read, signal);
+      await this.connection.post(bytes, read, signal);
     } catch (error) {
       if (error instanceof ModelError) this.learnsLimitName(error, body);
       throw error;
