@@ -23,16 +23,17 @@ export default async function exportCommand({ format, out, store, json, ...rest 
   const filter = parseWith(Filter, Object.fromEntries(named), 'filter');
   const [, url] = await settingsWithStore(store);
   const db = await openDatabase(url, { onlyToRead: true });
-  let trajectories = 0;
-  async function* counted() {
-    for await (const piece of exportLines(new Archive(db), filter, format)) {
-      if (piece === '\n') trajectories++;
-      yield piece;
-    }
-  }
+  const tally = { written: 0, withoutTokens: 0 };
+  const pieces = exportLines(new Archive(db), filter, format, tally);
   try {
+    // First, so that an export that is refused leaves no file.
+    const first = await pieces.next();
     const file = out === undefined ? undefined : await open(out, 'wx');
-    await pipeline(counted, file?.createWriteStream() ?? process.stdout, { end: file !== undefined });
+    const all = async function* () {
+      if (!first.done) yield first.value;
+      yield* pieces;
+    };
+    await pipeline(all, file?.createWriteStream() ?? process.stdout, { end: file !== undefined });
   } catch (error) {
     // As under `| head`.
     if ((error as NodeJS.ErrnoException).code === 'EPIPE') process.exit(0);
@@ -40,5 +41,11 @@ export default async function exportCommand({ format, out, store, json, ...rest 
   } finally {
     await db.destroy();
   }
-  if (out) report({ json }, { file: out, trajectories }, [`Wrote ${trajectories} trajectories to ${out}.`]);
+  const { written: trajectories, withoutTokens } = tally;
+  if (withoutTokens > 0)
+    process.stderr.write(`Episodes left out, since they have no tokens: ${withoutTokens}.\n`);
+  if (out)
+    report({ json }, { file: out, trajectories, without_tokens: withoutTokens || undefined }, [
+      `Wrote ${trajectories} trajectories to ${out}.`,
+    ]);
 }

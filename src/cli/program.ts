@@ -1,5 +1,6 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { PACKAGE_VERSION } from '../protocol/version.js';
+import { DEFAULTS } from './eval/options.js';
 import { Filter } from '../trajectories/store/filter.js';
 
 const ENVIRONMENT =
@@ -70,13 +71,14 @@ program
 
 program
   .command('eval')
-  .description('let a model behind an OpenAI-compatible endpoint play a split')
+  .description("let a model behind an OpenAI-compatible endpoint, or the environment's harness, play a split")
   .argument('[environment]', ENVIRONMENT)
   .requiredOption('--model <name>', "the model's name at the endpoint")
   .addOption(
-    new Option('--base-url <url>', 'such as http://127.0.0.1:8001/v1; the key is read from OPENAI_API_KEY')
-      .env('OPENAI_BASE_URL')
-      .makeOptionMandatory(),
+    new Option(
+      '--base-url <url>',
+      'such as http://127.0.0.1:8001/v1; the key is read from OPENAI_API_KEY',
+    ).env('OPENAI_BASE_URL'),
   )
   .option('--url <url>', 'use a running server, with the token as its password or in OPENENV_INFRA_TOKEN')
   .option('--split <name>', 'default: test if there is one, else the first')
@@ -88,7 +90,7 @@ program
   .option('--trials <n>', 'episodes for each task', whole(1, 1000), 1)
   .option('--concurrency <n>', 'episodes at once', whole(1, 4096), 4)
   .option('--seed <n>', 'task i is played with seed n + i', whole(0), 0)
-  .option('--max-turns <n>', 'finish an episode after this many replies', whole(1), 50)
+  .option('--max-turns <n>', 'finish an episode after this many replies', whole(1), DEFAULTS.maxTurns)
   .option(
     '--reply-tool <name>',
     'pass a reply with no tool call to this tool; otherwise such a reply finishes',
@@ -97,12 +99,18 @@ program
   .option('--max-tokens <n>', "the longest reply (default: the endpoint's)", whole(1))
   .option('--temperature <t>', "default: the endpoint's", amount)
   .option('--pass <reward>', 'the total reward that counts as a pass', amount, 1)
-  .option('--retries <n>', 'after a 429, a 5xx or a timeout', whole(0, 100), 4)
+  .option('--retries <n>', 'after a 429, a 5xx or a timeout', whole(0, 100), DEFAULTS.retries)
   .option('--timeout <seconds>', 'for each reply of the model or the environment', whole(1, 86_400), 300)
   .option(
     '--out <file>',
     'JSON Lines of results; an existing file is resumed (default: a new one in .openenv)',
   )
+  .hook('preAction', (command) => {
+    // A running server's harness has its own endpoint.
+    const { baseUrl, url } = command.opts();
+    if ((baseUrl ?? url) === undefined)
+      command.error("error: required option '--base-url <url>' not specified");
+  })
   .action(lazily(() => import('./eval/eval.js')));
 
 program
@@ -117,7 +125,7 @@ program
 const exporting = program
   .command('export')
   .description('write recorded episodes as JSON Lines')
-  .option('--format <format>', 'native or chat', keyword(['native', 'chat']), 'native')
+  .option('--format <format>', 'native, chat or tokens', keyword(['native', 'chat', 'tokens']), 'native')
   .option('--out <file>', 'a new file (default: standard output)')
   .option('--store <url>', STORE)
   .action(lazily(() => import('./export.js')));

@@ -48,6 +48,7 @@ const ROUTES = [
   ['GET /trajectories', INFRASTRUCTURE, 200],
   ['GET /trajectories/export', INFRASTRUCTURE, 200],
   ['GET /trajectories/:id', INFRASTRUCTURE, 404],
+  ['POST /trajectories/:id/model_calls', INFRASTRUCTURE, 422, 'simulation'],
   ['POST /trajectories/:id/replay', INFRASTRUCTURE, 404, 'simulation'],
   ['POST /reset', INFRASTRUCTURE, 200, 'simulation'],
   ['POST /step', INFRASTRUCTURE, 422, 'simulation'],

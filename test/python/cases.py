@@ -178,6 +178,13 @@ def load_dataset(path):
     return rows.to_list()
 
 
+def training_traces(path):
+    from openenv.core.harness.training import TrainingTrace
+
+    with open(path, encoding="utf-8") as lines:
+        return [TrainingTrace.model_validate(json.loads(line)["trace"]).model_dump() for line in lines]
+
+
 if __name__ == "__main__":
     outcome = globals()[sys.argv[1]](*sys.argv[2:])
     print(json.dumps(asyncio.run(outcome) if inspect.iscoroutine(outcome) else outcome, default=str))

@@ -6,7 +6,9 @@ import { atEnd, temporaryFolder } from '../support/cleanup.js';
 import { closeVisits, drive, signedIn, visit } from '../support/console.js';
 import { venv } from '../support/python.js';
 import { call, generated, solution } from '../support/retail.js';
-import { fixture, INFRA, ROOT, run, serve } from '../support/server.js';
+import { LOOPING } from '../support/looping-agent.js';
+import { scriptedEndpoint } from '../support/scripted-endpoint.js';
+import { COUNTER, fixture, INFRA, ROOT, run, serve } from '../support/server.js';
 import { eventually } from '../support/wait.js';
 
 const LARGEST_SEED = '18446744073709551615';
@@ -348,4 +350,62 @@ it('pages through long episodes and lists, watches a running episode, and rescor
   await changed.press('Rescore');
   await changed.sees(`for a total reward of ${(total_reward + 1000).toLocaleString('en')}, where`);
   expect(await changed.step(5).innerText()).toContain(`now ${steps[5].reward + 1}`);
+});
+
+it('sends a message to a harness, and shows its conversation between the steps', async () => {
+  const model = await scriptedEndpoint([
+    { reasoning: 'A hint comes first.', text: 'Let me <b>look</b>.', calls: [{ name: 'hint' }] },
+    { text: 'Shall I go on?' },
+    { raw: (response) => response.writeHead(400).end('{"error":{"message":"Out of credit."}}') },
+  ]);
+  atEnd(model.close);
+  const server = await serve(COUNTER, { ...LOOPING, OPENENV_MODEL_URL: model.url, OPENENV_MODEL: 'policy' });
+  const ui = await signedIn(server);
+  const rows = () => ui.page.locator('li.step').evaluateAll((all) => all.map((row) => row.ariaLabel));
+  const say = async (message, step) => {
+    await ui.page.locator('#action_message').fill(message);
+    await ui.press('Send message');
+    await ui.step(step).waitFor();
+  };
+  await ui.start();
+  await say('Reach the target.', 2);
+  expect(await ui.step(2).innerText()).toMatch(
+    /turn.*Message\s+Reach the target\.\s+Response\s+Shall I go on\?/is,
+  );
+  expect(await ui.labelled('Model call 1').innerText()).toMatch(
+    /A hint comes first\..*Let me <b>look<\/b>\..*hint \{\}.*policy · 30 tokens in · 12 tokens out/s,
+  );
+  await ui
+    .labelled('Model call 1')
+    .getByRole('button', { name: /^Show \d+ characters/ })
+    .click();
+  await ui.sees('You are a careful counter.');
+  expect(await ui.labelled('Model call 2').innerText()).not.toMatch(/System prompt|Reach the target/i);
+  expect(await ui.page.locator('#action_message').inputValue()).toBe('');
+  if (process.env.SHOT)
+    (await ui.page.setViewportSize({ width: 1366, height: 1200 }),
+      await ui.page.screenshot({ path: '/tmp/hb-play.png' }));
+  await say('Yes.', 3);
+  const order = ['Step 0', 'Model call 1', 'Step 1', 'Model call 2', 'Step 2', 'Model call 3', 'Step 3'];
+  expect(await rows()).toEqual(order);
+
+  // The harness makes its own calls again, so the code sends only the messages.
+  await ui.press('Code');
+  expect(await ui.labelled('Code').locator('pre').innerText()).toContain(
+    'actions = [\n    {"message": "Reach the target."},\n    {"message": "Yes."},\n]',
+  );
+  await ui.press('Close');
+
+  await ui.follow((await ui.trajectoryId()).slice(-8));
+  await ui.button('Replay').waitFor();
+  expect(await rows()).toEqual(order);
+  await ui.press('Collapse all');
+  await ui.sees(/Reach the target\.\s+→\s+Shall I go on\?/);
+  if (process.env.SHOT) await ui.page.screenshot({ path: '/tmp/hb-view.png' });
+  await ui.labelled('Find in steps').fill('hint comes');
+  await eventually(async () => expect(await rows()).toEqual(['Model call 1']));
+  await ui.labelled('Find in steps').fill('');
+  await ui.labelled('Steps to show').getByText('Errors').click();
+  await eventually(async () => expect(await rows()).toEqual(['Model call 3']));
+  await ui.sees('Out of credit.');
 });

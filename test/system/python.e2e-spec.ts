@@ -4,6 +4,7 @@ import { temporaryFolder } from '../support/cleanup.js';
 import { cli } from '../support/cli.js';
 import { statelessClient, streamableClient } from '../support/mcp-clients.js';
 import { python, venv } from '../support/python.js';
+import { scriptedEndpoint } from '../support/scripted-endpoint.js';
 import { AGENT, COUNTER, fixture, INFRA, MODES, ROOT, run, serve } from '../support/server.js';
 import { DICE, linesOf, ODD_TEXT, play } from '../support/store-suite.js';
 import { eventually } from '../support/wait.js';
@@ -130,6 +131,48 @@ it("Python's datasets loads both exports, whatever comes late in the file", asyn
     writeFileSync(path, exported.text);
     expect(await python('load_dataset', path)).toMatchObject(linesOf(exported));
   }
+});
+
+it("Python's TrainingTrace accepts the tokens export, and datasets loads real conversations", async () => {
+  const model = await scriptedEndpoint(({ messages }) =>
+    messages[0].content === ODD_TEXT
+      ? {
+          text: ODD_TEXT,
+          reasoning: 'Hm.',
+          calls: [
+            { name: 'add', arguments: { n: 1 } },
+            { name: 'add', arguments: '{' },
+          ],
+          tokens: 'sglang',
+        }
+      : { text: 'Hello. '.repeat(200) },
+  );
+  const server = await serve(COUNTER, {
+    OPENENV_MODEL_URL: model.url,
+    OPENENV_MODEL: 'm',
+    OPENENV_MODEL_CAPTURE: 'tokens',
+  });
+  const socket = await server.socket();
+  for (const content of [...Array(20).fill('Hi.'), ODD_TEXT]) {
+    await socket.reset();
+    const token = (await socket.state()).episode.agent_token;
+    const body = { model: 'm', max_tokens: 9, messages: [{ role: 'user', content }] };
+    await server.post('/v1/messages', { ...body, stream: true }, { token });
+    await server.post('/v1/chat/completions', body, { token });
+  }
+  await model.close();
+  const save = async (format) => {
+    const [path, exported] = [
+      join(temporaryFolder(), 'export.jsonl'),
+      await server.get(`/trajectories/export?format=${format}`),
+    ];
+    writeFileSync(path, exported.text);
+    return { path, lines: linesOf(exported) };
+  };
+  const [tokens, chat] = [await save('tokens'), await save('chat')];
+  expect(tokens.lines.map(({ trace }) => trace.turns.length)).toEqual(Array(21).fill(2));
+  expect(await python('training_traces', tokens.path)).toEqual(tokens.lines.map(({ trace }) => trace));
+  expect(await python('load_dataset', chat.path)).toMatchObject(chat.lines);
 });
 
 it('wraps a FastMCP server', async () => {

@@ -13,7 +13,7 @@ import { HttpCall, JSON_TYPE } from '../http/http-call.js';
 import { Route } from '../http/route.js';
 
 const ExportRequest = Filter.extend({
-  format: z.enum(FORMATS).default('native').describe('native (the default) or chat.'),
+  format: z.enum(FORMATS).default('native').describe('native (the default), chat or tokens.'),
 });
 
 const described = ({ shape }: z.ZodObject<Record<string, z.ZodType>>) =>
@@ -43,7 +43,7 @@ export class TrajectoriesController {
     return stream(http, 'application/x-ndjson; charset=utf-8', exportLines(this.archive(), filter, format));
   }
 
-  @Route('GET', '/trajectories/:id', { summary: 'One trajectory with all its steps' })
+  @Route('GET', '/trajectories/:id', { summary: 'One trajectory with all its steps and model calls' })
   async one(http: HttpCall): Promise<void> {
     const archive = this.archive();
     return stream(http, JSON_TYPE, wholeDocument(archive, await archive.find(http.params.id as string)));

@@ -1,6 +1,7 @@
 import { Module, type DynamicModule } from '@nestjs/common';
 import { Mount } from '../http/mount.js';
 import { ControlController } from './control.controller.js';
+import { ModelCallsController } from './model-calls.controller.js';
 import { NamedSessions } from './named-sessions.js';
 import { ReplayController } from './replay.controller.js';
 import { TasksController } from './tasks.controller.js';
@@ -10,7 +11,7 @@ import { TasksController } from './tasks.controller.js';
 export class SimulationModule {
   static for(mount: Mount): DynamicModule {
     return mount.door(SimulationModule, {
-      controllers: [ControlController, ReplayController, TasksController],
+      controllers: [ControlController, ModelCallsController, ReplayController, TasksController],
       providers: [NamedSessions],
     });
   }

@@ -1,9 +1,12 @@
+import { setMaxListeners } from 'node:events';
 import { SingleBar } from 'cli-progress';
 import pLimit from 'p-limit';
 import { reaches } from '../../protocol/rewards.js';
 import { EXIT, report } from '../output.js';
+import { HarnessPlayer } from './harness-player.js';
+import { ModelPlayer } from './model-player.js';
 import type { EvalOptions, Trial } from './options.js';
-import { Player } from './player.js';
+import { play, type Player } from './play.js';
 import { Results } from './results.js';
 import { summarise } from './statistics.js';
 import { connect, describeTarget, type Target } from './target.js';
@@ -14,7 +17,9 @@ export default async function evaluate(environment: string | undefined, options:
   const { connection, close } = await connect(environment, options);
   try {
     const target = await describeTarget(connection, options);
-    const player = new Player(target, options);
+    const player = target.harness
+      ? new HarnessPlayer(target.harness, options)
+      : new ModelPlayer(target, options);
     const { model, seed, maxTurns, replyTool, system, temperature, maxTokens, trials } = options;
     const { name, version, split, tasks } = target;
     const file = options.out ?? `.openenv/eval-${new Date().toISOString().replace(/[:.]/g, '-')}.jsonl`;
@@ -23,6 +28,7 @@ export default async function evaluate(environment: string | undefined, options:
       version,
       split,
       model,
+      harness: target.harness,
       seed,
       max_turns: maxTurns,
       reply_tool: replyTool,
@@ -31,7 +37,7 @@ export default async function evaluate(environment: string | undefined, options:
       max_tokens: maxTokens,
     };
     const results = new Results(file, run, target.digests);
-    const interrupted = await playAll(player, results, tasks, options);
+    const interrupted = await playAll(player, results, target, options);
     if (interrupted) process.exitCode = EXIT.interrupted;
     const byTask = upTo(tasks).map((index) =>
       upTo(trials).flatMap((trial) => results.get(index, trial) ?? []),
@@ -46,12 +52,13 @@ export default async function evaluate(environment: string | undefined, options:
 async function playAll(
   player: Player,
   results: Results,
-  tasks: number,
-  { trials, concurrency }: EvalOptions,
+  target: Target,
+  { trials, concurrency, seed }: EvalOptions,
 ) {
-  const all = upTo(trials).flatMap((trial) => upTo(tasks).map((index) => ({ index, trial })));
+  const all = upTo(trials).flatMap((trial) => upTo(target.tasks).map((index) => ({ index, trial })));
   const left = all.filter(({ index, trial }) => results.get(index, trial)?.reward === undefined);
   const stop = new AbortController();
+  setMaxListeners(0, stop.signal);
   const interrupt = () => stop.abort();
   process.on('SIGINT', interrupt).on('SIGTERM', interrupt);
   const bar = new SingleBar({
@@ -63,7 +70,7 @@ async function playAll(
   try {
     await pLimit(concurrency).map(left, async ({ index, trial }) => {
       if (stop.signal.aborted) return;
-      const result = await player.play(index, trial, stop.signal);
+      const result = await play(player, target, { index, trial, seed: seed + index }, stop.signal);
       if (result.reward === undefined && stop.signal.aborted) return;
       results.add(result);
       if (result.reward === undefined) errors++;
@@ -76,7 +83,12 @@ async function playAll(
   }
 }
 
-function print({ name, split, tasks }: Target, options: EvalOptions, byTask: Trial[][], file: string): void {
+function print(
+  { name, split, tasks, harness }: Target,
+  options: EvalOptions,
+  byTask: Trial[][],
+  file: string,
+): void {
   const { model, trials, pass } = options;
   const rewards = byTask.map((each) => each.flatMap(({ reward }) => reward ?? []));
   const statistics = summarise(rewards, pass);
@@ -100,6 +112,10 @@ function print({ name, split, tasks }: Target, options: EvalOptions, byTask: Tri
       count(({ tool_errors }) => tool_errors),
       `met ${counts.tool_errors} unexpected tool errors, so their rewards may not be the model's doing`,
     ],
+    [
+      count(({ not_recorded }) => not_recorded),
+      'lack model calls in their record; see not_recorded in the results',
+    ],
   ] as const;
   const complete = counts.errors + counts.not_played === 0;
 
@@ -108,7 +124,7 @@ function print({ name, split, tasks }: Target, options: EvalOptions, byTask: Tri
     ? ` (95% interval ${statistics.interval_95.map(figure).join(' to ')})`
     : '';
   const lines = [
-    `${model} on ${name}${split ? ` ${split}` : ''}: ${tasks} tasks × ${trials} trials`,
+    `${model}${harness ? ` in ${harness}` : ''} on ${name}${split ? ` ${split}` : ''}: ${tasks} tasks × ${trials} trials`,
     `  mean reward  ${figure(statistics.mean_reward)}${interval}`,
     ...Object.entries(statistics.pass_hat_k).map(
       ([k, value]) => `  ${`pass^${k}`.padEnd(12)} ${figure(value)}`,
@@ -123,7 +139,7 @@ function print({ name, split, tasks }: Target, options: EvalOptions, byTask: Tri
   ];
   report(
     options,
-    { environment: name, split, model, tasks, trials, ...statistics, ...counts, results: file },
+    { environment: name, split, model, harness, tasks, trials, ...statistics, ...counts, results: file },
     lines,
     complete,
   );

@@ -1,8 +1,11 @@
 import type { JsonFlag } from '../output.js';
 
+export const DEFAULTS = { maxTurns: 50, retries: 4 };
+
 export interface EvalOptions extends JsonFlag {
   model: string;
-  baseUrl: string;
+  /** A running server's harness needs none. */
+  baseUrl?: string;
   url?: string;
   split?: string;
   limit?: number;
@@ -36,4 +39,6 @@ export interface Trial {
   out_of_context?: boolean;
   /** How many calls failed for a cause that was not the model's. */
   tool_errors?: number;
+  /** Why a model call is missing from its trajectory. */
+  not_recorded?: string;
 }

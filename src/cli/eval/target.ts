@@ -14,6 +14,10 @@ export interface Target {
   connection: ClientOptions;
   name: string;
   version: string;
+  /** The environment's own agent, which then plays. */
+  harness?: string;
+  /** The deadline of its turn. */
+  turnS?: number;
   split?: string;
   tasks: number;
   /** A typed action is offered as the one tool `step`. */
@@ -23,7 +27,12 @@ export interface Target {
   digests: string[];
 }
 
-export async function connect(environment: string | undefined, { url, timeout }: EvalOptions) {
+export async function connect(
+  environment: string | undefined,
+  { url, timeout, baseUrl, model }: EvalOptions,
+) {
+  if (baseUrl !== undefined && !(/^https?:\/\//i.test(baseUrl) && URL.canParse(baseUrl)))
+    throw new StartupError('--base-url must be a URL such as http://127.0.0.1:8001/v1.');
   if (url !== undefined) {
     if (environment !== undefined) throw new StartupError('Give an environment or --url, not both.');
     const { infraTokens, drawnToken } = await loadSettings();
@@ -37,9 +46,23 @@ export async function connect(environment: string | undefined, { url, timeout }:
     OPENENV_ALLOWED_HOSTS: '',
     OPENENV_INFRA_AUTH: 'token',
     OPENENV_AGENT_AUTH: 'token',
+    // For a harness. No key that was set for another endpoint may go to this one.
+    OPENENV_MODEL_URL: baseUrl,
+    OPENENV_MODEL_URL_FILE: '',
+    OPENENV_MODEL: model,
+    OPENENV_MODEL_API_KEY: process.env.OPENAI_API_KEY?.trim() ?? '',
+    OPENENV_MODEL_API_KEY_FILE: '',
+    OPENENV_MODEL_TIMEOUT_S: timeout,
   };
   const { server, environments } = await launch({ environment, port: 0, settings });
-  surviveStrayErrors(environments[0].served.log);
+  const { log, definition, settings: own } = environments[0].served;
+  surviveStrayErrors(log);
+  const unused = definition.harness
+    ? ['OPENAI_CUSTOM_HEADERS', 'OPENAI_ORG_ID', 'OPENAI_PROJECT_ID'].filter((name) => process.env[name])
+    : [];
+  if (unused.length > 0) console.error(`A harness's calls are sent without ${unused.join(' and ')}.`);
+  if (!definition.harness && own.modelCapture === 'tokens')
+    console.error("OPENENV_MODEL_CAPTURE=tokens is for a harness's calls. This run keeps only text.");
   return {
     connection: { baseUrl: server.url, token: server.token, messageTimeoutS: timeout },
     close: () => server.close(),
@@ -63,7 +86,7 @@ export async function describeTarget(connection: ClientOptions, options: EvalOpt
     return (await response.json()) as Reply;
   };
 
-  const { name, version } = await ask<Metadata>('/metadata');
+  const { name, version, harness, timeouts } = await ask<Metadata>('/metadata');
   const { mode, tools } = await ask<Tools>('/tools');
   if (mode !== 'simulation') throw new StartupError('That server is in production, which has no rewards.');
   const splits = (await ask<{ name: string }[]>(`/${name}/splits`, undefined, [])).map((each) => each.name);
@@ -84,6 +107,8 @@ export async function describeTarget(connection: ClientOptions, options: EvalOpt
     connection,
     name,
     version,
+    harness,
+    turnS: timeouts?.turn_s,
     split,
     tasks: available ? Math.min(available, options.limit ?? Infinity) : (options.limit ?? 10),
     typed,

@@ -1,17 +1,80 @@
-import { parseExact, toJson } from '../../protocol/json.js';
+import { callsInTurn, functionOf, isSystem, listOf, textOf } from '../../protocol/conversations.js';
+import { parseExact, parseMessage, toJson } from '../../protocol/json.js';
+import type { ModelCall } from '../../protocol/replies.js';
 import { whole } from '../../protocol/text.js';
 import { isFields, type CallToolObservation, type Fields } from '../../protocol/wire.js';
 import type { StepDetails } from '../store/rows.js';
 import type { WholeStep } from '../store/tables.js';
 
 /** A step as the JSON text of chat messages, in the form that Hugging Face's chat templates and TRL read. */
-export function chatMessages(row: WholeStep): string[] {
-  return messagesOf(row).map((message) => toJson(message, wellFormed));
+export function chatMessages(row: WholeStep, asked: Map<number, string>): string[] {
+  // A harness is not shown the first observation.
+  if (row.idx === 0 && asked.has(1)) return [];
+  const content = asked.get(row.idx);
+  const opening = content === undefined ? [] : [{ role: 'user', content }];
+  return [...opening, ...messagesOf(row)].map((message) => toJson(message, wellFormed));
 }
 
-function messagesOf({ idx, action: text, observation: pieces, details }: WholeStep): Fields[] {
+/** Each message to a harness, by the first step that it led to. Its turn is recorded only after its calls. */
+export async function messagesToHarness(
+  pages: AsyncIterable<WholeStep[]> | WholeStep[][],
+): Promise<Map<number, string>> {
+  const asked = new Map<number, string>();
+  for await (const rows of pages) {
+    for (const row of rows) {
+      const turn = turnOf(row);
+      if (turn) asked.set(row.idx - turn.calls, turn.message);
+    }
+  }
+  return asked;
+}
+
+function turnOf({ action: text, details }: WholeStep): { message: string; calls: number } | undefined {
+  if (!details.includes('"turn_number"')) return undefined;
+  const action = parseExact(text) as Fields | null;
+  const calls = callsInTurn({ action, metadata: (parseExact(details) as StepDetails).metadata });
+  return calls === undefined ? undefined : { message: action?.message as string, calls };
+}
+
+/** A call's request and answer, in the same form. */
+export function realMessages({ request, response }: ModelCall): string[] {
+  return [...request.messages, ...listOf([response?.message])].map((message) => {
+    const { role, content, reasoning_content, reasoning, tool_calls, tool_call_id, name, refusal } = message;
+    const calls = listOf(tool_calls).map((call) => {
+      const { name, arguments: text } = functionOf(call);
+      return { id: call.id, type: 'function', function: { name, arguments: argumentsOf(text) } };
+    });
+    return toJson(
+      {
+        role: isSystem(message) ? 'system' : role,
+        content: textOf(content ?? refusal),
+        reasoning_content: textOf(reasoning_content ?? reasoning) || undefined,
+        tool_calls: calls.length > 0 ? calls : undefined,
+        tool_call_id,
+        name,
+      },
+      wellFormed,
+    );
+  });
+}
+
+/** Chat templates want an object. What a model got wrong stays as it wrote it. */
+function argumentsOf(text: unknown): unknown {
+  try {
+    return typeof text === 'string' ? parseMessage(text.trim() || '{}') : text;
+  } catch {
+    return text;
+  }
+}
+
+function messagesOf(row: WholeStep): Fields[] {
+  const { idx, action: text, observation: pieces, details } = row;
   const observation = whole(pieces);
   if (idx === 0) return observation === '{}' ? [] : [{ role: 'user', content: observation }];
+  if (turnOf(row)) {
+    const { response } = parseExact(observation) as Fields;
+    return response ? [{ role: 'assistant', content: response }] : [];
+  }
   const { metadata: _, ...action } = parseExact(text) as Fields;
   const { tool_name: name, result, error } = parseExact(observation) as Partial<CallToolObservation>;
   if (name === undefined || action.type !== 'call_tool') {
@@ -41,7 +104,7 @@ function toolText({ result, error }: Partial<CallToolObservation>): string {
 }
 
 /** Arrow and tokenizers refuse a lone surrogate. */
-function wellFormed(_key: string, value: unknown): unknown {
+export function wellFormed(_key: string, value: unknown): unknown {
   if (typeof value === 'string') return value.toWellFormed();
   if (!isFields(value) || Object.keys(value).every((key) => key.isWellFormed())) return value;
   return Object.fromEntries(Object.entries(value).map(([key, each]) => [key.toWellFormed(), each]));

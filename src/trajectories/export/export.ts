@@ -1,3 +1,4 @@
+import { Conversations, listOf } from '../../protocol/conversations.js';
 import { OpenEnvError } from '../../protocol/errors.js';
 import { joinObjects, parseExact, toJson } from '../../protocol/json.js';
 import { whole } from '../../protocol/text.js';
@@ -6,14 +7,23 @@ import type { Archive, SummaryRow } from '../store/archive.js';
 import type { Filter } from '../store/filter.js';
 import type { StepDetails } from '../store/rows.js';
 import type { WholeStep } from '../store/tables.js';
-import { chatMessages } from './chat.js';
+import { chatMessages, messagesToHarness, realMessages } from './chat.js';
 import { describe, withSteps } from './documents.js';
+import { trainingTurns } from './tokens.js';
 
-export const FORMATS = ['native', 'chat'] as const;
+export const FORMATS = ['native', 'chat', 'tokens'] as const;
 export type Format = (typeof FORMATS)[number];
 
-/** JSON Lines, one trajectory a line and the oldest first, in pieces of bounded size. */
-export async function* exportLines(archive: Archive, filter: Filter, format: Format): AsyncGenerator<string> {
+/**
+ * JSON Lines, one trajectory a line and the oldest first, in pieces of bounded size.
+ * `tokens` leaves out an episode that has none and counts it in `tally`. It fails where that is every one.
+ */
+export async function* exportLines(
+  archive: Archive,
+  filter: Filter,
+  format: Format,
+  tally = { written: 0, withoutTokens: 0 },
+): AsyncGenerator<string> {
   const catalogs = new Map<string, string>();
   const toolsOf = async ({ catalog }: SummaryRow) => {
     if (!catalogs.has(catalog)) {
@@ -24,18 +34,27 @@ export async function* exportLines(archive: Archive, filter: Filter, format: For
   };
   for await (const summary of archive.all(filter)) {
     const pieces =
-      format === 'native' ? nativeLine(archive, summary) : chatLine(archive, summary, await toolsOf(summary));
+      format === 'chat'
+        ? chatLine(archive, summary, await toolsOf(summary))
+        : { native: nativeLine, tokens: tokensLine }[format](archive, summary);
     let begun = false;
     try {
       for await (const piece of pieces) {
         begun = true;
         yield piece;
       }
-      yield '\n';
+      tally[begun ? 'written' : 'withoutTokens']++;
+      if (begun) yield '\n';
     } catch (error) {
       // One that retention has just removed is left out.
       if (begun || !(error instanceof OpenEnvError && error.kind === 'not_found')) throw error;
     }
+  }
+  if (tally.written === 0 && tally.withoutTokens > 0) {
+    throw new OpenEnvError(
+      'not_found',
+      `No tokens were captured in the episodes that match (${tally.withoutTokens}). They are kept only for calls through the model gateway, with OPENENV_MODEL_CAPTURE=tokens.`,
+    );
   }
 }
 
@@ -90,11 +109,31 @@ function nativeLine(archive: Archive, summary: SummaryRow): AsyncGenerator<strin
   });
 }
 
+async function* tokensLine(archive: Archive, { id, total_reward }: SummaryRow): AsyncGenerator<string> {
+  let before = `{"id":"${id}","total_reward":${decimal(total_reward)},"trace":{"schema_version":1,"turns":[`;
+  for await (const turn of trainingTurns(id, archive.modelCalls(id))) {
+    yield before + turn;
+    before = ',';
+  }
+  if (before === ',') yield ']}}';
+}
+
 async function* chatLine(archive: Archive, summary: SummaryRow, tools: string): AsyncGenerator<string> {
+  const conversations = new Conversations();
+  for await (const call of archive.modelCalls(summary.id)) conversations.add(call);
+  const real = conversations.main()?.fullest;
+  if (real) {
+    const head = heading(summary, { tools: toJson(listOf(real.request.tools)) });
+    return yield joinObjects(head, `{"messages":[${realMessages(real).join(',')}]}`);
+  }
   let opening = `${heading(summary, { tools }).slice(0, -1)},"messages":[`;
   let separator = '';
+  let asked: Map<number, string> | undefined;
   for await (const rows of archive.steps(summary)) {
-    const messages = rows.flatMap(chatMessages).join(',');
+    const known = (asked ??= await messagesToHarness(
+      rows.at(-1)?.idx === summary.step_count ? [rows] : archive.steps(summary),
+    ));
+    const messages = rows.flatMap((row) => chatMessages(row, known)).join(',');
     yield opening + (messages && separator + messages);
     opening = '';
     if (messages) separator = ',';

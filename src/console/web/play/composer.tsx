@@ -11,22 +11,30 @@ import { Value } from '../parts/value.js';
 import { useServer } from '../shell/server.js';
 import type { Player } from './use-player.js';
 
-/** No tool can have this name. */
+/** No tool can have these names. */
 const TYPED = '(typed action)';
+const MESSAGE = '(message to the harness)';
+const MESSAGE_SCHEMA = { type: 'object', properties: { message: { type: 'string' } }, required: ['message'] };
 const NOTHING: Fields = {};
 
 /** The action being written. Each tool keeps its own arguments. */
 export function useDraft() {
-  const { name: environment, tools: all, typed, schemas } = useServer();
+  const { name: environment, tools: all, typed, schemas, harness } = useServer();
   const tools = all.filter(({ modes }) => modes.includes('simulation'));
-  const names = [...(typed ? [TYPED] : []), ...tools.map(({ name }) => name)];
+  const names = [...(harness ? [MESSAGE] : []), ...(typed ? [TYPED] : []), ...tools.map(({ name }) => name)];
   const [wanted, choose] = useKept(`${environment} tool`, '');
   const name = names.includes(wanted) ? wanted : (names[0] ?? TYPED);
   const [byTool, setByTool] = useKept(`${environment} arguments`, new Map<string, Fields>());
   const values = byTool.get(name) ?? NOTHING;
   const setValues = (next: Fields, of = name) => setByTool(new Map(byTool).set(of, next));
   const tool = tools.find((each) => each.name === name);
-  const schema = useMemo(() => tool?.input_schema ?? without(schemas.action, 'metadata'), [tool, schemas]);
+  const schema = useMemo(() => {
+    if (name === MESSAGE) return MESSAGE_SCHEMA;
+    // With a harness, the published action is the environment's own or a message.
+    const { anyOf, ...outer } = schemas.action;
+    const own = harness ? { ...outer, ...(anyOf as Fields[])[0] } : schemas.action;
+    return tool?.input_schema ?? without(own, 'metadata');
+  }, [name, tool, schemas, harness]);
   const filled = withBlanks(schema, values);
   const action: Fields = tool ? { type: 'call_tool', tool_name: name, arguments: filled } : filled;
   const shared = all.some((each) => each.name === name && each.modes.includes('production'));
@@ -54,14 +62,17 @@ export function Composer({ draft, act }: { draft: ReturnType<typeof useDraft>; a
     run(async () => {
       if (!isFields(action)) throw new Error('An action is a JSON object.');
       setAnswer(await act(action));
+      // What was said is not said again.
+      if (name === MESSAGE && editor === 'Form' && 'message' in action) draft.setValues(NOTHING);
     });
   };
   const switchTo = (next: typeof editor) => {
     setEditor(next);
     if (next === 'JSON') setRaw(draft.action);
     else if (isFields(raw)) {
-      const wanted = typeof raw.tool_name === 'string' ? raw.tool_name : TYPED;
-      const values = wanted === TYPED ? raw : raw.arguments;
+      const own = 'message' in raw && names.includes(MESSAGE) ? MESSAGE : TYPED;
+      const wanted = typeof raw.tool_name === 'string' ? raw.tool_name : own;
+      const values = wanted === own ? raw : raw.arguments;
       if (!names.includes(wanted)) return;
       draft.choose(wanted);
       if (isFields(values)) draft.setValues(values, wanted);
@@ -118,7 +129,7 @@ export function Composer({ draft, act }: { draft: ReturnType<typeof useDraft>; a
       <Failure error={error} />
       <div className="row send">
         <button className="primary" aria-busy={busy}>
-          {tool && editor === 'Form' ? 'Call tool' : 'Send action'}
+          {editor === 'JSON' || name === TYPED ? 'Send action' : tool ? 'Call tool' : 'Send message'}
         </button>
         <kbd>Ctrl+Enter</kbd>
         {hasTools && (

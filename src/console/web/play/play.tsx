@@ -68,7 +68,13 @@ function InPlay({ episode, player }: { episode: Episode; player: Player }) {
       </div>
       <Failure error={error} />
       <div className="columns">
-        <Timeline key={episode_id} steps={steps} follow onFork={id ? fork : undefined} />
+        <Timeline
+          key={episode_id}
+          steps={steps}
+          calls={episode.calls}
+          follow
+          onFork={id ? fork : undefined}
+        />
         <aside className="stack">
           {open && <Composer key={episode_id} draft={draft} act={player.act} />}
           {status.done && (

@@ -1,6 +1,6 @@
 import type { EpisodeState, Fields, ResetOptions, StepResult } from '../../../protocol/wire.js';
 import { request } from '../api/http.js';
-import type { Step, Trajectory } from '../../../protocol/replies.js';
+import type { ModelCall, Step, Trajectory } from '../../../protocol/replies.js';
 
 /** Drawn at each load, since a duplicated tab would share a name that was kept in storage. */
 export const SESSION = `console-${crypto.getRandomValues(new BigUint64Array(1))[0]?.toString(36)}`;
@@ -13,6 +13,7 @@ export interface Episode {
   start: ResetOptions;
   parent: Trajectory['parent'];
   steps: Step[];
+  calls: ModelCall[];
   state: State;
   status: NonNullable<State['episode']>;
   /** The server no longer has its session. */
@@ -30,11 +31,18 @@ export async function reset(options: ResetOptions): Promise<Episode> {
   if (!status) throw new Error('The session was closed as soon as it had started.');
   if (!status.trajectory_id) {
     const steps = [{ ...toStep(0, null, reply), metadata: undefined }];
-    return { start: { ...options, seed: status.seed }, parent: null, steps, state, status };
+    return { start: { ...options, seed: status.seed }, parent: null, steps, calls: [], state, status };
   }
   // The record has a fork's earlier steps, and the task that a seed picked.
   const record = await readRecord(status.trajectory_id);
-  return { start: startOf(record), parent: record.parent, steps: record.steps, state, status };
+  return {
+    start: startOf(record),
+    parent: record.parent,
+    steps: record.steps,
+    calls: record.model_calls,
+    state,
+    status,
+  };
 }
 
 export const step = (action: Fields) => post('step', { action });
@@ -47,11 +55,14 @@ export async function catchUp(
   const state = await readState();
   const status = state.episode;
   if (!status || state.episode_id !== episode.state.episode_id) return { ...episode, lost: true };
-  let { steps } = episode;
+  let { steps, calls } = episode;
   const missing = state.step_count - (steps.at(-1)?.index ?? 0);
-  if (missing > (taken ? 1 : 0) && status.trajectory_id) ({ steps } = await readRecord(status.trajectory_id));
+  // A harness's turn has model calls, which only the record holds.
+  const known = taken && !('turn_number' in (taken.reply.metadata ?? {})) ? 1 : 0;
+  if (missing > known && status.trajectory_id)
+    ({ steps, model_calls: calls } = await readRecord(status.trajectory_id));
   else if (missing > 0 && taken) steps = [...steps, toStep(state.step_count, taken.action, taken.reply)];
-  return { ...episode, steps, state, status };
+  return { ...episode, steps, calls, state, status };
 }
 
 /** Frees this tab's slot. It may be called as the page closes. */

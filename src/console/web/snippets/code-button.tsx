@@ -4,6 +4,7 @@ import { BASE_URL } from '../api/http.js';
 import type { Step } from '../../../protocol/replies.js';
 import { useKept } from '../api/storage.js';
 import { Choice, CopyButton } from '../parts/controls.js';
+import { actionsOf } from '../timeline/steps.js';
 import { curl, mcp, python, typescript } from './snippets.js';
 
 const TRAINERS = { Python: python, TypeScript: typescript, curl };
@@ -46,7 +47,7 @@ function Snippet({ start, steps, next, agentToken }: Props) {
   ];
   const [wanted, setLanguage] = useKept<Language>('language', 'Python');
   const language = languages.includes(wanted) ? wanted : 'Python';
-  const taken = steps.flatMap(({ action }) => (action ? [action] : []));
+  const taken = actionsOf(steps);
   const actions = taken.length === 0 && next ? [next] : taken;
   const code =
     language === 'MCP client'

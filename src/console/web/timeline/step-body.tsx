@@ -17,9 +17,11 @@ export function StepBody({
   reading: Reading;
   difference?: Difference;
 }) {
-  const [raw, setRaw] = useState(false);
-  const { input, output, call, failure } = reading;
+  const { input, output, call, turn, failure } = reading;
   const { reward_components: _, end_reason: __, ...metadata } = step.metadata ?? {};
+  // These repeat the turn's own row and those before it.
+  if (turn)
+    for (const key of ['response', 'turn_events', 'inner_steps', 'inner_reward']) delete metadata[key];
   const components = componentsOf(step);
   const blocks = call?.result?.content ?? [];
   const rich = blocks.some(({ type }) => type !== 'text');
@@ -34,6 +36,16 @@ export function StepBody({
       {input && Object.keys(input).length > 0 && (
         <Part label={call ? 'Arguments' : 'Action'}>
           <Value of={input} />
+        </Part>
+      )}
+      {turn && (
+        <Part label="Message">
+          <Value of={turn.message} />
+        </Part>
+      )}
+      {turn?.response && (
+        <Part label="Response">
+          <Value of={turn.response} />
         </Part>
       )}
       {failure && (
@@ -57,19 +69,29 @@ export function StepBody({
           <Value of={metadata} />
         </Part>
       )}
+      <Notes of={step} notes={notes} />
+    </div>
+  );
+}
+
+/** A row's last line, from which its record opens. */
+export function Notes({ of, notes }: { of: object; notes: (string | false | undefined)[] }) {
+  const [raw, setRaw] = useState(false);
+  return (
+    <>
       <div className="row notes">
         <span className="muted">{notes.filter(Boolean).join(' · ')}</span>
         <button className="link" aria-expanded={raw} onClick={() => setRaw(!raw)}>
           Raw JSON
         </button>
-        {raw && <CopyButton text={toText(step, 2)} />}
+        {raw && <CopyButton text={toText(of, 2)} />}
       </div>
-      {raw && <pre tabIndex={0}>{toText(step, 2)}</pre>}
-    </div>
+      {raw && <pre tabIndex={0}>{toText(of, 2)}</pre>}
+    </>
   );
 }
 
-function Part({ label, children }: { label: string; children: ReactNode }) {
+export function Part({ label, children }: { label: string; children: ReactNode }) {
   return (
     <div className="part">
       <h3>{label}</h3>

@@ -20,7 +20,7 @@ export const StepRow = memo(function StepRow({ step, openAtFirst, difference, re
   const open = toggled ?? openAtFirst;
   const { index, reward, end_reason } = step;
   const reading = read(step);
-  const { name, input, output, failure } = reading;
+  const { name, turn, input = turn?.message, output = turn?.response, failure } = reading;
   const result = failure?.message ?? (output === undefined ? '' : gist(output));
   return (
     <li className={difference ? 'step differs' : 'step'} aria-label={`Step ${index}`} data-step={index}>

@@ -1,8 +1,10 @@
 import { useDeferredValue, useLayoutEffect, useMemo, useRef, useState } from 'react';
 import { toText } from '../api/json.js';
-import type { ReplayReport, Step } from '../../../protocol/replies.js';
+import type { ModelCall, ReplayReport, Step } from '../../../protocol/replies.js';
 import { Choice, Pager } from '../parts/controls.js';
 import { Empty } from '../parts/states.js';
+import { CallRow } from './call-row.js';
+import { interleave, isStep, placeOf, type Entry } from './entries.js';
 import { StepRow } from './step-row.js';
 import { read } from './steps.js';
 
@@ -13,12 +15,13 @@ const FEW = 12;
 
 const KINDS = {
   All: () => true,
-  Errors: (step: Step) => read(step).failure !== undefined,
-  Rewarded: ({ reward }: Step) => Boolean(reward),
+  Errors: (entry: Entry) => (isStep(entry) ? read(entry).failure : entry.call.error) !== undefined,
+  Rewarded: (entry: Entry) => isStep(entry) && Boolean(entry.reward),
 };
 
 interface Props {
   steps: Step[];
+  calls: ModelCall[];
   /** Keeps the newest step in view. */
   follow?: boolean;
   /** A step to open and show. */
@@ -27,7 +30,7 @@ interface Props {
   onFork?: (index: number) => void;
 }
 
-export function Timeline({ steps, follow, target, replay, onFork }: Props) {
+export function Timeline({ steps, calls, follow, target, replay, onFork }: Props) {
   const [typed, setTyped] = useState('');
   const [kind, setKind] = useState<keyof typeof KINDS>('All');
   const [all, setAll] = useState<{ open?: boolean; turn: number }>({ turn: 0 });
@@ -48,16 +51,17 @@ export function Timeline({ steps, follow, target, replay, onFork }: Props) {
 
   const deferred = useDeferredValue(typed.trim().toLowerCase());
   const sought = typed === '' ? '' : deferred;
+  const entries = useMemo(() => interleave(steps, calls), [steps, calls]);
   const found = useMemo(
-    () => steps.filter((step) => KINDS[kind](step) && matches(step, sought)),
-    [steps, kind, sought],
+    () => entries.filter((entry) => KINDS[kind](entry) && matches(entry, sought)),
+    [entries, kind, sought],
   );
   const page =
     chosenPage ??
     Math.floor(
       Math.max(
         0,
-        found.findIndex(({ index }) => index === focus),
+        found.findIndex((entry) => placeOf(entry) === focus),
       ) / PAGE,
     );
 
@@ -95,7 +99,7 @@ export function Timeline({ steps, follow, target, replay, onFork }: Props) {
           size={PAGE}
           page={page}
           onChange={setPage}
-          numberAt={(at) => found[at]?.index ?? 0}
+          numberAt={(at) => (found[at] ? placeOf(found[at]) : 0)}
         />
         <button className="quiet" onClick={() => setAll({ open: !expanded, turn: all.turn + 1 })}>
           {expanded ? 'Collapse all' : 'Expand all'}
@@ -104,6 +108,14 @@ export function Timeline({ steps, follow, target, replay, onFork }: Props) {
       <div className="scroll">
         <ol ref={list} key={all.turn}>
           {found.slice(page * PAGE, (page + 1) * PAGE).map((step) => {
+            if (!isStep(step))
+              return (
+                <CallRow
+                  key={`call ${step.call.index}`}
+                  said={step}
+                  openAtFirst={expanded || found.length === 1}
+                />
+              );
             const difference = replay?.difference?.step === step.index ? replay.difference : undefined;
             return (
               <StepRow
@@ -128,15 +140,22 @@ export function Timeline({ steps, follow, target, replay, onFork }: Props) {
   );
 }
 
-const texts = new WeakMap<Step, string>();
+const texts = new WeakMap<Entry, string>();
 
-function matches(step: Step, sought: string): boolean {
-  if (sought === '') return true;
-  if (/^#\d+$/.test(sought)) return step.index === Number(sought.slice(1));
-  let text = texts.get(step);
-  if (text === undefined) {
-    const { name, input, output, failure } = read(step);
-    texts.set(step, (text = toText([name, input, output, failure, step.metadata]).toLowerCase()));
+function searched(entry: Entry): unknown[] {
+  if (!isStep(entry)) {
+    // A tool's result is found in its step.
+    const news = entry.news.filter(({ role }) => role !== 'tool');
+    return [entry.system, news, entry.call.response?.message, entry.call.error];
   }
+  const { name, input, output, turn, failure } = read(entry);
+  return [name, input, output, turn, failure, { ...entry.metadata, turn_events: undefined }];
+}
+
+function matches(entry: Entry, sought: string): boolean {
+  if (sought === '') return true;
+  if (/^#\d+$/.test(sought)) return isStep(entry) && entry.index === Number(sought.slice(1));
+  let text = texts.get(entry);
+  if (text === undefined) texts.set(entry, (text = toText(searched(entry)).toLowerCase()));
   return text.includes(JSON.stringify(sought).slice(1, -1));
 }

@@ -20,7 +20,9 @@ const WHILE_RUNNING = {
   revalidateOnFocus: false,
   // A record only grows, so this spares comparing every step.
   compare: (a?: Trajectory, b?: Trajectory) =>
-    a?.step_count === b?.step_count && a?.end_reason === b?.end_reason,
+    a?.step_count === b?.step_count &&
+    a?.end_reason === b?.end_reason &&
+    a?.model_calls.length === b?.model_calls.length,
 };
 
 export function TrajectoryView({ id, player }: { id: string; player: Player }) {
@@ -108,6 +110,7 @@ function Loaded({
       <div className="columns">
         <Timeline
           steps={steps}
+          calls={trajectory.model_calls}
           target={step === undefined ? undefined : Number(step)}
           replay={replayed?.report}
           onFork={runsHere ? fork : undefined}

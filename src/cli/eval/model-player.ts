@@ -1,18 +1,15 @@
-import { callTool, finish, GenericEnvClient, ServerError } from '../../client/index.js';
+import { callTool, ServerError, type GenericEnvClient } from '../../client/index.js';
 import type { Completion, Message } from '../../models/chat.js';
 import { ModelClient, type ModelEndpoint } from '../../models/model-client.js';
 import { ModelError } from '../../models/model-error.js';
 import { forModel } from '../../models/tool-content.js';
 import { ToolMap } from '../../models/tool-map.js';
-import { messageOf, quote, StartupError } from '../../protocol/errors.js';
-import { toJson } from '../../protocol/json.js';
+import { quote, StartupError } from '../../protocol/errors.js';
 import type { Fields, StepResult } from '../../protocol/wire.js';
-import type { EvalOptions, Trial } from './options.js';
+import type { EvalOptions } from './options.js';
+import { observationText, type Game, type Player } from './play.js';
 import type { Target } from './target.js';
 import { echo, readCalls } from './tool-calls.js';
-
-type Counts = Required<Pick<Trial, 'turns' | 'malformed_calls'>> &
-  Pick<Trial, 'cut_short' | 'out_of_context'>;
 
 interface Seen {
   text: string;
@@ -25,8 +22,8 @@ const MALFORMED: Seen = {
   done: false,
 };
 
-/** A model that plays episodes. What it gets wrong costs it reward; what breaks around it is an error. */
-export class Player {
+/** A model that is offered the environment's tools. */
+export class ModelPlayer implements Player {
   private readonly model: ModelClient;
   private readonly tools: ToolMap;
   private readonly replyField?: string;
@@ -36,8 +33,7 @@ export class Player {
     private readonly options: EvalOptions,
   ) {
     const { baseUrl: url, model, retries, timeout: timeoutS, replyTool } = options;
-    if (!/^https?:\/\//i.test(url) || !URL.canParse(url))
-      throw new StartupError('--base-url must be a URL such as http://127.0.0.1:8001/v1.');
+    if (url === undefined) throw new StartupError(`${target.name} has no harness, so give --base-url.`);
     this.model = new ModelClient({ url, model, retries, timeoutS, ...credentialsIn(process.env) });
     this.tools = new ToolMap(target.tools);
     if (replyTool === undefined) return;
@@ -50,46 +46,13 @@ export class Player {
     this.replyField = required[0];
   }
 
-  async play(index: number, trial: number, signal: AbortSignal): Promise<Trial> {
-    const { connection, split, digests } = this.target;
-    const env = new GenericEnvClient({ ...connection, mode: 'simulation' });
-    const counts: Counts = { turns: 0, malformed_calls: 0 };
-    const line = (outcome: Partial<Trial>) => ({
-      index,
-      trial,
-      ...outcome,
-      task: digests[index],
-      trajectory_id: env.trajectoryId,
-      ...counts,
-    });
-    try {
-      const first = await env.reset({ seed: this.options.seed + index, ...(split && { split, index }) });
-      const isOver = await this.converse(env, first, counts, signal);
-      // An episode that the model gave up is judged too, or it would escape a loss.
-      if (!isOver) await env.step(finish());
-      const { episode } = await env.state();
-      if (typeof episode?.total_reward !== 'number') throw new Error(episode?.error);
-      return line({ reward: episode.total_reward, tool_errors: episode.tool_errors });
-    } catch (error) {
-      if (error instanceof StartupError) throw error;
-      return line({ error: messageOf(error) });
-    } finally {
-      await env.close();
-    }
-  }
-
-  /** Tells whether the episode has ended. */
-  private async converse(
-    env: GenericEnvClient,
-    first: StepResult,
-    counts: Counts,
-    signal: AbortSignal,
-  ): Promise<boolean> {
+  async converse(game: Game, first: StepResult): Promise<boolean> {
+    const { env, counts } = game;
     const { system, maxTurns, replyTool } = this.options;
     const messages: Message[] = system ? [{ role: 'system', content: system }] : [];
     messages.push({ role: 'user', content: observationText(first) });
     while (counts.turns < maxTurns) {
-      const reply = await this.ask(messages, signal);
+      const reply = await this.ask(messages, game);
       if (!reply) {
         counts.out_of_context = true;
         return false;
@@ -139,27 +102,28 @@ export class Player {
   }
 
   /** Undefined where the conversation has outgrown the model's context. */
-  private async ask(messages: Message[], signal: AbortSignal): Promise<Completion | undefined> {
-    const { temperature, maxTokens } = this.options;
+  private async ask(messages: Message[], { transcript, signal }: Game): Promise<Completion | undefined> {
+    const { model, temperature, maxTokens } = this.options;
+    const tools = this.tools.offered;
+    const request = { model, temperature, max_tokens: maxTokens, messages, tools };
+    const began = performance.now();
     try {
-      return await this.model.complete(
-        { temperature, maxTokens, messages, tools: this.tools.offered },
-        signal,
-      );
+      const reply = await this.model.complete({ temperature, maxTokens, messages, tools }, signal);
+      const response = { message: reply.message, finish_reason: reply.finishReason, usage: reply.usage };
+      await transcript.add({ request, response, duration_ms: performance.now() - began });
+      return reply;
     } catch (error) {
       if (!(error instanceof ModelError)) throw error;
-      if (error.isOutOfContext) return undefined;
       const message = `The model's endpoint failed: ${error.message}`;
+      await transcript.add({ request, error: message, duration_ms: performance.now() - began });
+      if (error.isOutOfContext) return undefined;
+
       // No other episode would fare better.
       throw [401, 403, 404].includes(error.status ?? 0)
         ? new StartupError(message)
         : new Error(message, { cause: error });
     }
   }
-}
-
-function observationText({ observation }: StepResult): string {
-  return toJson({ ...observation, metadata: undefined });
 }
 
 /** The variables of OpenAI's own SDKs. They are for the model that is evaluated, and never reach a judge. */

@@ -1,0 +1,49 @@
+import { Endpoint, httpError, type ClientOptions } from '../../client/endpoint.js';
+import type { GenericEnvClient } from '../../client/index.js';
+import { messageOf } from '../../protocol/errors.js';
+import { toJson } from '../../protocol/json.js';
+import type { ModelCall, Trajectory } from '../../protocol/replies.js';
+
+/** The model calls in the record of a client's episode. */
+export class Transcript {
+  /** Why a call could not be kept, as on a server of an earlier release. The episode is scored all the same. */
+  failure?: string;
+  private readonly endpoint: Endpoint;
+  private replica?: string;
+
+  constructor(
+    connection: ClientOptions,
+    private readonly env: GenericEnvClient,
+  ) {
+    this.endpoint = new Endpoint(connection);
+  }
+
+  async add(call: Pick<ModelCall, 'request' | 'response' | 'error' | 'duration_ms'>): Promise<void> {
+    const { trajectoryId } = this.env;
+    if (!trajectoryId) return;
+    try {
+      // A balancer finds the episode's server by the start of `session_id`.
+      this.replica ??= (await this.env.state()).episode?.agent_token.split('.')[0];
+      await this.send(`/trajectories/${trajectoryId}/model_calls?session_id=${this.replica}`, toJson(call));
+    } catch (error) {
+      this.failure = messageOf(error);
+    }
+  }
+
+  async read(): Promise<ModelCall[]> {
+    const { trajectoryId } = this.env;
+    return trajectoryId ? ((await this.send(`/trajectories/${trajectoryId}`)) as Trajectory).model_calls : [];
+  }
+
+  private async send(path: string, body?: string): Promise<unknown> {
+    const { endpoint } = this;
+    const response = await fetch(endpoint.url(path), {
+      method: body ? 'POST' : 'GET',
+      headers: { ...endpoint.headers, 'content-type': 'application/json' },
+      body,
+      signal: AbortSignal.timeout(endpoint.messageTimeoutMs),
+    });
+    if (!response.ok) throw httpError(response.status, await response.text());
+    return response.json();
+  }
+}

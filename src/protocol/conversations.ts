@@ -1,0 +1,90 @@
+// Tells apart the conversations in one episode's model calls. The exports and the console share this.
+import type { ModelCall, Step } from './replies.js';
+import { isFields, type Fields } from './wire.js';
+
+/** A message's content as text, with such as `[image]` for any other part. */
+export function textOf(content: unknown): string {
+  if (!Array.isArray(content)) return typeof content === 'string' ? content : '';
+  return content
+    .filter(isFields)
+    .map(({ type, text }) =>
+      typeof text === 'string' ? text : `[${String(type).replace(/^input_|_url$/, '')}]`,
+    )
+    .join('\n');
+}
+
+export const isSystem = ({ role }: Fields) => role === 'system' || role === 'developer';
+
+export const listOf = (value: unknown): Fields[] => (Array.isArray(value) ? value.filter(isFields) : []);
+
+/** The `function` of a tool or of a tool call. */
+export const functionOf = (entry: Fields): Fields => (isFields(entry.function) ? entry.function : entry);
+
+/** How many of the steps before a harness's turn are its calls. Undefined for any other step. */
+export function callsInTurn({ action, metadata }: Pick<Step, 'action' | 'metadata'>): number | undefined {
+  const isTurn = typeof action?.message === 'string' && typeof metadata?.turn_number === 'number';
+  return isTurn && typeof metadata.inner_steps === 'number' ? metadata.inner_steps : undefined;
+}
+
+interface Marks {
+  system: string;
+  tools: string;
+  opening: string;
+}
+
+interface Conversation extends Marks {
+  calls: number;
+  /** The answered call that has the most of the model's earlier answers in its request. */
+  fullest?: ModelCall;
+  depth: number;
+}
+
+/** Sorts calls, given in order, into conversations: an agent's own, and those for titles, summaries and sub-agents. */
+export class Conversations {
+  private readonly all: Conversation[] = [];
+
+  /** Gives the number of the call's conversation. */
+  add(call: ModelCall): number {
+    const marks = marksOf(call);
+    let at = this.all.findLastIndex((earlier) => continues(earlier, marks));
+    if (at < 0) at = this.all.push({ ...marks, calls: 0, depth: 0 }) - 1;
+    const conversation = Object.assign(this.all[at] as Conversation, marks);
+    const depth = call.request.messages.filter(({ role }) => role === 'assistant').length;
+    if (!call.response || call.error !== undefined) return at;
+    conversation.calls++;
+    if (depth >= conversation.depth) Object.assign(conversation, { depth, fullest: call });
+    return at;
+  }
+
+  /** The agent's own. It begins before its sub-agents do, and a side call is seldom carried on or offered as many tools. */
+  main(): { number: number; fullest: ModelCall } | undefined {
+    const answered = this.all.filter(({ fullest }) => fullest);
+    const carriedOn = answered.filter(({ calls, depth }) => calls > 1 && depth > 0);
+    const toolCount = ({ fullest }: Conversation) => listOf(fullest?.request.tools).length;
+    const size = ({ system, opening }: Conversation) => system.length + opening.length;
+    const main =
+      carriedOn.find(({ tools }) => tools) ??
+      carriedOn[0] ??
+      answered.sort((a, b) => toolCount(b) - toolCount(a) || size(b) - size(a))[0];
+    return main && { number: this.all.indexOf(main), fullest: main.fullest as ModelCall };
+  }
+}
+
+function marksOf({ request: { messages, tools } }: ModelCall): Marks {
+  return {
+    // Without digits, since many tell the time.
+    system: textOf(messages.find(isSystem)?.content).replace(/\d+/g, ''),
+    tools: listOf(tools)
+      .map((tool) => functionOf(tool).name)
+      .join(),
+    opening: textOf(messages.find(({ role }) => role === 'user')?.content),
+  };
+}
+
+/** One of the three may change on the way: the system prompt, the tools, or the opening when it is compacted. */
+function continues(earlier: Marks, { system, tools, opening }: Marks): boolean {
+  const [sameTools, sameOpening] = [earlier.tools === tools, earlier.opening === opening];
+  return earlier.system === system
+    ? sameTools || (sameOpening && tools !== '')
+    : sameTools && sameOpening && tools !== '';
+}
