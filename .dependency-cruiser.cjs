@@ -1,6 +1,6 @@
 // What each folder of src/ may import. docs/architecture.md explains the layers.
 const LAYERS = ['protocol', 'config', 'authoring', 'world', 'models', 'engine', 'trajectories', 'api'];
-const DOORS = ['gateway', 'simulation', 'mcp', 'model', 'ops'];
+const DOORS = ['gateway', 'simulation', 'harness', 'mcp', 'model', 'ops'];
 const above = (layer) => LAYERS.slice(0, LAYERS.indexOf(layer));
 
 const MAY_IMPORT = {

@@ -93,7 +93,7 @@ describe('in simulation', () => {
     expect(second.observation.response).toMatch(/^29.*"text":"1".*\[(2,3|3,2)\]$/);
     expect(await socket.state()).toMatchObject({ step_count: 7, episode: { total_reward: 0.6 } });
     const { steps, model_calls } = await record();
-    expect(steps[2]).toMatchObject({
+    expect(steps[3]).toMatchObject({
       action: { message: expect.any(String) },
       observation: { response },
       reward: 0.2,
@@ -112,7 +112,7 @@ describe('in simulation', () => {
     expect((await turn()).code).toBe('SESSION_ERROR');
     const stored = await record();
     expect(stored).toMatchObject({ step_count: 4, total_reward: 1.1, end_reason: 'terminated' });
-    expect(stored.steps.map(({ reward }) => reward)).toEqual([0.1, 0, 1, null]);
+    expect(stored.steps.map(({ reward }) => reward)).toEqual([null, 0.1, 0, 1, null]);
 
     const env = withOptions({ command: 'no-such-agent' });
     for (const flags of [[], ['--rescore']]) {
@@ -178,6 +178,7 @@ describe('in simulation', () => {
       },
       /said more than/,
     ],
+    ['asks without end', { flood: '{"jsonrpc":"2.0","id":1,"method":"x"}\n' }, /10000 requests/],
     ['makes score throw', add(13), /score failed: unlucky/],
   ])('ends only the episode of an agent that %s, in an error', async (_, fault, cause) => {
     const { turn, socket, record } = await episode();

@@ -101,12 +101,14 @@ export class ModelGateway {
   }
 
   /** Every call that goes to the endpoint passes here first. */
-  private started({ episode }: Grant, _record: ModelCallRecord): void {
+  private started({ episode, session }: Grant, record: ModelCallRecord): void {
+    session.harness?.turn?.events.modelAsked(record.request);
     this.counts.set(episode, (this.counts.get(episode) ?? 0) + 1);
   }
 
   /** And here last, however it went, before its answer ends. */
-  private async ended({ episode }: Grant, record: ModelCallRecord): Promise<void> {
+  private async ended({ episode, session }: Grant, record: ModelCallRecord): Promise<void> {
+    if (episode === session.episode) session.harness?.turn?.modelAnswered(record);
     await episode.recording?.appendModelCall(record);
   }
 

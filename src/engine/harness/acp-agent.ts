@@ -1,7 +1,7 @@
 import { mkdirSync, mkdtempSync, realpathSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { setImmediate as nextTurn } from 'node:timers/promises';
+
 import {
   client,
   PROTOCOL_VERSION,
@@ -74,13 +74,13 @@ export class AcpAgent {
     });
     const { agent } = (this.connection = client({ name: 'openenv-nest' })
       .onRequest('session/request_permission', ({ params }) => this.permissions.answer(params))
-      // Read by hand, since the SDK would print an error for each kind of update that is newer than it.
-      .onNotification(
-        'session/update',
-        (params) => params,
-        ({ params }) => this.update(params),
-      )
-      .connect(acpStream(tree, (cause) => this.fail(cause))));
+      .connect(
+        acpStream(
+          tree,
+          (params) => this.update(params),
+          (cause) => this.fail(cause),
+        ),
+      ));
     const { protocolVersion, agentCapabilities } = await agent.request('initialize', {
       protocolVersion: PROTOCOL_VERSION,
       clientCapabilities: {},
@@ -101,8 +101,7 @@ export class AcpAgent {
     const { agent } = this.connection as ClientConnection;
     const { sessionId } = this;
     const answer = await agent.request('session/prompt', { sessionId, prompt: [{ type: 'text', text }] });
-    // The SDK may still be passing on the words that came just before.
-    await nextTurn();
+
     return String(answer?.stopReason).slice(0, 100);
   }
 

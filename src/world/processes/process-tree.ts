@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 
 const GRACE_MS = 500;
-const MARK = 'OPENENV_PROCESS_TREE';
+const MARK = 'PROCESS_TREE_ID';
 
 // Its input closes when we say so, and also when this process or thread dies in any way.
 // A descendant that has left the group still has the variable that marks it.
