@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import Libsql from 'libsql';
 import { temporaryFolder } from '../support/cleanup.js';
 import { cli } from '../support/cli.js';
+import { PIXEL_URL } from '../support/model-callers.js';
 import { fixture, serve } from '../support/server.js';
 import { DICE, linesOf, ODD_TEXT, play, storeSuite } from '../support/store-suite.js';
 import { eventually } from '../support/wait.js';
@@ -142,6 +143,38 @@ it('opens a store of format 2, whole', async () => {
     { role: 'user', content: 'More 😀' },
   ]);
   expect(last.tokens).toEqual({ prompt: [1, 2, 3, 4, 5, 6, 70_000], completion: [8], logprobs: [-0.25] });
+
+  // The gateway recorded these: three agents took turns in one episode, each with its official client.
+  const [gateway] = (await server.get('/trajectories?environment=echo')).body.trajectories;
+  const calls = (await server.get(`/trajectories/${gateway.id}`)).body.model_calls;
+  const dialects = ['chat', 'responses', 'messages'];
+  expect(calls.map(({ dialect, after_step }) => [dialect, after_step])).toEqual(
+    [0, 1, 2].flatMap((step) => dialects.map((dialect) => [dialect, step])),
+  );
+  for (const dialect of dialects) {
+    const answer = (round) => ({
+      role: 'assistant',
+      content: `${dialect} ${round} ${ODD_TEXT}`,
+      reasoning_content: 'Think. '.repeat(round === 0 ? 500 : 1),
+      tool_calls: [{ function: { name: 'weather', arguments: '{"city":"Oslo"}' } }],
+    });
+    const messages: object[] = [
+      { role: 'system', content: 'Be brief.' },
+      { role: 'user', content: [{ text: 'Where is it warm?' }, { image_url: { url: PIXEL_URL } }] },
+    ];
+    for (const [round, call] of calls.filter((each) => each.dialect === dialect).entries()) {
+      expect(call).toMatchObject({
+        request: { model: 'policy', messages, tools: [{ function: { name: 'weather' } }] },
+        response: { message: answer(round), finish_reason: 'tool_calls', usage: { total_tokens: 42 } },
+        tokens: {
+          prompt: messages.map((_, index) => index + 1),
+          completion: [100, 101, 102, 103, 104, 105, 106],
+          logprobs: [-0.25, -0.5, -0.75, -1, -1.25, -1.5, -1.75],
+        },
+      });
+      messages.push(answer(round), { role: 'tool', content: 'Oslo: 20' });
+    }
+  }
 });
 
 it('replays the effects in a store of format 2', async () => {
