@@ -58,7 +58,12 @@ it("chat holds the agent's own conversation, without its side calls", async () =
     user('Reach this.\n[image]'),
     { role: 'assistant', content: '', reasoning_content: 'I should add.', tool_calls: calls('a', { n: 0 }) },
     { role: 'tool', tool_call_id: 'a', content: '0' },
-    { role: 'assistant', content: 'Done \ufffd.', tool_calls: calls('b', '{"n":') },
+    {
+      role: 'assistant',
+      content: 'Done \ufffd.',
+      tool_calls: calls('b', '{"n":'),
+      finish_reason: 'tool_calls',
+    },
   ]);
 });
 

@@ -38,7 +38,7 @@ function turnOf({ action: text, details }: WholeStep): { message: string; calls:
 
 /** A call's request and answer, in the same form. */
 export function realMessages({ request, response }: ModelCall): string[] {
-  return [...request.messages, ...listOf([response?.message])].map((message) => {
+  return [...request.messages, ...listOf([response?.message])].map((message, index) => {
     const { role, content, reasoning_content, reasoning, tool_calls, tool_call_id, name, refusal } = message;
     const calls = listOf(tool_calls).map((call) => {
       const { name, arguments: text } = functionOf(call);
@@ -52,6 +52,8 @@ export function realMessages({ request, response }: ModelCall): string[] {
         tool_calls: calls.length > 0 ? calls : undefined,
         tool_call_id,
         name,
+        // Where messages differ in their fields, `datasets` keeps each as JSON, so a late one may have any.
+        finish_reason: index === request.messages.length ? response?.finish_reason : undefined,
       },
       wellFormed,
     );
