@@ -1,4 +1,4 @@
-// node bench/conversation.js: what a conversation of 200 calls through the model gateway takes in SQLite.
+// npm run bench:conversation: what a conversation of 200 calls through the model gateway takes in SQLite.
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';

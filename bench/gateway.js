@@ -9,7 +9,7 @@ import { check, openSocket } from './callers.js';
 import { median, openMany } from './load.js';
 import { ours, RECORDING, ROOT, using } from './servers.js';
 
-const [AGENTS, CALLS, WARM_UP, ROUNDS] = [16, 25, 3, 5];
+const [AGENTS, CALLS, WARM_UP, ROUNDS] = [16, 25, 2, 3];
 const [ANSWER_TOKENS, PROMPT_TOKENS] = [50, 20_000];
 const list = (length, make) => Array.from({ length }, (_, index) => make(index));
 
@@ -131,7 +131,9 @@ for (const capture of ['text', 'tokens']) {
     }
   });
   for (const { path, answer, costs, bytes } of rows) {
-    const [middle, best, worst] = [median(costs), Math.min(...costs), Math.max(...costs)].map((ms) => ms.toFixed(2));
+    const [middle, best, worst] = [median(costs), Math.min(...costs), Math.max(...costs)].map((ms) =>
+      ms.toFixed(2),
+    );
     const size = Math.round(bytes / CALLS / 1000);
     console.log(`${capture}, ${path}, ${answer}: ${middle} ms (${best} to ${worst}) for ${size} KB`);
   }

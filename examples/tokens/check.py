@@ -1,6 +1,6 @@
 """Checks that the `tokens` export holds what a model sampled, by computing its log-probabilities again.
 
-pip install torch transformers openenv
+pip install torch 'transformers<5.40' openenv
 npm run build && python examples/tokens/check.py
 """
 
