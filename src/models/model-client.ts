@@ -27,7 +27,11 @@ export class ModelClient {
     for (let attempt = 0; ; attempt++) {
       const body = { model, ...request, [this.limitName]: maxTokens };
       try {
-        return await this.connection.post(Buffer.from(toJson(body)), (reply) => this.readWhole(reply), signal);
+        return await this.connection.post(
+          Buffer.from(toJson(body)),
+          (reply) => this.readWhole(reply),
+          signal,
+        );
       } catch (error) {
         if (!(error instanceof ModelError)) throw error;
         if (this.learnsLimitName(error, body)) attempt--;
@@ -41,7 +45,12 @@ export class ModelClient {
    * Sends `bytes`, the JSON of `body`, once. `take` gets the chunks of a stream as they arrive, or one whole completion.
    * It rejects as `complete` does.
    */
-  async relay(body: Fields, bytes: Buffer, take: (chunks: Fields[]) => void, signal: AbortSignal): Promise<void> {
+  async relay(
+    body: Fields,
+    bytes: Buffer,
+    take: (chunks: Fields[]) => void,
+    signal: AbortSignal,
+  ): Promise<void> {
     const read = async (reply: Reply) => {
       const isStream =
         reply.status < 300 && /^text\/event-stream/i.test(String(reply.headers['content-type']));

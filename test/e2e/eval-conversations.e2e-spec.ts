@@ -82,7 +82,9 @@ it("evaluates a harness, and tells its endpoint's failure from its loss", async 
     { error: "The model's endpoint failed: Busy." },
     { reward: 0, out_of_context: true },
   ]);
-  const { stdout } = await startCli(['export', '--format', 'tokens', '--min-reward', '1'], { cwd: options.cwd }).exited;
+  const { stdout } = await startCli(['export', '--format', 'tokens', '--min-reward', '1'], {
+    cwd: options.cwd,
+  }).exited;
   expect(JSON.parse(stdout).trace.turns[0].request.messages[0].content).toBe('You are a careful counter.');
 });
 

@@ -382,9 +382,6 @@ it('sends a message to a harness, and shows its conversation between the steps',
   await ui.sees('You are a careful counter.');
   expect(await ui.labelled('Model call 2').innerText()).not.toMatch(/System prompt|Reach the target/i);
   expect(await ui.page.locator('#action_message').inputValue()).toBe('');
-  if (process.env.SHOT)
-    (await ui.page.setViewportSize({ width: 1366, height: 1200 }),
-      await ui.page.screenshot({ path: '/tmp/hb-play.png' }));
   await say('Yes.', 3);
   const order = ['Step 0', 'Model call 1', 'Step 1', 'Model call 2', 'Step 2', 'Model call 3', 'Step 3'];
   expect(await rows()).toEqual(order);
@@ -401,7 +398,6 @@ it('sends a message to a harness, and shows its conversation between the steps',
   expect(await rows()).toEqual(order);
   await ui.press('Collapse all');
   await ui.sees(/Reach the target\.\s+→\s+Shall I go on\?/);
-  if (process.env.SHOT) await ui.page.screenshot({ path: '/tmp/hb-view.png' });
   await ui.labelled('Find in steps').fill('hint comes');
   await eventually(async () => expect(await rows()).toEqual(['Model call 1']));
   await ui.labelled('Find in steps').fill('');

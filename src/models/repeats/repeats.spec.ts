@@ -5,7 +5,19 @@ import { RequestWriter } from './request-writer.js';
 
 // Few values, so that one body often repeats, or nearly repeats, the last.
 const value = fc.oneof(
-  { weight: 5, arbitrary: fc.constantFrom<unknown>(1, 12, 2n ** 60n + 1n, 'é"],\\', [], {}, { a: 1, b: 2 }, { b: 2, a: 1 }) },
+  {
+    weight: 5,
+    arbitrary: fc.constantFrom<unknown>(
+      1,
+      12,
+      2n ** 60n + 1n,
+      'é"],\\',
+      [],
+      {},
+      { a: 1, b: 2 },
+      { b: 2, a: 1 },
+    ),
+  },
   fc.jsonValue({ maxDepth: 2, stringUnit: 'binary' }),
 );
 const list = fc.array(value, { minLength: 1, maxLength: 4 });
@@ -36,7 +48,11 @@ it('parses only what is new, and leaves unusual bodies alone', () => {
   const [first] = read('{"input": [{"a": 1}]}').input;
   expect(read('{"n": 1, "input": [{"a": 1}, {"a": 2}]}').input[0]).toBe(first);
   expect(Object.keys(read('{"__proto__":{"a":1}}'))).toEqual(['__proto__']);
-  for (const text of ['{"a":"\xff"}', `{"a":${'['.repeat(64)}${']'.repeat(64)}}`, `{"a":[${'1,'.repeat(1e4)}1]}`])
+  for (const text of [
+    '{"a":"\xff"}',
+    `{"a":${'['.repeat(64)}${']'.repeat(64)}}`,
+    `{"a":[${'1,'.repeat(1e4)}1]}`,
+  ])
     expect(read(text)).toBeUndefined();
 });
 
@@ -47,7 +63,10 @@ it('writes each request as toJson does', () => {
       for (const { messages, tools, ...options } of requests) {
         const { bytes, json } = writer.write({ messages, tools, ...options } as any);
         expect(bytes.toString()).toBe(toJson({ ...options, messages, tools }));
-        expect(json).toEqual({ tools: tools && toJson(tools), messages: messages.map((each) => toJson(each)) });
+        expect(json).toEqual({
+          tools: tools && toJson(tools),
+          messages: messages.map((each) => toJson(each)),
+        });
       }
     }),
     OPTIONS,

@@ -45,6 +45,8 @@ function isSame(one: unknown, other: unknown): boolean {
   return (
     Array.isArray(one) === Array.isArray(other) &&
     keys.length === otherKeys.length &&
-    keys.every((key, index) => key === otherKeys[index] && isSame((one as Fields)[key], (other as Fields)[key]))
+    keys.every(
+      (key, index) => key === otherKeys[index] && isSame((one as Fields)[key], (other as Fields)[key]),
+    )
   );
 }

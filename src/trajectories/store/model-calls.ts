@@ -55,7 +55,7 @@ export class ModelCallWriter {
 
   async append({ request, response, tokens, json, ...call }: ModelCallRecord): Promise<void> {
     const answer = response && toJson(response.message);
-        const parts = partsOf(request, json, answer);
+    const parts = partsOf(request, json, answer);
     const base = {
       // Not by `join`: V8 copies a sum of strings only when it is read, and most never are.
       text: parts.reduce((all, part) => all + part),
@@ -106,7 +106,9 @@ export class ModelCallWriter {
     // So much may have come from another conversation, which is worth the search.
     if (rest.length > shared / 4) return undefined;
     const { pieces, fresh } = toDelta(rest, [[id, end]]);
-    const moved = pieces.map((piece): Piece => (typeof piece === 'number' ? piece : [id, shared + piece[1], piece[2]]));
+    const moved = pieces.map((piece): Piece =>
+      typeof piece === 'number' ? piece : [id, shared + piece[1], piece[2]],
+    );
     return { pieces: [[id, 0, shared], ...moved], fresh };
   }
 
