@@ -267,7 +267,7 @@ describe('translation', () => {
         ...user({ type: 'text', text: 'Look.', cache_control: { type: 'ephemeral' } }),
         { role: 'assistant', content: [{ type: 'tool_use', id: 't', name: 'shot', input: {} }] },
         ...user({ type: 'tool_result', tool_use_id: 't', content: [image] }),
-      ] as any,
+      ],
     });
     expect(endpoint.requests[0].body).toMatchObject({
       stop: ['END'],
@@ -287,7 +287,7 @@ describe('translation', () => {
     const calls = [{ name: 'patch', arguments: { input: '+a' } }, { name: 'shop__list' }];
     const { token } = await begin({ reasoning: 'Edit it.', calls }, { text: 'Done.' });
     const { responses } = openAi(server, token);
-    const body: any = {
+    const body = {
       model: 'any',
       include: ['reasoning.encrypted_content'],
       tools: [
@@ -324,7 +324,7 @@ describe('translation', () => {
     const { token } = await begin();
     for (const client of [openAi(server, token), anthropic(server, token)])
       expect((await client.models.list()).data).toMatchObject([{ id: 'policy' }]);
-    const messages: any = user({ type: 'text', text: 'x'.repeat(4000) });
+    const messages = user({ type: 'text', text: 'x'.repeat(4000) });
     const counted = await anthropic(server, token).messages.countTokens({ model: 'any', messages });
     expect([Math.floor(counted.input_tokens / 100), endpoint.requests]).toEqual([10, []]);
   });

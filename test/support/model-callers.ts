@@ -44,7 +44,7 @@ export const anthropic = ({ url }, apiKey) =>
 export const AGENTS = {
   chat(server, token, stream = false) {
     const { completions } = openAi(server, token).chat;
-    const messages: any[] = [
+    const messages = [
       { role: 'developer', content: 'Be brief.' },
       {
         role: 'user',
@@ -54,20 +54,20 @@ export const AGENTS = {
         ],
       },
     ];
-    const tools: any[] = [
+    const tools = [
       { type: 'function', function: { name: 'weather', description: 'Look it up.', parameters: SCHEMA } },
     ];
-    return async ({ signal, onText = () => {} }: any = {}) => {
+    return async ({ signal, onText = () => {} } = {}) => {
       const body = { model: 'any', messages, tools, max_tokens: 100 };
       let reasoning = '';
       const { choices, usage } = await (stream
         ? completions
             .stream({ ...body, stream_options: { include_usage: true } }, { signal })
-            .on('chunk', ({ choices }: any) => (reasoning += choices[0]?.delta.reasoning_content ?? ''))
+            .on('chunk', ({ choices }) => (reasoning += choices[0]?.delta.reasoning_content ?? ''))
             .on('content', onText)
             .finalChatCompletion()
         : completions.create(body, { signal }));
-      const { content, tool_calls, reasoning_content }: any = choices[0].message;
+      const { content, tool_calls, reasoning_content } = choices[0].message;
       if (!stream) reasoning = reasoning_content ?? '';
       const calls = (tool_calls ?? []).map(({ id, function: { name, arguments: text } }) => ({
         id,
@@ -84,7 +84,7 @@ export const AGENTS = {
 
   responses(server, token, stream = false) {
     const { responses } = openAi(server, token);
-    const input: any[] = [
+    const input = [
       {
         role: 'user',
         content: [
@@ -93,12 +93,10 @@ export const AGENTS = {
         ],
       },
     ];
-    const tools: any[] = [
-      { type: 'function', name: 'weather', description: 'Look it up.', parameters: SCHEMA },
-    ];
-    return async ({ signal, onText = () => {} }: any = {}) => {
+    const tools = [{ type: 'function', name: 'weather', description: 'Look it up.', parameters: SCHEMA }];
+    return async ({ signal, onText = () => {} } = {}) => {
       const body = { model: 'any', instructions: 'Be brief.', input, tools, max_output_tokens: 100 };
-      const { output, status, usage }: any = await (stream
+      const { output, status, usage } = await (stream
         ? responses.stream(body, { signal }).on('response.output_text.delta', onText).finalResponse()
         : responses.create(body, { signal }));
       const of = (kind) => output.filter(({ type }) => type === kind);
@@ -122,7 +120,7 @@ export const AGENTS = {
 
   messages(server, token, stream = false) {
     const client = anthropic(server, token);
-    const messages: any[] = [
+    const messages = [
       {
         role: 'user',
         content: [
@@ -132,9 +130,9 @@ export const AGENTS = {
       },
     ];
     const tools = [{ name: 'weather', description: 'Look it up.', input_schema: SCHEMA }];
-    return async ({ signal, onText = () => {} }: any = {}) => {
+    return async ({ signal, onText = () => {} } = {}) => {
       const body = { model: 'any', system: 'Be brief.', messages, tools, max_tokens: 100 };
-      const { content, stop_reason, usage }: any = await (stream
+      const { content, stop_reason, usage } = await (stream
         ? client.messages.stream(body, { signal }).on('text', onText).finalMessage()
         : client.messages.create(body, { signal }));
       const of = (kind) => content.filter(({ type }) => type === kind);

@@ -22,13 +22,13 @@ export interface Turn {
 export interface Received {
   url: string;
   headers: IncomingHttpHeaders;
-  body: any;
+  body;
   /** Resolves when the exchange is over, with whether the caller left before the answer's end. */
   left: Promise<boolean>;
 }
 
 /** Turns in order, or a function of each request's body. */
-export type Script = Turn[] | ((body: any) => Turn | Promise<Turn>);
+export type Script = Turn[] | ((body) => Turn | Promise<Turn>);
 
 export const USAGE = {
   prompt_tokens: 30,
@@ -42,7 +42,7 @@ export const USAGE = {
 export async function scriptedEndpoint(script: Script = []) {
   const server = createServer(async (request, response) => {
     const left = once(response, 'close').then(() => !response.writableEnded);
-    const body: any = await json(request).catch(() => undefined);
+    const body = await json(request).catch(() => undefined);
     if (!body) return void response.writeHead(400).end();
     const number = endpoint.requests.push({ url: request.url!, headers: request.headers, body, left });
     const { script } = endpoint;
@@ -68,7 +68,7 @@ export type ScriptedEndpoint = Awaited<ReturnType<typeof scriptedEndpoint>>;
 const halves = (text = '') => [text.slice(0, text.length >> 1), text.slice(text.length >> 1)].filter(Boolean);
 
 /** Each piece of the answer is one token: the ids count from 100, and the nth has the log-probability -n/4. */
-async function answer(turn: Turn, body: any, number: number, response: ServerResponse) {
+async function answer(turn: Turn, body, number: number, response: ServerResponse) {
   const calls = (turn.calls ?? []).map(({ name, arguments: input = {}, id }, index) => ({
     id: id ?? `call_${number}_${index}`,
     type: 'function',

@@ -44,7 +44,7 @@ it('reads each body as parseMessage does, and none that it refuses', () => {
 
 it('parses only what is new, and leaves unusual bodies alone', () => {
   const reader = new BodyReader();
-  const read = (text: string): any => reader.read(Buffer.from(text, 'latin1'));
+  const read = (text: string) => reader.read(Buffer.from(text, 'latin1'));
   const [first] = read('{"input": [{"a": 1}]}').input;
   expect(read('{"n": 1, "input": [{"a": 1}, {"a": 2}]}').input[0]).toBe(first);
   expect(Object.keys(read('{"__proto__":{"a":1}}'))).toEqual(['__proto__']);
@@ -61,7 +61,7 @@ it('writes each request as toJson does', () => {
     fc.property(calls, (requests) => {
       const writer = new RequestWriter();
       for (const { messages, tools, ...options } of requests) {
-        const { bytes, json } = writer.write({ messages, tools, ...options } as any);
+        const { bytes, json } = writer.write({ messages, tools, ...options });
         expect(bytes.toString()).toBe(toJson({ ...options, messages, tools }));
         expect(json).toEqual({
           tools: tools && toJson(tools),

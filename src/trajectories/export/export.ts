@@ -124,7 +124,8 @@ async function* chatLine(archive: Archive, summary: SummaryRow, tools: string): 
   const real = conversations.main()?.fullest;
   if (real) {
     const head = heading(summary, { tools: toJson(listOf(real.request.tools)) });
-    return yield joinObjects(head, `{"messages":[${realMessages(real).join(',')}]}`);
+    yield joinObjects(head, `{"messages":[${realMessages(real).join(',')}]}`);
+    return;
   }
   let opening = `${heading(summary, { tools }).slice(0, -1)},"messages":[`;
   let separator = '';
