@@ -9,6 +9,7 @@ export type {
   PromptMessage,
   PromptOptions,
   ResourceOptions,
+  SandboxOptions,
   ToolAnnotations,
   ToolOptions,
   ToolProvider,
@@ -42,3 +43,4 @@ export type { Grade, Grader, Rubric, RubricContext } from './authoring/rubrics/r
 export type { McpConfig, McpServerConfig } from './world/mcp-servers/config.js';
 export { McpServers } from './world/mcp-servers/mcp-servers.js';
 export { Clock } from './world/clock/clock.js';
+export { Sandbox, type ExecOptions, type ExecResult } from './world/sandbox/sandbox.js';

@@ -9,6 +9,7 @@ const BUILT_INS = new Map<string, () => Promise<{ default: EnvironmentClass }>>(
   ['retail', () => import('../builtins/retail/retail.js')],
   ['echo', () => import('../builtins/echo/echo.js')],
   ['connect4', () => import('../builtins/connect4/connect4.js')],
+  ['code', () => import('../builtins/code/code.js')],
   ['mcp', () => import('../builtins/mcp/mcp.js')],
 ]);
 

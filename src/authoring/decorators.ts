@@ -34,6 +34,24 @@ export interface HarnessOptions {
   permissions?: 'tools' | 'all';
   /** How many may run at once. Defaults to 64. */
   max?: number;
+  /** Runs it in the instance's `Sandbox`, from where it reaches `/mcp` and the gateway alone. */
+  sandbox?: boolean;
+}
+
+/** The limits of each instance's `Sandbox`. */
+export interface SandboxOptions {
+  /** For one command. Defaults to 10. */
+  timeoutS?: number;
+  /** For all its processes. Defaults to 1024. */
+  memoryMb?: number;
+  /** For all its files, which are kept in memory. Defaults to 128. */
+  diskMb?: number;
+  /** Processes and threads of one command. Defaults to 128. */
+  processes?: number;
+  /** For each of a command's two outputs. Defaults to 1 MiB. */
+  outputBytes?: number;
+  /** The host's files and folders to show, read-only and at the same paths, beside the system's programs. */
+  readOnly?: string[];
 }
 
 export interface EnvironmentOptions {
@@ -68,6 +86,7 @@ export interface EnvironmentOptions {
   clock?: { start: string | Date; stepS?: number };
   /** The agent that answers `{ message }` in simulation and `/harness` in production. Each instance starts its own. */
   harness?: HarnessOptions;
+  sandbox?: SandboxOptions;
   /** Tokens of those `providers` that implement `ToolProvider`. */
   toolProviders?: InjectionToken[];
   /** Refuse `/mcp` calls that carry no session, where a one-off instance would mislead: always, or in one mode. */

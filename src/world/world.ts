@@ -3,6 +3,7 @@ import type { Seed } from '../protocol/wire.js';
 import { EpisodeTime } from './clock/episode-time.js';
 import type { Tape } from './effects/tape.js';
 import type { Phase } from './phase.js';
+import type { LazyBox } from './sandbox/plan.js';
 
 /** Something that each episode has its own of, such as a database. */
 export interface Part {
@@ -29,6 +30,8 @@ export class World {
   readonly parts = new Map<Source, Promise<Part>>();
   /** Set where a part was lost, so that nothing which the episode does from then on can be judged. */
   fault?: string;
+  /** Set where its environment has a use for one. */
+  sandbox?: LazyBox;
   hasEnded = false;
 
   constructor(
@@ -42,6 +45,7 @@ export class World {
     if (this.hasEnded) return;
     this.hasEnded = true;
     this.time?.stop();
+    if (this.sandbox) await this.sandbox.close();
     for (const part of this.parts.values()) (await part.catch(() => undefined))?.release();
   }
 }

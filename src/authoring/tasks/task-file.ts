@@ -11,7 +11,7 @@ export interface PlacedTask {
 export async function readTaskFile(file: string | URL): Promise<PlacedTask[]> {
   const path = pathOf(file);
   const text = await readTextFile(path);
-  if (/\.(jsonl|ndjson)$/i.test(path)) {
+  if (/\.(jsonl|ndjson)(\.gz)?$/i.test(path)) {
     if (text.trimStart().startsWith('['))
       throw new StartupError(`${path} must hold one task a line. For a JSON array of tasks, name it .json.`);
     return text

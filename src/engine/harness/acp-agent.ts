@@ -15,6 +15,9 @@ import { ProcessTree } from '../../world/processes/process-tree.js';
 import { acpStream } from './acp-stream.js';
 import { Permissions } from './permissions.js';
 import { fillInHarness, type HarnessPlan } from './plan.js';
+import { Box } from '../../world/sandbox/box.js';
+import { hosted } from '../../world/sandbox/programs.js';
+import { DISK } from '../../world/sandbox/view.js';
 
 /** What an agent is given of its environment. */
 export interface Handover {
@@ -23,6 +26,8 @@ export interface Handover {
   /** The base of `/mcp` and `/v1`. */
   url: string;
   token: string;
+  /** Where it runs, if not on the host. */
+  box?: Box;
 }
 
 /** One running agent, and its one ACP session. Its folder lasts as long as it does. */
@@ -43,23 +48,23 @@ export class AcpAgent {
   ) {
     this.server = handover.name.replaceAll('.', '_');
     this.permissions = new Permissions(this.server, handover.tools, plan.permissions === 'all');
+    const { box, url, token } = handover;
     // With no wait until the watchdog runs, or a killed server could leave the folder behind.
-    const root = realpathSync(mkdtempSync(join(tmpdir(), 'openenv-episode-')));
+    const root = box ? DISK : realpathSync(mkdtempSync(join(tmpdir(), 'openenv-episode-')));
     // A home of its own keeps the operator's logins from it, and one episode's memory from the next.
-    const [work, HOME, TMPDIR] = ['work', 'home', 'tmp'].map((name) => join(root, name)) as [
-      string,
-      string,
-      string,
-    ];
-    for (const folder of [work, HOME, TMPDIR]) mkdirSync(folder);
+    const [work, HOME, TMPDIR] = [join(root, 'work'), join(root, 'home'), join(root, 'tmp')];
+    if (!box) for (const folder of [work, HOME, TMPDIR]) mkdirSync(folder);
     this.folder = work;
-    const values = { MODEL_URL: `${handover.url}/v1`, MODEL_KEY: handover.token, EPISODE_DIR: work };
-    const fill = (text: string) => fillInHarness(text, values);
-    const own = Object.fromEntries(Object.entries(plan.env).map(([name, value]) => [name, fill(value)]));
-    const env = { PATH: process.env.PATH ?? '', LANG: 'C.UTF-8', HOME, TMPDIR, ...own };
+    const fill = (text: string) =>
+      fillInHarness(text, { MODEL_URL: `${url}/v1`, MODEL_KEY: token, EPISODE_DIR: work });
+    const { command, args, PATH } = box
+      ? hosted(plan)
+      : { ...plan, PATH: plan.env.PATH ?? process.env.PATH ?? '' };
+    const own = Object.entries({ ...plan.env, PATH }).map(([name, value]) => [name, fill(value)] as const);
+    const env = { LANG: 'C.UTF-8', HOME, TMPDIR, ...Object.fromEntries(own) };
     this.tree = new ProcessTree(
-      { command: fill(plan.command), args: plan.args.map(fill), env, cwd: work },
-      root,
+      { command: fill(command), args: args.map(fill), env, cwd: work },
+      box ? { box } : { folder: root },
     );
   }
 

@@ -9,6 +9,7 @@ import type { Outcome } from '../episodes/replies.js';
 import type { Request } from '../episodes/runner.js';
 import { Call, Interruption } from '../instances/call.js';
 import type { ServedEnvironment } from '../registry/served-environment.js';
+import type { Box } from '../../world/sandbox/box.js';
 import type { AcpAgent } from './acp-agent.js';
 import { OpenTurn } from './open-turn.js';
 import type { HarnessPlan } from './plan.js';
@@ -32,6 +33,7 @@ export class Harness {
   private readonly plan: HarnessPlan;
   private agent?: AcpAgent;
   private call?: Call;
+  private closeDoorway?: () => void;
   private closing?: Promise<void>;
 
   constructor(
@@ -54,10 +56,11 @@ export class Harness {
     }
     const call = (this.call = new Call());
     const [{ AcpAgent }, url] = await Promise.all([import('./acp-agent.js'), served.entrance()]);
+    const box = plan.sandbox ? await this.enclose(url) : undefined;
     if (call.interruption) throw call.interruption;
     this.takePlace();
     const { name, tools } = served.definition;
-    const agent = (this.agent = new AcpAgent(plan, { name, tools: [...tools.keys()], url, token }));
+    const agent = (this.agent = new AcpAgent(plan, { name, tools: [...tools.keys()], url, token, box }));
     const seconds = Math.min(Math.max(plan.timeoutS, served.settings.stepTimeoutS), MAX_START_S);
     try {
       await call.within(seconds, agent.start());
@@ -98,9 +101,21 @@ export class Harness {
   }
 
   close(): Promise<void> {
+    this.closeDoorway?.();
+    this.closeDoorway = undefined;
     return (this.closing ??= Promise.resolve(this.agent?.close()).then(
       () => void running.get(this.plan)?.delete(this),
     ));
+  }
+
+  private async enclose(url: string): Promise<Box> {
+    const [{ Box }, { openDoorway }] = await Promise.all([
+      import('../../world/sandbox/box.js'),
+      import('../../world/sandbox/doorway.js'),
+    ]);
+    const box = new Box(await this.episode.hook('The sandbox', (instance, call) => instance.sandbox(call)));
+    this.closeDoorway ??= await openDoorway(box, Number(new URL(url).port));
+    return box;
   }
 
   private async converse(turn: OpenTurn, message: string, request: TurnRequest): Promise<Given> {

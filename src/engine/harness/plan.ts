@@ -15,6 +15,7 @@ const Shape = z.strictObject({
   timeoutS: z.number().positive().max(86_400).default(600),
   permissions: z.enum(['tools', 'all']).default('tools'),
   max: z.int().positive().default(64),
+  sandbox: z.boolean().default(false),
 });
 
 /** A harness's options, checked. */

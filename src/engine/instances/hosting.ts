@@ -1,6 +1,7 @@
 import type { Awaitable, Caller, ScoredStep } from '../../authoring/hooks.js';
 import type { Text } from '../../protocol/text.js';
 import type { Fields, ResourceContents, Seed } from '../../protocol/wire.js';
+import { BoxAddress } from '../../world/sandbox/box.js';
 import type { Call } from './call.js';
 import type { ToolValue } from './tool-value.js';
 
@@ -57,6 +58,8 @@ export interface Instance {
   /** Undefined where the instance has state outside its class, so that only its steps can give a fork. */
   snapshot(call: Call): Awaitable<Snapshot | undefined>;
   restore(call: Call, snapshot: Snapshot): Awaitable<void>;
+  /** Makes its sandbox, if it has not yet, and tells where that is. */
+  sandbox(call: Call): Promise<BoxAddress>;
   close(call: Call): Awaitable<void>;
 }
 

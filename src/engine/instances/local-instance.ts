@@ -10,6 +10,8 @@ import { withoutExcluded } from '../../authoring/schemas/exclude.js';
 import { Settings } from '../../config/settings.js';
 import { toJson, valueToJson } from '../../protocol/json.js';
 import { isFields, type Fields } from '../../protocol/wire.js';
+import { BoxAddress } from '../../world/sandbox/box.js';
+import { LazyBox } from '../../world/sandbox/plan.js';
 import { MAX_PART_WAIT_MS } from '../../world/world.js';
 import type { Definition } from '../registry/definition.js';
 import type { Callable, Invoke } from '../registry/members.js';
@@ -139,6 +141,10 @@ class LocalInstance implements Instance {
   async restore(call: Call, { saved, rng }: Snapshot): Promise<void> {
     await this.begin(call, (context) => this.target.restore?.(saved, context));
     this.rng.load(rng);
+  }
+
+  async sandbox(): Promise<BoxAddress> {
+    return (await (this.scope.world.sandbox as LazyBox).box()).address;
   }
 
   async close(call: Call): Promise<void> {

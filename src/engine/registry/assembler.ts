@@ -8,9 +8,11 @@ import type { EpisodeFake } from './episode-fake.js';
 import { Extent } from './extent.js';
 import { Replacer } from './fakes.js';
 import { scopeForTransients } from './maker.js';
-import type { GraphModule, ModuleGraph } from './module-graph.js';
+import { wrappersOf, type GraphModule, type ModuleGraph } from './module-graph.js';
 import { refuseProductionOnly } from './production-only.js';
 import { Worlds } from './worlds.js';
+import { InstanceSandbox } from '../../world/sandbox/instance-sandbox.js';
+import { Sandbox } from '../../world/sandbox/sandbox.js';
 
 export interface AssemblyPlan {
   options: EnvironmentOptions;
@@ -37,6 +39,7 @@ export class Assembler {
     const extent = new Extent(graph, own, `environment ${quote(String(options.name))}`);
     this.extent = extent;
     extent.offer(Clock);
+    extent.offer(Sandbox);
     const isReplaced = (token: InjectionToken, by: Override[]) => by.some(({ provide }) => provide === token);
     const fakes = mode === 'simulation' ? (options.fakes ?? []) : [];
     for (const token of this.plan.provided) if (!isReplaced(token, fakes)) this.warnOfTwin(extent, token);
@@ -50,6 +53,7 @@ export class Assembler {
     for (const provider of parts) scopeForTransients(graph, own, provider);
 
     this.requireSingletons(extent);
+    this.planSandbox(extent);
 
     const real = mode === 'simulation' ? extent.providers().filter((each) => !replacer.added.has(each)) : [];
     this.checkBuilt = () => refuseProductionOnly(real, extent.name);
@@ -68,6 +72,13 @@ export class Assembler {
     throw new StartupError(
       'The application runs on another copy of @nestjs/core than openenv-nest does, so fakes would not hold. Run "npm dedupe".',
     );
+  }
+
+  private planSandbox({ graph, own, modules }: Extent): void {
+    const ours = own.providers.get(Sandbox);
+    if (ours?.metatype !== InstanceSandbox) return;
+    const others = wrappersOf(modules).filter((each) => each !== ours);
+    if (graph.injectedBy(others).has(ours)) this.plan.worlds.sandbox.use();
   }
 
   /** A scoped one would make the whole server scoped. */

@@ -30,6 +30,10 @@ import { makerOf, type Maker } from './maker.js';
 import { beforeInstances } from './module-graph.js';
 import { Scopes, type InstanceParts } from './scopes.js';
 import { Worlds } from './worlds.js';
+import { InstanceSandbox } from '../../world/sandbox/instance-sandbox.js';
+import { TAKE_SANDBOX, SandboxPlan } from '../../world/sandbox/plan.js';
+import { hosted } from '../../world/sandbox/programs.js';
+import { Sandbox } from '../../world/sandbox/sandbox.js';
 
 export interface Extras {
   /** The names of the variables that were given to this server alone. */
@@ -77,18 +81,28 @@ export class EnvironmentModule implements OnModuleInit, OnApplicationBootstrap, 
         moduleRef: ModuleRef,
         source: TaskProvider | null,
         ...toolProviders: ToolProvider[]
-      ) =>
-        new Definition({
+      ) => {
+        const harness = planHarness(options.harness, variables.OPENENV_HARNESS);
+        const { sandbox } = worlds;
+        if (harness?.sandbox) sandbox.use(hosted(harness).shown);
+        for (const each of toolProviders)
+          if (TAKE_SANDBOX in each) (each[TAKE_SANDBOX] as (plan: SandboxPlan) => void)(sandbox);
+        // A fake, or a provider that only the other mode has, may be why.
+        if (mode === 'simulation' && !options.fakes?.some(({ provide }) => provide === Sandbox))
+          sandbox.requireUse();
+        await sandbox.check();
+        return new Definition({
           options,
           mode,
           toolProviders,
           target,
+          harness,
           scopes: new Scopes(moduleRef, parts.provide as symbol, assembler.episodeFakes, worlds),
           warnings: assembler.warnings,
-          harness: planHarness(options.harness, variables.OPENENV_HARNESS),
           discovered: (await Promise.all(toolProviders.map(async (each) => each.discoverTools()))).flat(),
           tasks: source ? await Tasks.load(await source.tasks()) : undefined,
-        }),
+        });
+      },
     };
 
     return {
@@ -100,6 +114,7 @@ export class EnvironmentModule implements OnModuleInit, OnApplicationBootstrap, 
           ? { provide: 'openenv:tasks', useExisting: tasks }
           : { provide: 'openenv:tasks', useValue: tasks ? { tasks: () => tasks } : null },
         Clock,
+        { provide: Sandbox, useClass: InstanceSandbox },
         ...enhancers,
         ...providers,
         maker,

@@ -6,6 +6,7 @@ import { isFields, type Mode, type Seed } from '../../protocol/wire.js';
 import { EpisodeTime } from '../../world/clock/episode-time.js';
 import { followEpisodes } from '../../world/clock/globals.js';
 import { SOURCE, starting, World, type Source } from '../../world/world.js';
+import { SandboxPlan, LazyBox } from '../../world/sandbox/plan.js';
 
 const ClockOption = z.strictObject({
   start: z.union([z.date(), z.string().transform(dateOf).pipe(z.date())], {
@@ -17,11 +18,12 @@ const ClockOption = z.strictObject({
 /** Makes the world of each instance of one environment, and looks after the sources of its parts. */
 export class Worlds {
   readonly clock?: z.output<typeof ClockOption>;
+  readonly sandbox: SandboxPlan;
   private readonly sources = new Set<Source>();
   private readonly seenAtStart = new Set<Source>();
 
   constructor(
-    { name, clock }: EnvironmentOptions,
+    { name, clock, sandbox }: EnvironmentOptions,
     private readonly mode: Mode,
   ) {
     const { data, error } = ClockOption.optional().safeParse(clock);
@@ -30,11 +32,12 @@ export class Worlds {
         `The clock of environment ${quote(String(name))} is not { start, stepS? }: ${z.prettifyError(error)}`,
       );
     if (mode === 'simulation') this.clock = data;
+    this.sandbox = new SandboxPlan(sandbox);
   }
 
   /** Whether its instances must run in frames, whatever else they have. */
   get needFrames(): boolean {
-    return this.clock !== undefined || this.sources.size > 0;
+    return this.clock !== undefined || this.sources.size > 0 || this.sandbox.isUsed;
   }
 
   /** Before any provider is built. */
@@ -64,7 +67,13 @@ export class Worlds {
   }
 
   create(seed: Seed): World {
-    return new World(seed, this.adopt, this.clock && new EpisodeTime(this.clock.start.getTime(), seed));
+    const world = new World(
+      seed,
+      this.adopt,
+      this.clock && new EpisodeTime(this.clock.start.getTime(), seed),
+    );
+    if (this.sandbox.isUsed) world.sandbox = new LazyBox(this.sandbox);
+    return world;
   }
 
   /** Gives `world` its parts. */

@@ -3,7 +3,7 @@ import type { Transport } from '@modelcontextprotocol/sdk/shared/transport.js';
 import { JSONRPCMessageSchema, type JSONRPCMessage } from '@modelcontextprotocol/sdk/types.js';
 import { parseExact, toJson } from '../../protocol/json.js';
 import { MAX_LINE_BYTES, readLines } from '../processes/lines.js';
-import { ProcessTree } from '../processes/process-tree.js';
+import { Launcher, ProcessTree } from '../processes/process-tree.js';
 import type { McpServerConfig } from './config.js';
 
 /** The SDK's own transport ends only the child itself, which under `npx` or a shell is not the server. */
@@ -12,7 +12,10 @@ export class ChildTransport implements Transport {
   onmessage?: (message: JSONRPCMessage) => void;
   private tree?: ProcessTree;
 
-  constructor(private readonly config: McpServerConfig) {}
+  constructor(
+    private readonly config: McpServerConfig,
+    private readonly box?: Launcher,
+  ) {}
 
   /** The end of what the child wrote to standard error. */
   get stderr(): string {
@@ -20,11 +23,9 @@ export class ChildTransport implements Transport {
   }
 
   async start(): Promise<void> {
-    const { config } = this;
-    const tree = (this.tree = new ProcessTree({
-      ...config,
-      env: { ...getDefaultEnvironment(), ...config.env },
-    }));
+    const { config, box } = this;
+    const env = { ...(box ? {} : getDefaultEnvironment()), ...config.env };
+    const tree = (this.tree = new ProcessTree({ ...config, env }, { box }));
     await tree.started;
     tree.child.on('close', () => this.onclose?.());
     readLines(

@@ -7,6 +7,7 @@ import type { ToolContext } from '../../authoring/hooks.js';
 import { ToolError } from '../../authoring/tool-error.js';
 import { ChildTransport } from './child-transport.js';
 import type { McpServerConfig } from './config.js';
+import { Launcher } from '../processes/process-tree.js';
 
 // The step's own deadline arrives through `signal`.
 const NO_TIMEOUT_MS = 2 ** 31 - 1;
@@ -37,8 +38,9 @@ export class Child {
   constructor(
     readonly name: string,
     config: McpServerConfig,
+    box?: Launcher,
   ) {
-    this.transport = new ChildTransport(config);
+    this.transport = new ChildTransport(config, box);
     this.client.onclose = () => (this.dead = true);
     this.connected = this.client.connect(this.transport);
     this.connected.catch(() => (this.dead = true));

@@ -18,6 +18,8 @@ export interface McpServerConfig {
   disabledTools?: string[];
   /** New names, by the server's own. */
   rename?: Record<string, string>;
+  /** Runs it in the instance's `Sandbox`, with no network. */
+  sandbox?: boolean;
 }
 
 /** The usual form of an MCP client's configuration. */
@@ -51,9 +53,12 @@ const Server = z.strictObject({
   cwd: z.string().default('.'),
   disabled: z.literal(false).optional(),
   enabled: z.literal(true).optional(),
-  sandboxEnabled: z.literal(false, { error: "VS Code's sandbox is not available here" }).optional(),
+  sandboxEnabled: z
+    .literal(false, { error: 'VS Code\'s sandbox is not available here; write "sandbox": true' })
+    .optional(),
   disabledTools: z.array(z.string()).optional(),
   rename: z.record(z.string(), z.string()).optional(),
+  sandbox: z.boolean().optional(),
 });
 
 const isOff = (server: unknown) => isFields(server) && (server.disabled === true || server.enabled === false);
@@ -65,10 +70,12 @@ const Servers = z
   .optional();
 
 const Config = z.strictObject({
-  ...forEditors('$schema', 'inputs', 'sandbox', 'globalShortcut', 'preferences', 'isUsingBuiltInNodeForMcp'),
+  ...forEditors('$schema', 'inputs', 'globalShortcut', 'preferences', 'isUsingBuiltInNodeForMcp'),
   mcpServers: Servers,
   servers: Servers,
   template: z.string().optional(),
+  // VS Code's own rules.
+  sandbox: z.unknown().optional(),
 });
 
 /** Gives a configuration whose variables are filled in and whose paths are absolute. */
@@ -97,6 +104,16 @@ export async function resolveConfig(source: McpConfig | string | URL, lookup: Lo
       });
     if (server) mcpServers[name] = await resolveServer(server, workspace, fill);
   }
+  const all = Object.entries(mcpServers);
+  const sharer =
+    all.some(([, { sandbox }]) => sandbox) &&
+    all.find(([, each]) => !each.sandbox && JSON.stringify(each).includes(EPISODE_DIR));
+  if (sharer)
+    throw new StartupError(
+      `${place}: ${EPISODE_DIR} is in the sandbox, so "${sharer[0]}" needs "sandbox": true to use it.`,
+    );
+  if (config.sandbox === true)
+    throw new StartupError(`${place}: "sandbox": true belongs in each server's own entry.`);
   return { mcpServers, template };
 }
 
@@ -133,5 +150,6 @@ async function resolveServer(
     cwd: absolute(fill('cwd', server.cwd)),
     disabledTools: server.disabledTools,
     rename: server.rename,
+    sandbox: server.sandbox,
   };
 }

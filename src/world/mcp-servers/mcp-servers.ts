@@ -7,12 +7,17 @@ import { adopt, type Adopted } from './adopt.js';
 import { resolveConfig, type McpConfig, type McpServerConfig } from './config.js';
 import { EPISODE_DIR, replaceText } from './variables.js';
 import { Workspace } from './workspace.js';
+import { SandboxPlan, TAKE_SANDBOX, LazyBox } from '../sandbox/plan.js';
+import { hosted } from '../sandbox/programs.js';
+import { frames } from '../world.js';
 
 /** Makes the tools of MCP servers on stdio those of an environment. Each instance gets its own processes and folder. */
 export class McpServers implements ToolProvider, OnModuleInit {
   readonly #warnings: string[] = [];
   readonly #config: McpConfig;
   readonly #workspaces = new WeakMap<object, Workspace>();
+
+  #sandbox?: SandboxPlan;
 
   private constructor(config: McpConfig) {
     this.#config = config;
@@ -28,15 +33,27 @@ export class McpServers implements ToolProvider, OnModuleInit {
 
   /** The folder of an environment's instance. Its servers start at their first call, so `reset` can fill it. */
   folderOf(instance: object): Promise<string> {
-    return this.#workspaceOf(instance).folder();
+    return this.#workspaceOf(instance).hostFolder();
+  }
+
+  /** @internal */
+  [TAKE_SANDBOX](plan: SandboxPlan): void {
+    for (const server of Object.values(this.#config.mcpServers))
+      if (server.sandbox) (this.#sandbox = plan).use(hosted(server).shown);
   }
 
   async discoverTools(): Promise<DiscoveredTool[]> {
-    const workspace = new Workspace(this.#config);
+    if (!this.#sandbox && Object.values(this.#config.mcpServers).some(({ sandbox }) => sandbox))
+      throw new StartupError('MCP servers with "sandbox": true must themselves be among the toolProviders.');
+    const sandbox = this.#sandbox && new LazyBox(this.#sandbox);
+    const workspace = new Workspace(this.#config, sandbox);
     const list = async ([server, config]: [string, McpServerConfig]) => {
       const child = await workspace.child(server);
       const tools = await child.listTools().catch((error: unknown) => {
-        throw new StartupError(child.explain(error));
+        const hint = config.sandbox
+          ? '\nIts sandbox has no network, so install it beforehand, and name its other files in sandbox.readOnly.'
+          : '';
+        throw new StartupError(child.explain(error) + hint);
       });
       const listed = replaceText(tools, await workspace.folder(), EPISODE_DIR);
       return adopt(server, listed, config, (message) => this.#warnings.push(message));
@@ -47,6 +64,7 @@ export class McpServers implements ToolProvider, OnModuleInit {
       return tools.map((tool) => this.#callable(tool));
     } finally {
       await workspace.close();
+      await sandbox?.close();
     }
   }
 
@@ -75,7 +93,12 @@ export class McpServers implements ToolProvider, OnModuleInit {
   }
 
   #workspaceOf(instance: object): Workspace {
-    if (!this.#workspaces.has(instance)) this.#workspaces.set(instance, new Workspace(this.#config));
+    if (!this.#workspaces.has(instance)) {
+      const sandbox = this.#sandbox && frames.getStore()?.world.sandbox;
+      if (this.#sandbox && !sandbox)
+        throw new Error("An instance's sandbox can be reached only from its hooks and tools.");
+      this.#workspaces.set(instance, new Workspace(this.#config, sandbox));
+    }
     return this.#workspaces.get(instance) as Workspace;
   }
 }

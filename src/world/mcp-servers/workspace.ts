@@ -5,26 +5,46 @@ import { ToolError } from '../../authoring/tool-error.js';
 import { Child } from './child.js';
 import type { McpConfig, McpServerConfig } from './config.js';
 import { EPISODE_DIR, replaceText } from './variables.js';
+import { LazyBox } from '../sandbox/plan.js';
+import { hosted } from '../sandbox/programs.js';
+import { WORK, isWithin } from '../sandbox/view.js';
 
 /** One instance's folder and processes. Each is made when it is first needed. */
 export class Workspace {
   private readonly children = new Map<string, Child>();
   private made?: Promise<string>;
+  private handedOver?: Promise<void>;
   private closed = false;
 
-  constructor(private readonly config: McpConfig) {}
+  /** With `sandbox`, the folder is that one's working folder. */
+  constructor(
+    private readonly config: McpConfig,
+    private readonly sandbox?: LazyBox,
+  ) {}
 
   async folder(): Promise<string> {
     this.refuseWhenClosed();
     return (this.made ??= this.make());
   }
 
+  /** The same folder, as the server's own code reaches it. */
+  async hostFolder(): Promise<string> {
+    const folder = await this.folder();
+    return this.sandbox ? (await this.sandbox.box()).hostPath(folder) : folder;
+  }
+
   async child(name: string): Promise<Child> {
     const folder = await this.folder();
+    const box = await this.sandbox?.box();
+    if (box) await (this.handedOver ??= box.handOver());
     this.refuseWhenClosed();
     if (!this.children.has(name)) {
       const server = this.config.mcpServers[name] as McpServerConfig;
-      this.children.set(name, new Child(name, replaceText(server, EPISODE_DIR, folder)));
+      const filled = replaceText(server, EPISODE_DIR, folder);
+      this.children.set(
+        name,
+        server.sandbox ? new Child(name, enclosed(filled), box) : new Child(name, filled),
+      );
     }
     return this.children.get(name) as Child;
   }
@@ -33,17 +53,22 @@ export class Workspace {
     this.closed = true;
     await Promise.all([...this.children.values()].map((child) => child.close()));
     const folder = await this.made?.catch(() => undefined);
-    if (folder) await remove(folder);
+    if (folder && !this.sandbox) await remove(folder);
   }
 
   private async make(): Promise<string> {
-    const folder = await realpath(await mkdtemp(join(tmpdir(), 'openenv-episode-')));
+    const box = await this.sandbox?.box();
+    const folder = box ? WORK : await realpath(await mkdtemp(join(tmpdir(), 'openenv-episode-')));
     const { template } = this.config;
     try {
       // Without verbatimSymlinks, a link within the template would point back into it.
-      if (template) await cp(await realpath(template), folder, { recursive: true, verbatimSymlinks: true });
+      if (template)
+        await cp(await realpath(template), box?.hostPath(folder) ?? folder, {
+          recursive: true,
+          verbatimSymlinks: true,
+        });
     } catch (error) {
-      await remove(folder);
+      if (!box) await remove(folder);
       throw error;
     }
     return folder;
@@ -56,4 +81,14 @@ export class Workspace {
 
 function remove(folder: string): Promise<void> {
   return rm(folder, { recursive: true, force: true, maxRetries: 3 });
+}
+
+function enclosed(server: McpServerConfig): McpServerConfig {
+  const { command, args, PATH } = hosted(server);
+  return {
+    command,
+    args,
+    env: { ...server.env, PATH },
+    cwd: server.cwd && isWithin(server.cwd, WORK) ? server.cwd : WORK,
+  };
 }

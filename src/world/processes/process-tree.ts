@@ -24,6 +24,11 @@ export interface Program {
   cwd?: string;
 }
 
+/** Starts a program somewhere else than on the host. `stopped` hears why, where it is killed for passing a limit. */
+export interface Launcher {
+  spawn(program: Program, stopped: (cause: string) => void): ChildProcessWithoutNullStreams;
+}
+
 /** A child on stdio with all that it starts. None of them outlives the child, or us. */
 export class ProcessTree {
   readonly child: ChildProcessWithoutNullStreams;
@@ -35,9 +40,12 @@ export class ProcessTree {
   private readonly watchdog;
 
   /** `folder` is removed with the processes. */
-  constructor({ command, args = [], env, cwd }: Program, folder = '') {
+  constructor(program: Program, { folder = '', box }: { folder?: string; box?: Launcher } = {}) {
     const id = randomUUID();
-    const child = (this.child = spawn(command, args, { cwd, env: { ...env, [MARK]: id }, detached: true }));
+    const { command, args = [], env, cwd } = program;
+    const child = (this.child = box
+      ? box.spawn(program, (cause) => (this.stderr += `\nThe sandbox stopped it: ${cause}.`))
+      : spawn(command, args, { cwd, env: { ...env, [MARK]: id }, detached: true }));
     this.started = once(child, 'spawn');
     this.watchdog = spawn('/bin/sh', ['-c', WATCHDOG, 'watchdog', String(child.pid ?? ''), id, folder], {
       env: {},

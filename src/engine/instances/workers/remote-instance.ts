@@ -1,4 +1,5 @@
 import type { Fields, ResourceContents } from '../../../protocol/wire.js';
+import { BoxAddress } from '../../../world/sandbox/box.js';
 import type { Call } from '../call.js';
 import type { Instance, Judgement, Observed, Reset, Snapshot, StepToScore } from '../hosting.js';
 import type { ToolValue } from '../tool-value.js';
@@ -49,6 +50,10 @@ export class RemoteInstance implements Instance {
 
   restore(call: Call, snapshot: Snapshot): Promise<void> {
     return this.thread.call(call, this.key, 'restore', snapshot);
+  }
+
+  sandbox(call: Call): Promise<BoxAddress> {
+    return this.thread.call(call, this.key, 'sandbox');
   }
 
   close(call: Call): Promise<void> {

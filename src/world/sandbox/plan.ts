@@ -1,0 +1,94 @@
+import { z } from 'zod';
+import type { SandboxOptions } from '../../authoring/decorators.js';
+import { ToolError } from '../../authoring/tool-error.js';
+import { messageOf, StartupError } from '../../protocol/errors.js';
+import { outside } from '../world.js';
+import type { Box } from './box.js';
+
+const Options = z.strictObject({
+  timeoutS: z.number().positive().max(86_400).default(10),
+  memoryMb: z.int().min(16).default(1024),
+  diskMb: z.int().min(1).default(128),
+  processes: z.int().min(4).default(128),
+  outputBytes: z
+    .int()
+    .min(1)
+    .max(2 ** 28)
+    .default(2 ** 20),
+  readOnly: z.array(z.string().min(1)).default([]),
+});
+
+export type Limits = Omit<z.output<typeof Options>, 'readOnly'>;
+
+/** The key of a tool provider's method that is given the plan, before its tools are discovered. */
+export const TAKE_SANDBOX = Symbol('takeSandbox');
+
+const REMEDY =
+  'It needs Linux, bubblewrap 0.8 or later, and util-linux: on Debian or Ubuntu, "apt install bubblewrap util-linux". ' +
+  'The kernel must allow user namespaces: on Ubuntu, see the sysctl kernel.apparmor_restrict_unprivileged_userns. ' +
+  'A container needs the security options of docker/compose.sandbox.yaml.';
+
+/** What the sandboxes of one environment are like, and whether it has any. */
+export class SandboxPlan {
+  readonly limits: Limits;
+  /** The host's files and folders that they show, beside the system. */
+  readonly shown: string[];
+  isUsed = false;
+
+  constructor(private readonly options?: SandboxOptions) {
+    const { data, error } = Options.safeParse(options ?? {});
+    if (error) throw new StartupError(`The sandbox option is not valid:\n${z.prettifyError(error)}`);
+    ({ readOnly: this.shown, ...this.limits } = data);
+  }
+
+  use(shown: string[] = []): void {
+    this.isUsed = true;
+    this.shown.push(...shown);
+  }
+
+  /** Stops the start where a command can't be isolated. */
+  async check(): Promise<void> {
+    if (!this.isUsed) return;
+    const lazy = new LazyBox(this);
+    try {
+      const { exitCode, stderr } = await (await lazy.box()).run(['true'], { timeoutS: 60 });
+      if (exitCode !== 0) throw new Error(stderr.trim());
+    } catch (error) {
+      if (error instanceof StartupError) throw error;
+      throw new StartupError(`The sandbox can't isolate code here: ${messageOf(error)}\n${REMEDY}`);
+    } finally {
+      await lazy.close();
+    }
+  }
+
+  requireUse(): void {
+    if (this.isUsed || this.options === undefined) return;
+    throw new StartupError(
+      "The sandbox option would do nothing: nothing injects bubblewrap's Sandbox, and no harness or MCP server has sandbox: true.",
+    );
+  }
+}
+
+/** One instance's sandbox, which is made at its first use. */
+export class LazyBox {
+  private opening?: Promise<{ box: Box; close(): Promise<void> }>;
+  private isClosed = false;
+
+  constructor(private readonly plan: SandboxPlan) {}
+
+  async box(): Promise<Box> {
+    if (this.isClosed) throw new ToolError('The instance has been closed.');
+    this.opening ??= outside(async () => (await import('./holder.js')).openBox(this.plan)).catch(
+      (error: unknown) => {
+        this.opening = undefined;
+        throw error;
+      },
+    );
+    return (await this.opening).box;
+  }
+
+  async close(): Promise<void> {
+    this.isClosed = true;
+    await (await this.opening?.catch(() => undefined))?.close();
+  }
+}
