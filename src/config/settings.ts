@@ -14,6 +14,10 @@ export class Settings {
   @Text('OPENENV_ENVIRONMENT', "a built-in's name or the path of a file", /^.+$/)
   environment = 'retail';
 
+  /** Its shape is checked with the environment that gets it. */
+  @Text('OPENENV_HARNESS', "a harness's options as JSON", /\S/)
+  harness?: string;
+
   @Text(
     'HOST',
     'a host name or an IP address, without a port',
