@@ -65,6 +65,8 @@ export interface EnvironmentOptions {
   readme?: string;
   /** Simulation ends an episode at this many steps. There is no default. */
   maxSteps?: number;
+  /** Adds the tool `run_code`, whose JavaScript calls the other tools. */
+  codeMode?: boolean;
   /** What `step` takes. */
   action?: Schema;
   /** What `step` returns. */

@@ -1,6 +1,8 @@
 import { generateSync } from 'json-schema-faker';
 import { createRng, type Rng } from '../../authoring/rng.js';
+import { RUN_CODE } from '../../engine/code-mode/tool.js';
 import type { Definition } from '../../engine/registry/definition.js';
+import { toJson } from '../../protocol/json.js';
 import { isFields, type Fields } from '../../protocol/wire.js';
 
 const MAX_REMEMBERED = 50;
@@ -39,7 +41,17 @@ export class ActionMaker {
     if (this.round.length === 0) this.round = this.rng.shuffle([...names, ...(schemas.action ? [''] : [])]);
     const tool = tools.get(this.round.pop() as string);
     if (!tool) return this.fill(schemas.action?.jsonSchema ?? {});
-    return { type: 'call_tool', tool_name: tool.name, arguments: this.fill(tool.input.jsonSchema) };
+    const isCode = this.definition.options.codeMode && tool.name === RUN_CODE;
+    const args = isCode ? { code: this.code() } : this.fill(tool.input.jsonSchema);
+    return { type: 'call_tool', tool_name: tool.name, arguments: args };
+  }
+
+  /** A made-up text would only ever be a syntax error. */
+  private code(): string {
+    const { name, input } = this.rng.pick(
+      [...this.definition.tools.values()].filter((each) => each.name !== RUN_CODE),
+    );
+    return `return tools[${toJson(name)}](${toJson(this.fill(input.jsonSchema))}).catch(String);`;
   }
 
   private fill(schema: Fields): Fields {

@@ -30,7 +30,7 @@ export function toolSucceeded(name: string, result: ToolValue): Acted {
   };
 }
 
-function toolFailed(name: string, failure: ToolFailure): Acted {
+export function toolFailed(name: string, failure: ToolFailure): Acted {
   return { observation: JSON.stringify({ tool_name: name, result: null, error: failure }), failure };
 }
 

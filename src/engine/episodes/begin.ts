@@ -9,7 +9,15 @@ import type { ServedEnvironment } from '../registry/served-environment.js';
 import { Episode } from './episode.js';
 import type { Pages, Trajectory } from './recording.js';
 import type { Outcome } from './replies.js';
-import { describeDifference, isRepeatable, lastRepeatable, loadForRerun, rerun, stepOf } from './rerun.js';
+import {
+  describeDifference,
+  isRepeatable,
+  lastRepeatable,
+  lastWhole,
+  loadForRerun,
+  rerun,
+  stepOf,
+} from './rerun.js';
 import type { ForkRequest, NewEpisodeRequest } from './reset-request.js';
 import type { Request } from './runner.js';
 
@@ -60,7 +68,7 @@ export async function forkEpisode(
   const chosen = live?.step ?? wanted;
   if (chosen !== undefined && chosen > source.stepCount)
     throw invalidField('reset', 'fork_step', `trajectory ${from} has steps 0 to ${source.stepCount}`);
-  const last = await (chosen === undefined ? lastRepeatable(source) : stepOf(source, chosen));
+  const last = await (chosen === undefined ? lastWhole(source) : stepOf(source, chosen));
   const { index } = last;
   if (!isRepeatable(last)) {
     throw invalidField(

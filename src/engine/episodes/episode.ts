@@ -35,6 +35,8 @@ export class Episode {
   recording?: Recording;
   /** Whom every call is made as, whichever door it comes by. */
   actor?: Caller;
+  /** Set while an open action has work of its own to stop. */
+  onCancel?: () => void;
   private telemetry?: Telemetry;
   private readonly runner: Runner;
   private closed = false;
@@ -166,6 +168,7 @@ export class Episode {
   /** Aborts the tool or hook that is running, if any. */
   cancel(): void {
     this.runner.cancel();
+    this.onCancel?.();
   }
 
   async close(): Promise<void> {

@@ -4,9 +4,9 @@ import type { EndReason, Fields, Mode } from '../../protocol/wire.js';
 import type { EffectRecord } from '../../world/effects/tape.js';
 import type { EpisodeStart } from '../instances/hosting.js';
 
-/** The door by which an action came. `local` is the testing kit and the command line. */
+/** The door by which an action came. `local` is the testing kit and the command line, and `code` a call from `run_code`. */
 export type Transport =
-  'ws' | 'http' | 'mcp-streamable' | 'mcp-stateless' | 'mcp-plain' | 'mcp-ws' | 'harness' | 'local';
+  'ws' | 'http' | 'mcp-streamable' | 'mcp-stateless' | 'mcp-plain' | 'mcp-ws' | 'harness' | 'code' | 'local';
 
 /** One step as it is kept. Step 0 is the reset. `action` and `observation` are JSON text. */
 export interface StepRecord {

@@ -4,6 +4,7 @@ import { parseExact, toJson } from '../../protocol/json.js';
 import type { Difference } from '../../protocol/replies.js';
 import { whole } from '../../protocol/text.js';
 import { isFields, type Fields } from '../../protocol/wire.js';
+import { RUN_CODE } from '../code-mode/tool.js';
 import { cancelled, INFRASTRUCTURE } from '../instances/call.js';
 import { Definition } from '../registry/definition.js';
 import type { ServedEnvironment } from '../registry/served-environment.js';
@@ -57,6 +58,13 @@ export async function lastRepeatable(trajectory: Trajectory): Promise<StepRecord
   return last;
 }
 
+/** Where a fork starts by default. Code that was cut short is left out whole, so that its caller can send it again. */
+export async function lastWhole(trajectory: Trajectory): Promise<StepRecord> {
+  let last = await lastRepeatable(trajectory);
+  while (last.transport === 'code') last = await stepOf(trajectory, last.index - 1);
+  return last;
+}
+
 /** A step's action. One that made steps of its own is not run again: its result is `given`. */
 export function recordedAction(
   step: StepRecord,
@@ -64,6 +72,10 @@ export function recordedAction(
 ): { action: StepAction; given?: Acted } {
   const sent = parseExact(step.action) as Fields;
   const { inner_steps, inner_reward, turn_number, stop_reason } = step.metadata ?? {};
+  if (definition.options.codeMode && sent.tool_name === RUN_CODE) {
+    const given = { observation: step.observation, metadata: { inner_steps, inner_reward } };
+    return { action: parseAction(sent, definition) as StepAction, given };
+  }
   const wasTurn = 'message' in sent && !definition.ownAction.takesMessage && turn_number !== undefined;
   if (!wasTurn) return { action: parseAction(sent, definition) as StepAction };
   const metadata = { inner_steps, inner_reward, turn_number, stop_reason };

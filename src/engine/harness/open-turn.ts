@@ -14,8 +14,10 @@ export class OpenTurn {
   /** Resolves when one of its calls has ended the episode. */
   readonly episodeEnded = new Promise<undefined>((resolve) => (this.onEnded = () => resolve(undefined)));
   declare private onEnded: () => void;
+  /** Fires when the agent may make no more calls. */
+  readonly stopped = new AbortController();
   private readonly queue = new Queue(() => this.episode.endReason && this.onEnded());
-  private isStopped = false;
+
   private weight = 0;
 
   constructor(
@@ -27,7 +29,7 @@ export class OpenTurn {
 
   run<T>(job: () => Promise<T>): Promise<T> {
     return this.queue.run(() => {
-      if (this.isStopped && !this.episode.endReason)
+      if (this.stopped.signal.aborted && !this.episode.endReason)
         throw new OpenEnvError('out_of_turn', 'The turn is over.');
       return job();
     });
@@ -60,7 +62,7 @@ export class OpenTurn {
   }
 
   refuseCalls(): void {
-    this.isStopped = true;
+    this.stopped.abort();
   }
 
   /** Resolves when the calls that it has let in are done. */

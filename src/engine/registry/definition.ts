@@ -12,6 +12,7 @@ import type { Tasks } from '../../authoring/tasks/tasks.js';
 import { quote, StartupError } from '../../protocol/errors.js';
 import type { Fields, Mode } from '../../protocol/wire.js';
 import { expectAmbientEffects } from '../../world/effects/effect.js';
+import { withRunCode } from '../code-mode/tool.js';
 import type { HarnessPlan } from '../harness/plan.js';
 import { callableMethod, type Callable } from './members.js';
 import { Prompts } from './prompts.js';
@@ -81,7 +82,7 @@ export class Definition {
     this.toolProviders = toolProviders;
     this.tasks = tasks;
     this.harness = harness;
-    const tools = compileTools(target, discovered);
+    const tools = withRunCode(options.codeMode, compileTools(target, discovered), mode);
     this.toolsOfBothModes = tools;
     this.tools = selectTools(tools, mode);
     this.resources = new Resources(target, mode);

@@ -2,6 +2,8 @@ import type { Awaitable, Caller } from '../../authoring/hooks.js';
 import { OpenEnvError } from '../../protocol/errors.js';
 import { joinObjects, toJson } from '../../protocol/json.js';
 import type { EpisodeState } from '../../protocol/wire.js';
+import { CodeRun } from '../code-mode/code-run.js';
+import { RUN_CODE } from '../code-mode/tool.js';
 import { refusalOf } from '../episodes/act.js';
 import { parseAction, type StepAction } from '../episodes/actions.js';
 import { beginEpisode, forkEpisode, type Begun, type LiveSnapshot } from '../episodes/begin.js';
@@ -106,12 +108,16 @@ export class Session {
   }
 
   step(action: StepAction, request: SessionRequest): Promise<Outcome> {
-    if (!this.served.definition.harness)
-      return this.inEpisode(request, (episode) => episode.step(action, request));
+    const { harness, options } = this.served.definition;
+    const isCode = options.codeMode && action.type === 'call_tool' && action.tool_name === RUN_CODE;
+    if (!harness && !isCode) return this.inEpisode(request, (episode) => episode.step(action, request));
     const turn = request.grant && this.harness?.turn;
     return this.inEpisode(request, (episode) => {
       if (action.type === 'message') return this.harnessOf(episode).answer(action, request);
-      const step = () => episode.step(action, request);
+      const step = () =>
+        isCode
+          ? new CodeRun(this.served, episode, request).take(action, turn?.stopped.signal)
+          : episode.step(action, request);
       return turn && action.type === 'call_tool' ? turn.call(action, step) : step();
     });
   }

@@ -73,6 +73,8 @@ function messagesOf(row: WholeStep): Fields[] {
   const { idx, action: text, observation: pieces, details } = row;
   const observation = whole(pieces);
   if (idx === 0) return observation === '{}' ? [] : [{ role: 'user', content: observation }];
+  // The model wrote the code, and never saw the calls that it made.
+  if (details.includes('"code"') && (parseExact(details) as StepDetails).transport === 'code') return [];
   if (turnOf(row)) {
     const { response } = parseExact(observation) as Fields;
     return response ? [{ role: 'assistant', content: response }] : [];

@@ -31,6 +31,7 @@ export const StepRow = memo(function StepRow({ step, openAtFirst, difference, re
           <span className="clip muted">
             {!open && [gist(input ?? {}), result].filter(Boolean).join('  →  ')}
           </span>
+          {step.transport === 'code' && <Badge>from code</Badge>}
           {difference && <Badge tone="bad">first difference</Badge>}
           {failure && failure.kind !== end_reason && <Badge tone="bad">{failure.kind}</Badge>}
           {end_reason && <EndBadge reason={end_reason} />}

@@ -39,12 +39,12 @@ export function componentsOf({ metadata }: Step): [string, number][] {
 export const canFork = ({ end_reason }: Step) =>
   !['timeout', 'cancelled', 'error'].includes(end_reason ?? '');
 
-/** What a trainer sent: every action but the calls that a harness made. */
+/** What a trainer sent: every action but the calls that a harness or code made. */
 export function actionsOf(steps: Step[]): Fields[] {
-  const actions: Fields[] = [];
+  const sent: Step[] = [];
   for (const step of steps) {
-    actions.length -= Math.min(callsInTurn(step) ?? 0, actions.length);
-    if (step.action) actions.push(step.action);
+    sent.length -= Math.min(callsInTurn(step) ?? 0, sent.length);
+    sent.push(step);
   }
-  return actions;
+  return sent.flatMap(({ action, transport }) => (action && transport !== 'code' ? [action] : []));
 }
