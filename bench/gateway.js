@@ -9,7 +9,7 @@ import { check, openSocket } from './callers.js';
 import { median, openMany } from './load.js';
 import { ours, RECORDING, ROOT, using } from './servers.js';
 
-const [AGENTS, CALLS, WARM_UP, ROUNDS] = [16, 25, 2, 3];
+const [AGENTS, CALLS, WARM_UP, ROUNDS] = [16, 25, 8, 5];
 const [ANSWER_TOKENS, PROMPT_TOKENS] = [50, 20_000];
 const list = (length, make) => Array.from({ length }, (_, index) => make(index));
 

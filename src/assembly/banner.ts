@@ -5,7 +5,7 @@ import { PACKAGE_VERSION } from '../protocol/version.js';
 import type { Launched } from './start-server.js';
 
 /** Variables with our prefix that the client and the built-ins read. */
-const READ_ELSEWHERE = /^OPENENV_(CLIENT_MODE|CODE_TASKS|HARNESS|MCP_CONFIG|WATCH_TOKEN)$/;
+const READ_ELSEWHERE = /^OPENENV_(CLIENT_MODE|CODE_TASKS|MCP_CONFIG|WATCH_TOKEN)$/;
 const NOT_RETAILS = /^RETAIL_(?!(DATA_DIR|MODEL|MODEL_URL|(DATABASE_URL|MODEL_API_KEY)(_FILE)?)$)/;
 
 /** What a person needs at start. A token appears only where the server drew it, since there is no other way to learn it. */

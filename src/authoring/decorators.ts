@@ -125,6 +125,8 @@ export interface ToolOptions extends MemberOptions {
   annotations?: ToolAnnotations;
   /** OAuth scopes that an agent needs, all of them. Infrastructure and episode tokens need none, until `actAs`. */
   scopes?: string[];
+  /** Paths in its arguments and result, such as `card.number` or `customers.*.email`, that production stores as `[redacted]`. */
+  redact?: string[];
 }
 
 export interface ResourceOptions extends MemberOptions {

@@ -9,6 +9,11 @@ import type { Settings } from './settings.js';
 /** Matches the id in a message made by `Log.hide`. */
 export const ERROR_ID = /\(error id: [\da-f]{12}\)/g;
 
+/** The key, in a log's context, of a function that takes secrets out of text. */
+export const SCRUB = Symbol('scrub');
+
+export type LogContext = Fields & { [SCRUB]?: (text: string) => string };
+
 // Taken before an episode's clock can stand in for it.
 const realNow = Date.now;
 
@@ -36,11 +41,18 @@ export class Log {
   }
 
   /** Logs an unexpected exception under a new id, and gives an error whose public message has only that id. */
-  hide(error: unknown, what: string, context: Fields = {}, kind: FailureKind = 'execution'): OpenEnvError {
+  hide(
+    error: unknown,
+    what: string,
+    context: LogContext = {},
+    kind: FailureKind = 'execution',
+  ): OpenEnvError {
     const id = randomBytes(6).toString('hex');
     const write = (err: unknown) => this.logger.error({ ...context, error_id: id, err }, `${what} failed`);
+    const scrub = context[SCRUB];
     try {
-      write(error);
+      // Whole strings, since half of a secret would not be found.
+      write(scrub ? scrub(inspect(error, { maxStringLength: null, breakLength: Infinity })) : error);
     } catch {
       // pino marks an error as it reads it, which fails where that or its cause is frozen.
       write(inspect(error));

@@ -4,6 +4,7 @@ import { Amount, Keyword, Names, Text, Tokens, Url, Whole } from './variable.js'
 
 const DAY_S = 86_400;
 const AUTH = ['token', 'none'] as const;
+const CLAIMS = /^[^\s,]+(\s*,\s*[^\s,]+)*$/;
 const CAPTURE = ['text', 'tokens'] as const;
 
 /** Every setting, checked once at start. docs/settings.md describes them. */
@@ -56,11 +57,7 @@ export class Settings {
   @Text('OPENENV_OAUTH_AUDIENCE_CLAIM', 'the name of a claim, such as client_id', /^\S+$/)
   oauthAudienceClaim = 'aud';
 
-  @Text(
-    'OPENENV_OAUTH_SCOPE_CLAIMS',
-    'names of claims such as roles, separated by commas',
-    /^[^\s,]+(\s*,\s*[^\s,]+)*$/,
-  )
+  @Text('OPENENV_OAUTH_SCOPE_CLAIMS', 'names of claims such as roles, separated by commas', CLAIMS)
   oauthScopeClaims?: string;
 
   @Url('OPENENV_OAUTH_JWKS_URL')
@@ -112,6 +109,12 @@ export class Settings {
     true,
   )
   store?: string;
+
+  @Text('OPENENV_STORE_CLAIMS', 'names of claims such as roles, separated by commas', CLAIMS)
+  storeClaims?: string;
+
+  @Keyword('OPENENV_AUDIT', ['on', 'off'])
+  audit = 'on';
 
   @Amount('OPENENV_RETENTION_DAYS', 'days', 0, 36_500)
   retentionDays = 30;

@@ -1,8 +1,8 @@
 // What the routes answer, beyond OpenEnv's own wire. The server, the command line and the console share these.
 import type { EndReason, Fields, Mode, Seed, ToolDescription } from './wire.js';
 
-/** Why a trajectory ended. An episode that was reset, closed or lost before its end is `abandoned`. */
-export type Ending = EndReason | 'abandoned';
+/** Why a trajectory ended. An episode that was reset, closed or lost before its end is `abandoned`. In production, which has no end to reach, it is `closed`. */
+export type Ending = EndReason | 'abandoned' | 'closed';
 
 export interface Metadata {
   name: string;

@@ -146,3 +146,6 @@ export interface ResetOptions {
 export function isFields(value: unknown): value is Fields {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
+
+/** What is stored in place of a value that a tool's `redact` names. */
+export const REDACTED = '[redacted]';

@@ -41,7 +41,7 @@ export async function testEnvironment(
   environment: EnvironmentClass,
   { mode, overrides, caller, settings = {} }: TestOptions = {},
 ): Promise<TestEnvironment> {
-  const values = { OPENENV_LOG_FORMAT: 'pretty', ...settings, OPENENV_MODE: mode };
+  const values = { OPENENV_LOG_FORMAT: 'pretty', OPENENV_AUDIT: 'off', ...settings, OPENENV_MODE: mode };
   const actor = caller && callerOf(caller);
   const { pool, close } = await openPool(environment, parseSettings(values), { overrides });
   const trainer = new LocalTrainer(pool, actor);

@@ -18,6 +18,7 @@ import { Connections, type Connection } from './connections.js';
 import { isStateless, StatelessDialect } from './stateless-dialect.js';
 import { StreamableDialect } from './streamable-dialect.js';
 import { acceptsStream, type McpCall } from './web-bridge.js';
+import { isTracing } from '../../engine/audit/traces.js';
 
 /** Tells the three dialects of `/mcp` apart, and finds each request's session. */
 @Injectable()
@@ -67,12 +68,13 @@ export class McpEndpoint {
       transport: 'mcp-plain',
       requestId: http.id,
       startsItself: true,
+      trace: isTracing() ? { headers: http.headers, id: rpcId(message) } : undefined,
     };
     // The guard has counted a batch once.
     const messages = [message].flat();
     if (messages.length > 1)
       this.rateLimiter.take(caller, http.request.socket.remoteAddress, messages.length - 1);
-    for (const each of messages) this.challengeForScopes(each, identity);
+    for (const each of messages) this.challengeForScopes(each, request);
 
     if (isStateless(call)) {
       const session = grant?.session ?? (id === undefined ? undefined : this.pool.owned(id, caller));
@@ -98,7 +100,8 @@ export class McpEndpoint {
   }
 
   /** An OAuth client steps up on a 403, which must come before any reply has begun. */
-  private challengeForScopes(message: unknown, { caller }: Identity): void {
+  private challengeForScopes(message: unknown, request: AgentRequest): void {
+    const { caller } = request;
     if (
       caller.kind !== 'oauth' ||
       !isFields(message) ||
@@ -120,7 +123,7 @@ export class McpEndpoint {
           ]),
         ].join(' '),
       });
-      throw error;
+      this.pool.served.audit.refused(message.params.name as string, request, error);
     }
   }
 

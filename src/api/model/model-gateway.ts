@@ -90,7 +90,10 @@ export class ModelGateway {
     const outcome = fault === LEFT || fault === REVOKED ? 'cancelled' : fault ? 'failed' : 'ok';
     (this.served.telemetry as ModelTelemetry | undefined)?.modelCall(dialect.name, outcome, answer.counts);
     if (fault && outcome === 'failed')
-      this.served.log.logger.warn({ request_id: http.id, status: fault.status }, fault.message);
+      this.served.log.logger.warn(
+        { request_id: http.id, status: fault.status },
+        this.served.audit.redacts ? 'The model call failed.' : fault.message,
+      );
     try {
       await this.ended(call.grant, record);
     } catch (error) {

@@ -4,8 +4,9 @@ import { Counter, Gauge, Histogram, Registry } from 'prom-client';
 import { Telemetry } from '../../engine/episodes/telemetry.js';
 import { SessionPool } from '../../engine/sessions/session-pool.js';
 import type { FailureKind } from '../../protocol/errors.js';
-import type { EndReason, ToolErrorType } from '../../protocol/wire.js';
+import type { ToolErrorType } from '../../protocol/wire.js';
 import type { ModelTelemetry } from '../http/model-telemetry.js';
+import { Ending } from '../../protocol/replies.js';
 
 export const PROMETHEUS_TYPE = { 'content-type': Registry.PROMETHEUS_CONTENT_TYPE };
 
@@ -112,7 +113,7 @@ export class Metrics extends Telemetry implements ModelTelemetry, OnModuleDestro
     this.errors.inc({ tool, error_type: error });
   }
 
-  episodeEnded(reason: EndReason | 'abandoned', totalReward: number | null): void {
+  episodeEnded(reason: Ending, totalReward: number | null): void {
     this.episodes.inc({ end_reason: reason });
     if (totalReward === null || !Number.isFinite(totalReward)) return;
     this.rewards.observe(totalReward);

@@ -7,6 +7,7 @@ import { SessionPool } from '../../engine/sessions/session-pool.js';
 import type { Session, SessionRequest } from '../../engine/sessions/session.js';
 import { OpenEnvError } from '../../protocol/errors.js';
 import { isFields, type Fields } from '../../protocol/wire.js';
+import { isTracing } from '../../engine/audit/traces.js';
 
 /** A request in any MCP dialect. With no `session` it runs on a one-off instance. */
 export interface AgentRequest extends SessionRequest {
@@ -57,14 +58,23 @@ export class AgentRequests {
 
   /** The type leaves out the reward and `done`, which no dialect may send. */
   callTool(params: unknown, request: AgentRequest): Promise<Pick<Outcome, 'result' | 'failure'>> {
-    const { definition } = this.pool.served;
+    const { audit } = this.pool.served;
     const { name, arguments: args } = parseWith(Named, params, 'params');
+    if (!audit.isOn) return this.call(name, args ?? {}, request);
+    const traced = isTracing()
+      ? { ...request, trace: { ...request.trace, meta: (params as Fields)._meta } }
+      : request;
+    return this.call(name, args ?? {}, traced).catch((error: unknown) => audit.refused(name, traced, error));
+  }
+
+  private async call(name: string, args: Fields, request: AgentRequest): Promise<Outcome> {
+    const { definition } = this.pool.served;
     if (definition.tools.size === 0)
       throw new OpenEnvError('bad_request', `${definition.name} has no tools.`);
     // Before an instance is made, unless its reset may choose another caller.
     if (!definition.has.reset) requireScopes(definition, name, request.caller);
     return this.inSession(request, (session) =>
-      session.step({ type: 'call_tool', tool_name: name, arguments: args ?? {} }, request),
+      session.step({ type: 'call_tool', tool_name: name, arguments: args }, request),
     );
   }
 

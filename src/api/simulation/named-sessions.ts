@@ -7,6 +7,7 @@ import { NO_EPISODE, noEpisode, type Session } from '../../engine/sessions/sessi
 import { invalidField, OpenEnvError, quote } from '../../protocol/errors.js';
 import type { Text } from '../../protocol/text.js';
 import { HttpCall } from '../http/http-call.js';
+import { isTracing } from '../../engine/audit/traces.js';
 
 /** Gives HTTP callers a session that lasts, named by the `OpenEnv-Session` header. */
 @Injectable()
@@ -53,7 +54,12 @@ export class NamedSessions {
     this.users.set(session, (this.users.get(session) ?? 0) + 1);
     try {
       return encodeOutcome(
-        await job(session, { caller: INFRASTRUCTURE, transport: 'http', requestId: http.id }),
+        await job(session, {
+          caller: INFRASTRUCTURE,
+          transport: 'http',
+          requestId: http.id,
+          trace: isTracing() ? { headers: http.headers } : undefined,
+        }),
       );
     } catch (error) {
       const kind = error instanceof OpenEnvError ? error.kind : undefined;

@@ -54,7 +54,7 @@ def receive(loads=json.loads):
 
 /** Holds the tests. It exits with 0 only if `check` returns, and with 2 if the task itself is at fault. */
 export const CHECKER = String.raw`${WIRE}
-import builtins, random, traceback
+import builtins, random
 
 def candidate(*args, **named):
     # A fault of the other side ends this process, since a test may catch any exception.
@@ -87,7 +87,7 @@ try:
     exec(compile(job["test"], "test", "exec"), scope)
     check = scope["check"]
 except BaseException:
-    traceback.print_exc()
+    sys.excepthook(*sys.exc_info())
     os._exit(2)
 channel = listener.accept()[0].makefile("rwb")
 listener.close()

@@ -112,3 +112,9 @@ export function requireScopes(definition: Definition, name: string, caller: Call
   const refusal = scopeRefusal(definition, name, caller);
   if (refusal) throw refusal;
 }
+
+/** Names an action in the metrics, where no caller's text may stand. */
+export function labelOf(action: StepAction, { tools }: Definition): string {
+  if (action.type !== 'call_tool') return action.type === 'typed' ? '(step)' : `(${action.type})`;
+  return tools.has(action.tool_name) ? action.tool_name : '(unknown)';
+}

@@ -47,9 +47,10 @@ export async function beginEpisode(
     async (episode) => {
       const observed = await episode.reset(request);
       const durationMs = performance.now() - startedAt;
-      await episode.publish([
-        [{ ...observed, index: 0, action: 'null', reward: null, totalReward: 0, transport, durationMs }],
-      ]);
+      await episode.publish(
+        [[{ ...observed, index: 0, action: 'null', reward: null, totalReward: 0, transport, durationMs }]],
+        request,
+      );
       return firstOutcome(served, episode, observed, {
         ignored_options: ignored.length > 0 ? ignored : undefined,
       });
@@ -95,7 +96,7 @@ export async function forkEpisode(
           );
         }
       }
-      await episode.publish(pages(), { id: from, step: index });
+      await episode.publish(pages(), request, { id: from, step: index });
       const fork = { from, step: index, action: parseExact(last.action), reward: last.reward };
       return firstOutcome(served, episode, { ...last, observation: whole(last.observation) }, { fork });
     },

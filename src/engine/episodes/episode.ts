@@ -3,7 +3,7 @@ import { andThen, isThenable, type Awaitable, type Caller } from '../../authorin
 import { OpenEnvError } from '../../protocol/errors.js';
 import { addRewards } from '../../protocol/rewards.js';
 import { whole } from '../../protocol/text.js';
-import type { EndReason, Fields } from '../../protocol/wire.js';
+import type { EndReason } from '../../protocol/wire.js';
 import { effectsOn, type EffectRecord, type Tape } from '../../world/effects/tape.js';
 import { Call, cancelled, Interruption } from '../instances/call.js';
 import {
@@ -15,12 +15,15 @@ import {
 } from '../instances/hosting.js';
 import type { ServedEnvironment } from '../registry/served-environment.js';
 import { refusalOf, type Acted } from './act.js';
-import { actionOnWire, requireScopes, type StepAction } from './actions.js';
-import type { Pages, Recording, StepRecord } from './recording.js';
+import { actionOnWire, labelOf, requireScopes, type StepAction } from './actions.js';
+import { WRITING, type Pages, type Recording, type StepRecord } from './recording.js';
 import type { Outcome } from './replies.js';
 import { Runner, type Request } from './runner.js';
 import { Step, UNSCORED } from './step.js';
 import type { Telemetry } from './telemetry.js';
+import { LogContext, SCRUB } from '../../config/log.js';
+import { ProductionRecording } from '../audit/production-recording.js';
+import { Redactor } from '../audit/redactor.js';
 
 /** One instance and the rules around it. Its session's queue lets one method run at a time. */
 export class Episode {
@@ -38,6 +41,7 @@ export class Episode {
   /** Set while an open action has work of its own to stop. */
   onCancel?: () => void;
   private telemetry?: Telemetry;
+  readonly redactor?: Redactor;
   private readonly runner: Runner;
   private closed = false;
   /** Set once the clock has moved for the next step, with its handlers' effects. A refused action is no step, and moves it no further. */
@@ -51,6 +55,7 @@ export class Episode {
     readonly id: string,
   ) {
     this.runner = new Runner(served, instance, this);
+    if (served.audit.redacts) this.redactor = new Redactor(served.definition);
   }
 
   static async create(
@@ -95,10 +100,13 @@ export class Episode {
   }
 
   /** From here on the episode is measured and recorded, starting with the steps that it has already taken. */
-  async publish(pages: Pages, parent?: { id: string; step: number }): Promise<void> {
-    const { recorder, telemetry } = this.served;
+  async publish(pages: Pages, request: Request, parent?: { id: string; step: number }): Promise<void> {
+    const { recorder, telemetry, definition } = this.served;
     this.telemetry = telemetry;
-    const recording = (this.recording = recorder?.begin({ episodeId: this.id, start: this.start, parent }));
+    const head = { episodeId: this.id, start: this.start, parent };
+    const recording = (this.recording = definition.episodic
+      ? recorder?.begin(head)
+      : recorder && new ProductionRecording(this.served, head, this, request));
     try {
       for await (const steps of recording ? pages : [])
         await Promise.all(steps.map(async (step) => recording?.append(step)));
@@ -107,8 +115,16 @@ export class Episode {
     }
   }
 
-  /** The one path of every action. A part that has nothing to wait for costs no turn of the event loop. */
-  async step(action: StepAction, request: Request): Promise<Outcome> {
+  /** The one path of every action. */
+  step(action: StepAction, request: Request): Promise<Outcome> {
+    const { audit } = this.served;
+    if (action.type !== 'call_tool' || !audit.isOn) return this.take(action, request);
+    return audit.watch(action.tool_name, request, () => this.take(action, request), this);
+  }
+
+  /** A part that has nothing to wait for costs no turn of the event loop. */
+  private async take(action: StepAction, request: Request): Promise<Outcome> {
+    if (!request.given && !this.endReason && this.recording?.ready) await this.recording.ready(request);
     const step = this.admit(action, request);
     if (this.endReason) return this.recordLate(step);
     try {
@@ -175,8 +191,9 @@ export class Episode {
     if (this.closed) return;
     this.closed = true;
     if (!this.endReason) {
-      this.recording?.end('abandoned');
-      this.telemetry?.episodeEnded('abandoned', null);
+      const reason = this.served.definition.episodic ? 'abandoned' : 'closed';
+      this.recording?.end(reason);
+      this.telemetry?.episodeEnded(reason, null);
     }
     const call = new Call();
     try {
@@ -190,6 +207,7 @@ export class Episode {
     if (!request.given) this.requireLive();
     if (action.type === 'call_tool' && !this.actor)
       requireScopes(this.served.definition, action.tool_name, request.caller);
+    this.redactor?.learn(action);
     return new Step(action, request, this.actor ?? request.caller, this.recording !== undefined);
   }
 
@@ -248,9 +266,9 @@ export class Episode {
     this.totalReward = addRewards(this.totalReward, step.judgement.reward ?? 0);
     if (step.acted?.isToolError) this.toolErrors++;
     step.end(this.endReason);
-    this.telemetry?.step(this.label(step.action), step.durationMs, step.errorType);
+    this.telemetry?.step(labelOf(step.action, this.served.definition), step.durationMs, step.errorType);
     return this.recording
-      ?.append(step.toRecord(this))
+      ?.append(step.toRecord(this), step)
       .catch((error: unknown) => void (step.failure = this.storeFailed(error)));
   }
 
@@ -261,11 +279,6 @@ export class Episode {
     return maxSteps !== undefined && index >= maxSteps ? 'max_steps' : undefined;
   }
 
-  private label(action: StepAction): string {
-    if (action.type !== 'call_tool') return action.type === 'typed' ? '(step)' : `(${action.type})`;
-    return this.served.definition.tools.has(action.tool_name) ? action.tool_name : '(unknown)';
-  }
-
   private fail(failure: OpenEnvError): OpenEnvError {
     this.endReason = 'error';
     return (this.failure = failure);
@@ -273,12 +286,15 @@ export class Episode {
 
   private storeFailed(error: unknown): OpenEnvError {
     this.recording?.end('error');
-    return this.fail(
-      this.served.log.hide(error, 'Writing to the trajectory store', this.logContext(), 'unavailable'),
-    );
+    return this.fail(this.served.log.hide(error, WRITING, this.logContext(), 'unavailable'));
   }
 
-  logContext(request?: Request): Fields {
-    return { session_id: this.sessionId, request_id: request?.requestId, trajectory_id: this.recording?.id };
+  logContext(request?: Request): LogContext {
+    const ids = {
+      session_id: this.sessionId,
+      request_id: request?.requestId,
+      trajectory_id: this.recording?.id,
+    };
+    return this.redactor ? { ...ids, [SCRUB]: this.redactor.secrets.scrubError } : ids;
   }
 }

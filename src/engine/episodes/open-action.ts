@@ -11,6 +11,7 @@ import type { Request } from './runner.js';
  */
 export class OpenAction {
   private readonly firstStep: number;
+  private readonly startedAt = performance.now();
   private reward: number | null = null;
 
   constructor(private readonly episode: Episode) {
@@ -28,6 +29,7 @@ export class OpenAction {
     const inner = { inner_steps: this.episode.stepCount - this.firstStep, inner_reward: this.reward };
     const outcome = await this.episode.step(action, {
       ...request,
+      startedAt: this.startedAt,
       given: given instanceof Error ? given : { ...given, metadata: { ...given.metadata, ...inner } },
     });
     this.add(outcome);

@@ -1,8 +1,9 @@
 import type { Caller } from '../../authoring/hooks.js';
 import type { Text } from '../../protocol/text.js';
-import type { EndReason, Fields, Mode } from '../../protocol/wire.js';
+import type { EndReason, Fields, Mode, ToolFailure } from '../../protocol/wire.js';
 import type { EffectRecord } from '../../world/effects/tape.js';
 import type { EpisodeStart } from '../instances/hosting.js';
+import { ToolValue } from '../instances/tool-value.js';
 
 /** The door by which an action came. `local` is the testing kit and the command line, and `code` a call from `run_code`. */
 export type Transport =
@@ -25,8 +26,8 @@ export interface StepRecord {
   /** Why the step failed, where `endReason` is `error`. */
   error?: string;
   transport: Transport;
-  /** Left out for infrastructure. */
-  caller?: Omit<Caller, 'claims'>;
+  /** Left out for infrastructure. Of its claims it has only those of OPENENV_STORE_CLAIMS, in production. */
+  caller?: Caller;
   durationMs: number;
 }
 
@@ -63,15 +64,26 @@ export interface Trajectory extends TrajectoryHead {
   steps(first: number, last: number): AsyncIterable<StepRecord[]>;
 }
 
+export const WRITING = 'Writing to the trajectory store';
+
+/** What production needs of a step, beside its record. */
+export interface Recorded {
+  readonly caller: Caller;
+  readonly acted?: { result?: ToolValue; failure?: ToolFailure };
+  isUnrecorded?: boolean;
+}
+
 /** One episode's place in the store. */
 export interface Recording {
   readonly id: string;
   /** Resolves once the step is durable. A step with an `endReason` ends the trajectory. */
-  append(step: StepRecord): Promise<void>;
+  append(record: StepRecord, step?: Recorded): Promise<void>;
+  /** In production: rejects where a call that ran now could not be recorded. */
+  ready?(request: { signal?: AbortSignal }): Promise<void>;
   /** Resolves once the call is durable. Calls may overlap, and may come after the end. */
   appendModelCall(call: ModelCallRecord): Promise<void>;
   /** Ends a trajectory that no step has ended. */
-  end(reason: 'abandoned' | 'error'): void;
+  end(reason: 'abandoned' | 'closed' | 'error'): void;
 }
 
 /** The recording port. */
@@ -79,6 +91,8 @@ export abstract class Recorder {
   /** False while the store can't be reached. */
   abstract readonly healthy: boolean;
   abstract begin(head: TrajectoryHead): Recording;
+  /** Resolves if a step could be written now. */
+  abstract probe(): Promise<void>;
   abstract load(id: string): Promise<Trajectory>;
   abstract stop(): Promise<void>;
 }

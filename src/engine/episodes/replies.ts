@@ -12,6 +12,8 @@ export interface Outcome {
   /** Of a tool call, one of these two is set. They are all that an agent may see. */
   result?: ToolValue;
   failure?: ToolFailure;
+  /** In production: the call ran, but the store did not take it. */
+  isUnrecorded?: boolean;
 }
 
 /** The JSON text of OpenEnv's `{observation, reward, done}`. */

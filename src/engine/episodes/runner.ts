@@ -1,6 +1,7 @@
 import { isThenable, type Awaitable, type Caller } from '../../authoring/hooks.js';
 import type { Fields } from '../../protocol/wire.js';
 import type { EffectRecord, Tape } from '../../world/effects/tape.js';
+import { TraceSource } from '../audit/traces.js';
 import { Call, Interruption, type Reporter } from '../instances/call.js';
 import type { Instance, Judgement, Observed, StepToScore } from '../instances/hosting.js';
 import type { ServedEnvironment } from '../registry/served-environment.js';
@@ -23,6 +24,10 @@ export interface Request {
   effects?: EffectRecord[];
   /** Set where the action has been done already, by steps of its own. */
   given?: Given;
+  /** When such an action began, by `performance.now()`. */
+  startedAt?: number;
+  /** What the caller's trace is read from. Set only while an OpenTelemetry SDK is there. */
+  trace?: TraceSource;
 }
 
 /** Calls one instance, within deadlines, and lets the call in flight be cancelled. */

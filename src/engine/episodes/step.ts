@@ -23,6 +23,7 @@ export class Step {
   /** Set where the step ended its episode in an error. */
   failure?: OpenEnvError;
   durationMs = 0;
+  isUnrecorded?: boolean;
   private readonly startedAt = performance.now();
   private readonly actionText: string;
   private endReason?: EndReason;
@@ -31,7 +32,7 @@ export class Step {
   constructor(
     readonly action: StepAction,
     readonly request: Request,
-    private readonly caller: Caller,
+    readonly caller: Caller,
     isRecorded: boolean,
   ) {
     this.tape = { recorded: request.effects };
@@ -51,7 +52,7 @@ export class Step {
       judged || endReason
         ? { ...own, ...judged, ...(this.request.given && own), end_reason: endReason }
         : own;
-    this.durationMs = performance.now() - this.startedAt;
+    this.durationMs = performance.now() - (this.request.startedAt ?? this.startedAt);
   }
 
   toRecord({
@@ -90,6 +91,7 @@ export class Step {
       done: endReason !== undefined,
       result,
       failure,
+      isUnrecorded: this.isUnrecorded,
     };
   }
 }

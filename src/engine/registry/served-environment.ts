@@ -7,12 +7,14 @@ import { Recorder } from '../episodes/recording.js';
 import { Telemetry } from '../episodes/telemetry.js';
 import { Host } from '../instances/hosting.js';
 import { Definition } from './definition.js';
+import { Audit } from '../audit/audit.js';
 
 /** An environment as it is served: its definition, and the ports that its episodes share. */
 @Injectable()
 export class ServedEnvironment {
   /** Gives the base URL by which a harness reaches `/mcp` and the gateway. Unset where there are no doors. */
   entrance?: () => Promise<string>;
+  readonly audit: Audit;
 
   constructor(
     readonly definition: Definition,
@@ -22,6 +24,7 @@ export class ServedEnvironment {
     @Optional() @Inject(Recorder) readonly recorder?: Recorder,
     @Optional() @Inject(Telemetry) readonly telemetry?: Telemetry,
   ) {
+    this.audit = new Audit(definition, settings, log);
     for (const warning of definition.warnings) log.logger.warn(warning);
   }
 

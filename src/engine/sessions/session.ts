@@ -97,6 +97,10 @@ export class Session {
   act(input: unknown, request: SessionRequest): Awaitable<Outcome> {
     const { definition } = this.served;
     const action = parseAction(input, definition);
+    if (action.type === 'call_tool' && this.served.audit.isOn)
+      return this.step(action, request).catch((error: unknown) =>
+        this.served.audit.refused(action.tool_name, request, error),
+      );
     if (action.type !== 'list_tools') return this.step(action, request);
     this.idleSince = undefined;
     const tools = [...definition.tools.values()].map(({ name, description, input }) => ({

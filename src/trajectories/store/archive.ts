@@ -203,7 +203,7 @@ function toSummary({
   last_details,
   ...row
 }: TrajectoryRow & { steps_so_far: number; reward_so_far: number; last_details: string | null }): SummaryRow {
-  const total_reward = row.total_reward ?? row.reward_so_far;
+  const total_reward = row.total_reward ?? (row.mode === 'simulation' ? row.reward_so_far : null);
   const { tool_errors = 0 } = JSON.parse(last_details ?? '{}') as StepDetails;
   return { ...row, step_count: row.step_count ?? row.steps_so_far, total_reward, tool_errors };
 }

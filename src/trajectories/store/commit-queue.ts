@@ -12,6 +12,7 @@ class Group implements Writes {
   readonly calls: ModelCallRow[] = [];
   readonly ends = new Map<string, Ending>();
   bytes = 0;
+  isProbed = false;
   /** The trajectory of the last step. */
   last?: string;
   settle!: (outcome: Promise<void>) => void;
@@ -60,6 +61,13 @@ export class CommitQueue {
   /** Nobody waits for an end, so it is tried until it is written. */
   end(id: string, reason: Ending): void {
     this.group().ends.set(id, reason);
+  }
+
+  /** Rejects unless a commit that begins from now on succeeds. */
+  probe(): Promise<void> {
+    const group = this.group();
+    group.isProbed = true;
+    return group.durable;
   }
 
   /** Commits whatever waits, even nothing, which shows whether the store is back. */

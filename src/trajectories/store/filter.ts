@@ -11,6 +11,7 @@ const ENDINGS = [
   'cancelled',
   'error',
   'abandoned',
+  'closed',
 ] as const;
 
 const Id = z.uuid({ error: 'expected the id of a trajectory' }).toLowerCase();

@@ -25,7 +25,12 @@ export interface Writes {
   calls: ModelCallRow[];
   ends: Map<string, Ending>;
   bytes: number;
+  /** Someone waits to hear whether a step could be written. */
+  isProbed?: boolean;
 }
+
+/** It adds no row, but needs the rights and locks that a step does. */
+const NO_STEP = CompiledQuery.raw('insert into openenv_steps select * from openenv_steps where false');
 
 const LAST_CHUNK = sql`select id from openenv_chunks where trajectory_id = openenv_trajectories.id order by first_idx desc limit 1`;
 export const ofLastStep = <Column extends keyof StepRow>(column: Column) =>
@@ -41,7 +46,7 @@ export function ending(reason: Ending, at: number): UpdateObject<Tables, 'openen
     end_reason: reason,
     ended_at: at,
     step_count: COUNTS.step_count,
-    total_reward: reason === 'error' ? sql`null` : COUNTS.total_reward,
+    total_reward: reason === 'error' || reason === 'closed' ? sql`null` : COUNTS.total_reward,
   };
 }
 
@@ -54,7 +59,7 @@ export class Statements {
     private readonly writer: string,
   ) {}
 
-  write({ heads, chunks, steps, calls, ends, bytes }: Writes): Promise<void> {
+  write({ heads, chunks, steps, calls, ends, bytes, isProbed }: Writes): Promise<void> {
     const { db, writer } = this;
     const now = Date.now();
     const queries = [...this.inserts('openenv_trajectories', heads)];
@@ -62,6 +67,7 @@ export class Statements {
       const end = () => db.updateTable('openenv_trajectories').set(ending(reason, now)).where('id', '=', id);
       queries.push(this.query(reason, end, [reason, now, id]));
     }
+    if (isProbed) queries.push(NO_STEP);
     const count = () =>
       db
         .insertInto('openenv_writers')

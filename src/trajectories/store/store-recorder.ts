@@ -100,6 +100,10 @@ export class StoreRecorder extends Recorder {
     };
   }
 
+  probe(): Promise<void> {
+    return this.queue.probe();
+  }
+
   load(id: string): Promise<Trajectory> {
     return this.archive.load(id);
   }

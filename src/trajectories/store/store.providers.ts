@@ -29,6 +29,7 @@ export function readOnlyStore(url: string): Provider {
       begin: () => {
         throw new Error('The store was opened for reading.');
       },
+      probe: () => Promise.resolve(),
       load: (id) => archive.load(id),
       stop: () => archive.db.destroy(),
     };

@@ -98,7 +98,7 @@ export class Upkeep {
         .updateTable('openenv_trajectories')
         .set({ end_reason: null, ended_at: null, step_count: null, total_reward: null })
         .where('id', '=', id)
-        .where('end_reason', '=', 'abandoned')
+        .where('end_reason', 'in', ['abandoned', 'closed'])
         .execute();
     }
     this.lastBeat = now;
@@ -133,12 +133,18 @@ export class Upkeep {
         .returningAll()
         .execute();
       for (const { id, bytes } of dead) {
-        await db
-          .updateTable('openenv_trajectories')
-          .set(ending('abandoned', Date.now()))
-          .where('end_reason', 'is', null)
-          .where('writer', '=', id)
-          .execute();
+        for (const [mode, reason] of [
+          ['simulation', 'abandoned'],
+          ['production', 'closed'],
+        ] as const) {
+          await db
+            .updateTable('openenv_trajectories')
+            .set(ending(reason, Date.now()))
+            .where('end_reason', 'is', null)
+            .where('writer', '=', id)
+            .where('mode', '=', mode)
+            .execute();
+        }
         await db
           .updateTable('openenv_writers')
           .set({ bytes: sql`bytes + ${bytes}` })

@@ -162,7 +162,12 @@ export class Box {
 
 /** The group has the first process of the command's namespace, with which the kernel kills the rest. */
 function killGroup({ pid, exitCode, signalCode }: ChildProcess): void {
-  if (pid !== undefined && exitCode === null && signalCode === null) process.kill(-pid, 'SIGKILL');
+  if (pid === undefined || exitCode !== null || signalCode !== null) return;
+  try {
+    process.kill(-pid, 'SIGKILL');
+  } catch {
+    // It has just ended.
+  }
 }
 
 function collect(stream: Readable, limit: number, tooLong: () => void): () => string {

@@ -12,6 +12,7 @@ export const ENDINGS: Record<Ending | 'running', { tone: Tone; meaning: string }
   cancelled: { tone: 'warn', meaning: 'A step was cancelled, which ended the episode.' },
   error: { tone: 'bad', meaning: 'The environment failed, so the episode has no reward.' },
   abandoned: { tone: 'plain', meaning: 'The episode was reset or closed before its end.' },
+  closed: { tone: 'plain', meaning: 'A session in production ended. It has no reward.' },
 };
 
 export function Badge({

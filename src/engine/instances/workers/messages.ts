@@ -32,6 +32,7 @@ export type ToWorker =
       caller?: Caller;
       reports: boolean;
       recorded?: EffectRecord[];
+      trace?: Record<string, unknown>;
     }
   | { type: 'abort'; id: number; reason: Interruption['reason']; message: string }
   | { type: 'stop' };

@@ -5,6 +5,7 @@ import { Call, Interruption, type Reporter } from '../call.js';
 import type { EpisodeStart, Instance } from '../hosting.js';
 import type { LocalHost } from '../local-instance.js';
 import { pack, weightOf, type FromWorker, type ToWorker } from './messages.js';
+import { withTrace } from '../../audit/traces.js';
 
 const MAX_UNREAD_BYTES = 16 * 2 ** 20;
 
@@ -60,7 +61,7 @@ export function serveInstances(port: MessagePort, host: LocalHost, running: Int3
 
   return new Promise((stop) => {
     port.on('message', (message: ToWorker) => {
-      if (message.type === 'call') return void run(message);
+      if (message.type === 'call') return void withTrace(message.trace, () => run(message));
       if (message.type === 'stop') return stop();
       const interruption = new Interruption(message.reason, message.message);
       calls.get(message.id)?.abort(interruption);

@@ -12,6 +12,7 @@ import {
   type ToWorker,
   type WorkerSetup,
 } from './messages.js';
+import { currentTrace } from '../../audit/traces.js';
 
 /** How long past a deadline a thread may stay deaf. */
 const GRACE_MS = 1000;
@@ -94,6 +95,7 @@ export class Thread {
         caller,
         reports: call.reporter !== undefined,
         recorded: call.tape?.recorded,
+        trace: currentTrace(),
       });
       this.pending.set(id, { call, sentAt: performance.now(), resolve, reject });
       call.onAbort = ({ reason, message }: Interruption) => {

@@ -1,0 +1,74 @@
+import { facetsOf } from '../../authoring/schemas/subschemas.js';
+import { quote, StartupError } from '../../protocol/errors.js';
+import { parseExact, toJson } from '../../protocol/json.js';
+import { isFields, REDACTED, type Fields } from '../../protocol/wire.js';
+
+export type Path = string[];
+
+const PATH = /^(\*|[^.*[\]$\s][^.*[\]]*)(\.(\*|[^.*[\]]+))*$/;
+
+/** A path that could never match would leave its value in the store unnoticed. */
+export function checkPaths(tool: string, redact: unknown, input: Fields, output?: Fields): void {
+  const fail = (fault: string) => new StartupError(`Tool ${quote(tool)} ${fault}.`);
+  if (!Array.isArray(redact)) throw fail('needs a list of paths as redact');
+  for (const path of redact as unknown[]) {
+    if (typeof path !== 'string' || !PATH.test(path))
+      throw fail(
+        `redacts ${quote(String(path))}, which is not a path such as "card.number" or "customers.*.email"`,
+      );
+    if (output && ![input, output].some((schema) => mayHave(schema, path.split('.'), schema)))
+      throw fail(`redacts ${quote(path)}, which is in neither its input nor its output`);
+  }
+}
+
+function mayHave(schema: unknown, path: Path, root: Fields, depth = 0): boolean {
+  const [key, ...rest] = path;
+  if (schema === false) return false;
+  if (key === undefined || depth > 32) return true;
+  if (!isFields(schema)) return schema === true;
+  const facets = facetsOf(schema, root);
+  const has = (part: unknown, left = rest) => mayHave(part, left, root, depth + 1);
+  if (!facets.some(({ type }) => type)) return true;
+  return facets.some(({ type, properties, additionalProperties = !properties, items = true }) => {
+    const types = [type].flat();
+    if (types.includes('array')) return has(items, isIndex(key) ? rest : path);
+    if (!types.includes('object')) return key === '*' && schema === root;
+    const named = Object.entries(properties ?? {}).filter(([name]) => key === '*' || name === key);
+    return named.some(([, part]) => has(part)) || has(additionalProperties);
+  });
+}
+
+const isIndex = (key: string) => /^(\*|\d+)$/.test(key);
+
+/** A copy without what `path` names. `found` gets each such value. */
+export function without(value: unknown, path: Path, found: (value: unknown) => void): unknown {
+  const [key, ...rest] = path;
+  if (key === undefined) return (found(value), REDACTED);
+  if (Array.isArray(value)) {
+    // A path may leave out the `*` of a list.
+    if (!isIndex(key)) return value.map((each) => without(each, path, found));
+    return value.map((each: unknown, index) =>
+      key === '*' || key === `${index}` ? without(each, rest, found) : each,
+    );
+  }
+  if (isFields(value))
+    return mapFields(value, (each, name) =>
+      key === '*' || key === name ? without(each, rest, found) : each,
+    );
+  // Many MCP servers give their result as JSON in a text.
+  const inner = typeof value === 'string' ? parsed(value) : undefined;
+  if (inner) return toJson(without(inner, path, found));
+  return key === '*' && rest.length === 0 ? without(value, rest, found) : value;
+}
+
+export function mapFields(fields: Fields, change: (value: unknown, name: string) => unknown): Fields {
+  return Object.fromEntries(Object.entries(fields).map(([name, value]) => [name, change(value, name)]));
+}
+
+function parsed(text: string): unknown {
+  try {
+    return /^\s*[[{]/.test(text) ? parseExact(text) : undefined;
+  } catch {
+    return undefined;
+  }
+}

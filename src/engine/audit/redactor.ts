@@ -1,0 +1,111 @@
+import { parseExact, toJson } from '../../protocol/json.js';
+import { isFields, REDACTED, type Fields } from '../../protocol/wire.js';
+import { RUN_CODE } from '../code-mode/tool.js';
+import { toolFailed, toolSucceeded } from '../episodes/act.js';
+import type { StepAction } from '../episodes/actions.js';
+import type { ModelCallRecord, Recorded, StepRecord } from '../episodes/recording.js';
+import type { ToolValue } from '../instances/tool-value.js';
+import type { Definition } from '../registry/definition.js';
+import { mapFields, without, type Path } from './paths.js';
+import { Secrets } from './secrets.js';
+
+type Acted = Recorded['acted'];
+
+/** Takes what `redact` names out of one session's records, in production. */
+export class Redactor {
+  readonly secrets = new Secrets();
+
+  constructor(private readonly definition: Definition) {}
+
+  /** Before a call runs, so that the log of its failure is clean too. */
+  learn(action: StepAction): void {
+    this.secrets.beginCall();
+    if (action.type === 'call_tool') this.byPaths(action.arguments, this.pathsOf(action.tool_name));
+  }
+
+  step(record: StepRecord, acted?: Acted): StepRecord {
+    const { secrets } = this;
+    const action = parseExact(record.action) as Fields;
+    const name = action.tool_name;
+    // The result first, since it may name a secret that the arguments have elsewhere.
+    const observation =
+      typeof name === 'string' ? this.observation(name, acted) : toJson({ response: REDACTED });
+    const sent =
+      typeof name === 'string'
+        ? { ...action, arguments: this.argumentsOf(name, action.arguments as Fields, acted) }
+        : { message: REDACTED };
+    return {
+      ...record,
+      action: toJson({ ...sent, metadata: secrets.scrub(action.metadata) }),
+      observation,
+      error: record.error && secrets.scrubError(record.error),
+      effects: record.effects?.map(({ name, phase }) => ({ name: secrets.scrub(name) as string, phase })),
+    };
+  }
+
+  /** A conversation holds the same data with no path. */
+  static modelCall({
+    afterStep,
+    dialect,
+    durationMs,
+    request,
+    response,
+    error,
+  }: ModelCallRecord): ModelCallRecord {
+    return {
+      afterStep,
+      dialect,
+      durationMs,
+      request: { model: request.model, messages: [] },
+      response: response && { ...response, message: { role: 'assistant', content: REDACTED } },
+      error: error && REDACTED,
+    };
+  }
+
+  private argumentsOf(name: string, args: Fields, acted?: Acted): unknown {
+    const paths = this.pathsOf(name);
+    const type = acted?.failure?.error_type;
+    // In a call of the wrong shape or name, a secret may stand anywhere.
+    if (type === 'tool_not_found' || (type === 'invalid_args' && paths.length > 0) || this.isCode(name))
+      return mapFields(args, () => REDACTED);
+    return this.secrets.scrub(this.byPaths(args, paths));
+  }
+
+  private observation(name: string, acted?: Acted): StepRecord['observation'] {
+    if (acted?.result) return toolSucceeded(name, this.result(name, acted.result)).observation;
+    if (!acted?.failure) return '{}';
+    const { error_type, message } = acted.failure;
+    return toolFailed(name, {
+      error_type,
+      message: this.isCode(name) ? REDACTED : this.secrets.scrubError(message),
+    }).observation;
+  }
+
+  private result(name: string, result: ToolValue): ToolValue {
+    const { data, structured, blocks } = result;
+    if (this.isCode(name)) return { data: toJson(REDACTED), structured: 'result' };
+    if (data === undefined) return result;
+    const paths = this.pathsOf(name);
+    const clean = (value: unknown) => this.byPaths(value, paths);
+    const content =
+      blocks &&
+      (parseExact(blocks) as unknown[]).map((block) =>
+        isFields(block) && typeof block.text === 'string' ? { ...block, text: clean(block.text) } : block,
+      );
+    const value = data === blocks ? content : clean(parseExact(data));
+    const write = (each: unknown) => toJson(this.secrets.scrub(each));
+    return { data: write(value), structured, blocks: content && write(content) };
+  }
+
+  private byPaths(value: unknown, paths: Path[]): unknown {
+    return paths.reduce((left, path) => without(left, path, this.secrets.add), value);
+  }
+
+  private pathsOf(name: string): Path[] {
+    return this.definition.tools.get(name)?.redact?.map((path) => path.split('.')) ?? [];
+  }
+
+  private isCode(name: string): boolean {
+    return name === RUN_CODE && this.definition.options.codeMode === true;
+  }
+}
