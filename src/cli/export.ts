@@ -2,7 +2,7 @@ import { open } from 'node:fs/promises';
 import { pipeline } from 'node:stream/promises';
 import { parseWith } from '../engine/episodes/actions.js';
 import { messageOf, StartupError } from '../protocol/errors.js';
-import { exportLines, type Format } from '../trajectories/export/export.js';
+import { exportLines, newTally, type Format } from '../trajectories/export/export.js';
 import { Archive } from '../trajectories/store/archive.js';
 import { Filter } from '../trajectories/store/filter.js';
 import { openDatabase } from '../trajectories/store/open-database.js';
@@ -23,7 +23,7 @@ export default async function exportCommand({ format, out, store, json, ...rest 
   const filter = parseWith(Filter, Object.fromEntries(named), 'filter');
   const [, url] = await settingsWithStore(store);
   const db = await openDatabase(url, { onlyToRead: true });
-  const tally = { written: 0, withoutTokens: 0 };
+  const tally = newTally();
   const pieces = exportLines(new Archive(db), filter, format, tally);
   try {
     // First, so that an export that is refused leaves no file.
@@ -41,11 +41,20 @@ export default async function exportCommand({ format, out, store, json, ...rest 
   } finally {
     await db.destroy();
   }
-  const { written: trajectories, withoutTokens } = tally;
-  if (withoutTokens > 0)
-    process.stderr.write(`Episodes left out, since they have no tokens: ${withoutTokens}.\n`);
+  const { simulation, production, leftOut } = tally;
+  const trajectories = simulation + production;
+  const [key, cause] =
+    format === 'tasks'
+      ? ['left_out', 'no call, or an integer past 2^53, which a task file refuses']
+      : ['without_tokens', 'no tokens'];
+  if (leftOut > 0) process.stderr.write(`Episodes left out, since they have ${cause}: ${leftOut}.\n`);
+  if (simulation > 0 && production > 0) {
+    process.stderr.write(
+      `Warning: this export mixes simulation (${simulation}) and production (${production}), which has real data and no reward. Choose one with --mode.\n`,
+    );
+  }
   if (out)
-    report({ json }, { file: out, trajectories, without_tokens: withoutTokens || undefined }, [
+    report({ json }, { file: out, trajectories, [key]: leftOut || undefined }, [
       `Wrote ${trajectories} trajectories to ${out}.`,
     ]);
 }

@@ -67,6 +67,7 @@ program
   .option('--steps <n>', 'the most steps in each', whole(1, 10_000), 40)
   .option('--max-tasks <n>', 'try doing nothing on only the first n tasks of each split', whole(1))
   .option('--pass <reward>', 'the total reward that counts as a pass', amount, 1)
+  .option('--parity', "also fail where production's tools are not those of simulation")
   .action(lazily(() => import('./check/check.js')));
 
 program
@@ -122,10 +123,25 @@ program
   .option('--store <url>', STORE)
   .action(lazily(() => import('./replay.js')));
 
+const drifting = program
+  .command('drift')
+  .description("play production's recorded calls in simulation, and show where the results differ")
+  .argument('[environment]', ENVIRONMENT)
+  .option('--reset <json>', 'the reset before each trajectory (default: {"seed": 0})')
+  .option('--store <url>', STORE)
+  .action(lazily(() => import('./drift/drift.js')));
+for (const name of ['since', 'until', 'caller', 'tool'] as const)
+  drifting.option(`--${name} <value>`, Filter.shape[name].unwrap().description);
+
 const exporting = program
   .command('export')
   .description('write recorded episodes as JSON Lines')
-  .option('--format <format>', 'native, chat or tokens', keyword(['native', 'chat', 'tokens']), 'native')
+  .option(
+    '--format <format>',
+    'native, chat, tokens or tasks',
+    keyword(['native', 'chat', 'tokens', 'tasks']),
+    'native',
+  )
   .option('--out <file>', 'a new file (default: standard output)')
   .option('--store <url>', STORE)
   .action(lazily(() => import('./export.js')));

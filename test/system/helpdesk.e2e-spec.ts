@@ -5,6 +5,7 @@ import { temporaryFolder } from '../support/cleanup.js';
 import { cli } from '../support/cli.js';
 import { copiesOn, newSeed, query } from '../support/episode-pool.js';
 import { startIssuer } from '../support/issuer.js';
+import { streamableClient } from '../support/mcp-clients.js';
 import { mockModel, sends } from '../support/mock-model.js';
 import { startPostgres } from '../support/postgres.js';
 import { INFRA, listening, ROOT, run, serve } from '../support/server.js';
@@ -136,3 +137,69 @@ it('serves production from the same file, on the real database and payment provi
   ]);
   expect([(await server.get('/helpdesk/tickets/1')).status, await copiesOn(postgres)]).toEqual([403, []]);
 });
+
+it('closes the loop: drift finds a wrong fake in what agents did, and their sessions become tasks', async () => {
+  const [issuer, provider, store] = [
+    await startIssuer(),
+    await mockModel(sends('application/json', '{"receipt":"R-1"}')),
+    await newSeed(postgres),
+  ];
+  const production = await serve(HELPDESK, {
+    ...issuer.settings,
+    OPENENV_MODE: 'production',
+    OPENENV_STORE: store,
+    OPENENV_STORE_CLAIMS: 'roles',
+    DATABASE_URL: await newSeed(postgres),
+    PAYMENTS_URL: provider.url,
+  });
+  for (const [sub, roles, { answer }] of [
+    ['lead-1', ['agent', 'lead'], splits.train[1]],
+    ['agent-2', ['agent'], splits.train[2]],
+  ]) {
+    const agent = await streamableClient(production, await issuer.sign({ sub, roles }));
+    for (const [name, args] of answer.solution) await agent.callTool({ name, arguments: args });
+  }
+  await query(postgres.url, 'create role auditor login in role pg_read_all_data');
+  const reading = ['--store', store.replace(/\w+@/, 'auditor@')];
+
+  const folder = temporaryFolder();
+  cpSync(join(ROOT, 'examples/helpdesk'), folder, { recursive: true });
+  symlinkSync(join(ROOT, 'node_modules'), join(folder, 'node_modules'));
+  const edited = (...changes) => {
+    const source = changes.reduce((text, change) => text.replace(...change), readFileSync(HELPDESK, 'utf8'));
+    writeFileSync(join(folder, 'environment.ts'), source);
+    return join(folder, 'environment.ts');
+  };
+  const wrong = await cli(['drift', edited(['async () => randomUUID()', 'async () => 1001']), ...reading], {
+    env,
+  });
+  expect([wrong.code, wrong.result.examples]).toMatchObject([
+    1,
+    [{ tool: 'refund', path: 'result.receipt', production: 'string', simulation: 'number' }],
+  ]);
+  const mended = await cli(['drift', HELPDESK, ...reading], { env });
+  expect([mended.code, mended.result.tools.refund]).toEqual([
+    0,
+    { calls: 2, same: 1, same_shape: 1, different: 0, skipped: 0 },
+  ]);
+  expect([provider.requests.length, await copiesOn(postgres)]).toEqual([1, []]);
+
+  const file = join(folder, 'live.jsonl');
+  await cli(['export', '--format', 'tasks', '--out', file, ...reading]);
+  const simulation = await serve(
+    edited(
+      ['tasks: { splits }', `tasks: { splits: { live: '${file}' } }`],
+      [/actAs\(\{[^]+?\}\);/, 'actAs(task.caller);'],
+    ),
+    env,
+  );
+  const trainer = await simulation.socket();
+  const errors = [];
+  for (const [index, line] of readFileSync(file, 'utf8').trim().split('\n').entries()) {
+    await trainer.reset({ index });
+    for (const call of JSON.parse(line).calls)
+      errors.push((await trainer.step(call)).observation.error?.message);
+  }
+  expect(errors).toEqual([undefined, undefined, 'Forbidden resource', undefined]);
+  await simulation.stop();
+}, 200_000);

@@ -4,7 +4,9 @@ import { join } from 'node:path';
 import pg from 'pg';
 import { temporaryFolder } from '../support/cleanup.js';
 import { cli } from '../support/cli.js';
+import { query } from '../support/episode-pool.js';
 import { startPostgres } from '../support/postgres.js';
+import { productionSuite } from '../support/production-suite.js';
 import { fixture, serve } from '../support/server.js';
 import { DICE, play, storeSuite } from '../support/store-suite.js';
 import { eventually, sleep } from '../support/wait.js';
@@ -23,6 +25,15 @@ async function newDatabase() {
 
 const newFile = () => `sqlite:${join(temporaryFolder(), 'store.db')}`;
 
+describe("production's record on PostgreSQL, with a role that may only read", () =>
+  productionSuite(newDatabase, async (url) => {
+    await query(
+      url,
+      'create role drift_reader login; grant select on all tables in schema public to drift_reader',
+    );
+    return url.replace('postgres@', 'drift_reader@');
+  }));
+
 describe('on PostgreSQL', () => {
   storeSuite(newDatabase);
 
@@ -36,6 +47,11 @@ describe('on PostgreSQL', () => {
     const stored = JSON.parse(readFileSync(fixture('format-1.postgres.json'), 'utf8'));
     const server = await serve(DICE, { OPENENV_STORE: url, OPENENV_RETENTION_DAYS: '0' });
     expect((await server.get('/trajectories')).body.trajectories).toHaveLength(2);
+    for (const [filter, count] of [
+      ['tool=roll&caller=infrastructure', 2],
+      ['tool=rol', 0],
+    ])
+      expect((await server.get(`/trajectories?${filter}`)).body.trajectories).toHaveLength(count);
     for (const document of stored) {
       expect((await server.get(`/trajectories/${document.id}`)).body).toEqual({
         ...document,

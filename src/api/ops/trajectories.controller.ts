@@ -13,7 +13,7 @@ import { HttpCall, JSON_TYPE } from '../http/http-call.js';
 import { Route } from '../http/route.js';
 
 const ExportRequest = Filter.extend({
-  format: z.enum(FORMATS).default('native').describe('native (the default), chat or tokens.'),
+  format: z.enum(FORMATS).default('native').describe('native (the default), chat, tokens or tasks.'),
 });
 
 const described = ({ shape }: z.ZodObject<Record<string, z.ZodType>>) =>

@@ -34,6 +34,9 @@ export default async function check(
     judge('isolation', 'instances share no state', shared),
     judge('schemas', 'outputs fit their schemas', found.misfits),
     judge('idle', `no task is passed by doing nothing (${idle?.tried ?? 0} tried)`, idle?.passed),
+    ...(options.parity
+      ? [judge('parity', "simulation has each of production's tools, alike", found.disparities)]
+      : []),
     judge('modes', 'how the tools of the two modes differ', modeDifferences(found), 'note'),
     judge('exceptions', 'tools that threw something other than a ToolError', found.exceptions, 'note'),
     judge(

@@ -6,6 +6,7 @@ import { reaches } from '../../protocol/rewards.js';
 import type { CallToolObservation, Fields, ResetOptions } from '../../protocol/wire.js';
 import { ActionMaker } from './actions.js';
 import { look } from './episodes.js';
+import { disparitiesOf } from './parity.js';
 import type { CheckOptions, Exploration, Played } from './plan.js';
 
 /** Plays made-up actions, and then nothing at all. `hidden` fills with the exceptions that the server hides. */
@@ -43,6 +44,7 @@ export async function explore(
       (name) => !reached.some((each) => each?.tool_name === name),
     ),
     tools: definition.toolsOfBothModes.map(({ name, mode }) => ({ name, mode })),
+    disparities: disparitiesOf(definition.toolsOfBothModes),
     idle,
   };
 }

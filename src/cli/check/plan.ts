@@ -5,6 +5,7 @@ export interface CheckOptions {
   steps: number;
   maxTasks?: number;
   pass: number;
+  parity?: boolean;
 }
 
 /** An episode as it was played. `seen[0]` is what the reset gave, and `seen[n]` what action n gave. */
@@ -26,6 +27,8 @@ export interface Exploration {
   /** Tools of which no call succeeded. */
   unreached: string[];
   tools: { name: string; mode?: Mode }[];
+  /** Where production's tools are not those of simulation. */
+  disparities: string[];
   /** Absent where an episode can't be finished without acting. */
   idle?: { tried: number; passed: string[] };
 }

@@ -232,6 +232,7 @@ export class Episode {
     const index = this.stepCount + 1;
     const endReason = this.serverEnds(action, acted, index);
     step.acted = acted;
+    if (step.request.unscored) return;
     const judgement = this.served.definition.has.score
       ? this.runner.score(
           {

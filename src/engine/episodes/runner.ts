@@ -28,6 +28,8 @@ export interface Request {
   startedAt?: number;
   /** What the caller's trace is read from. Set only while an OpenTelemetry SDK is there. */
   trace?: TraceSource;
+  /** The step earns nothing and ends nothing, as in production. */
+  unscored?: boolean;
 }
 
 /** Calls one instance, within deadlines, and lets the call in flight be cancelled. */

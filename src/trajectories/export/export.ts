@@ -9,21 +9,31 @@ import type { StepDetails } from '../store/rows.js';
 import type { WholeStep } from '../store/tables.js';
 import { chatMessages, messagesToHarness, realMessages } from './chat.js';
 import { describe, withSteps } from './documents.js';
+import { taskLine } from './tasks.js';
 import { trainingTurns } from './tokens.js';
 
-export const FORMATS = ['native', 'chat', 'tokens'] as const;
+export const FORMATS = ['native', 'chat', 'tokens', 'tasks'] as const;
 export type Format = (typeof FORMATS)[number];
+
+/** How many lines an export has written of each mode, and how many trajectories gave none. */
+export const newTally = () => ({ simulation: 0, production: 0, leftOut: 0 });
 
 /**
  * JSON Lines, one trajectory a line and the oldest first, in pieces of bounded size.
  * `tokens` leaves out an episode that has none and counts it in `tally`. It fails where that is every one.
+ * `tasks` takes only production's trajectories.
  */
 export async function* exportLines(
   archive: Archive,
   filter: Filter,
   format: Format,
-  tally = { written: 0, withoutTokens: 0 },
+  tally = newTally(),
 ): AsyncGenerator<string> {
+  if (format === 'tasks' && filter.mode === 'simulation')
+    throw new OpenEnvError(
+      'bad_request',
+      "The format tasks is made from production's trajectories, not simulation's.",
+    );
   const catalogs = new Map<string, string>();
   const toolsOf = async ({ catalog }: SummaryRow) => {
     if (!catalogs.has(catalog)) {
@@ -32,28 +42,28 @@ export async function* exportLines(
     }
     return catalogs.get(catalog) as string;
   };
-  for await (const summary of archive.all(filter)) {
+  for await (const summary of archive.all(format === 'tasks' ? { ...filter, mode: 'production' } : filter)) {
     const pieces =
       format === 'chat'
         ? chatLine(archive, summary, await toolsOf(summary))
-        : { native: nativeLine, tokens: tokensLine }[format](archive, summary);
+        : { native: nativeLine, tokens: tokensLine, tasks: taskLine }[format](archive, summary);
     let begun = false;
     try {
       for await (const piece of pieces) {
         begun = true;
         yield piece;
       }
-      tally[begun ? 'written' : 'withoutTokens']++;
+      tally[begun ? summary.mode : 'leftOut']++;
       if (begun) yield '\n';
     } catch (error) {
       // One that retention has just removed is left out.
       if (begun || !(error instanceof OpenEnvError && error.kind === 'not_found')) throw error;
     }
   }
-  if (tally.written === 0 && tally.withoutTokens > 0) {
+  if (format === 'tokens' && tally.simulation + tally.production === 0 && tally.leftOut > 0) {
     throw new OpenEnvError(
       'not_found',
-      `No tokens were captured in the episodes that match (${tally.withoutTokens}). They are kept only for calls through the model gateway, with OPENENV_MODEL_CAPTURE=tokens.`,
+      `No tokens were captured in the episodes that match (${tally.leftOut}). They are kept only for calls through the model gateway, with OPENENV_MODEL_CAPTURE=tokens.`,
     );
   }
 }
@@ -66,17 +76,16 @@ function decimal(value: number | null): string {
   return /^-?\d+$/.test(text) ? `${text}.0` : text;
 }
 
-function heading({ id, environment, end_reason, total_reward }: SummaryRow, more: Fields): string {
-  const fields = JSON.stringify({ id, environment, end_reason: end_reason ?? 'running', ...more });
+function heading({ id, environment, mode, end_reason, total_reward }: SummaryRow, more: Fields): string {
+  const fields = JSON.stringify({ id, environment, mode, end_reason: end_reason ?? 'running', ...more });
   return joinObjects(fields, `{"total_reward":${decimal(total_reward)}}`);
 }
 
 function nativeLine(archive: Archive, summary: SummaryRow): AsyncGenerator<string> {
-  const { version, mode, episode_id, parent, started_at, step_count } = describe(summary);
+  const { version, episode_id, parent, started_at, step_count } = describe(summary);
   const head = ({ action: start }: WholeStep) =>
     heading(summary, {
       version,
-      mode,
       episode_id: episode_id.toWellFormed(),
       seed: summary.seed,
       start,
@@ -109,8 +118,8 @@ function nativeLine(archive: Archive, summary: SummaryRow): AsyncGenerator<strin
   });
 }
 
-async function* tokensLine(archive: Archive, { id, total_reward }: SummaryRow): AsyncGenerator<string> {
-  let before = `{"id":"${id}","total_reward":${decimal(total_reward)},"trace":{"schema_version":1,"turns":[`;
+async function* tokensLine(archive: Archive, { id, mode, total_reward }: SummaryRow): AsyncGenerator<string> {
+  let before = `{"id":"${id}","mode":"${mode}","total_reward":${decimal(total_reward)},"trace":{"schema_version":1,"turns":[`;
   for await (const turn of trainingTurns(id, archive.modelCalls(id))) {
     yield before + turn;
     before = ',';

@@ -19,6 +19,7 @@ import {
 } from './tables.js';
 
 const PAGE_ROWS = 500;
+const STRETCH_ROWS = 200;
 const PAGE_BYTES = 2 * 2 ** 20;
 
 /** A trajectory's row, with the counts that it has reached if it still runs. */
@@ -32,33 +33,25 @@ export class Archive {
 
   /** Newest first. */
   async page({ limit, cursor, ...filter }: PageRequest): Promise<{ rows: SummaryRow[]; next?: string }> {
-    const rows = await this.read(
-      filtered(this.summaries(), filter)
-        .$if(cursor !== undefined, (query) => query.where('id', '<', cursor as string))
-        .orderBy('id', 'desc')
-        .limit(limit + 1),
-    );
+    const rows: SummaryRow[] = [];
+    for await (const row of this.scan(filter, 'desc', limit + 1, cursor)) if (rows.push(row) > limit) break;
     return {
-      rows: rows.slice(0, limit).map(toSummary),
+      rows: rows.slice(0, limit),
       next: rows.length > limit ? rows[limit - 1]?.id : undefined,
     };
   }
 
   /** Oldest first, up to the newest that there is now. */
   async *all(filter: Filter): AsyncGenerator<SummaryRow> {
-    const [newest] = (await this.page({ ...filter, limit: 1 })).rows;
-    for (let after = ''; newest;) {
-      const rows = await this.read(
-        filtered(this.summaries(), filter)
-          .where('id', '>', after)
-          .where('id', '<=', newest.id)
-          .orderBy('id')
-          .limit(PAGE_ROWS),
-      );
-      yield* rows.map(toSummary);
-      if (rows.length < PAGE_ROWS) return;
-      after = rows[PAGE_ROWS - 1]?.id as string;
-    }
+    const [newest] = (await this.page({ limit: 1 })).rows;
+    if (newest) yield* this.scan(filter, 'asc', PAGE_ROWS, undefined, newest.id);
+  }
+
+  /** How many there are, where no step need be read to tell. */
+  async count(filter: Filter): Promise<number | undefined> {
+    if (filter.caller !== undefined || filter.tool !== undefined) return undefined;
+    const all = this.db.selectFrom('openenv_trajectories').select(({ fn }) => fn.countAll().as('count'));
+    return Number((await this.read(filtered(all, filter)))[0]?.count);
   }
 
   async find(id: string): Promise<SummaryRow> {
@@ -130,6 +123,39 @@ export class Archive {
     return JSON.parse(row?.tools ?? '[]') as Fields[];
   }
 
+  /**
+   * From just past `from`, `size` rows at a time. A filter that reads steps takes a stretch of trajectories in each
+   * statement, so that none holds up recording or meets the time limit, however rare its matches.
+   */
+  private async *scan(
+    filter: Filter,
+    order: 'asc' | 'desc',
+    size: number,
+    from?: string,
+    newest?: string,
+  ): AsyncGenerator<SummaryRow> {
+    const { caller, tool, ...ofRow } = filter;
+    const [past, upTo] = order === 'asc' ? (['>', '<='] as const) : (['<', '>='] as const);
+    do {
+      let rest = this.db.selectFrom('openenv_trajectories').orderBy('id', order);
+      if (from !== undefined) rest = rest.where('id', past, from);
+      if (newest !== undefined) rest = rest.where('id', '<=', newest);
+      const [edge] =
+        (caller ?? tool) === undefined
+          ? []
+          : await this.read(
+              filtered(rest, ofRow)
+                .select('id')
+                .limit(1)
+                .offset(STRETCH_ROWS - 1),
+            );
+      if (edge) rest = rest.where('id', upTo, edge.id);
+      const rows = await this.read(filtered(this.summaries(rest), filter).limit(size));
+      yield* rows.map(toSummary);
+      from = rows[size - 1]?.id ?? edge?.id;
+    } while (from !== undefined);
+  }
+
   private async withParts(id: string, rows: (StepRow & { chunk: ChunkId })[]): Promise<WholeStep[]> {
     const steps: WholeStep[] = [...rows];
     for (const [at, row] of rows.entries()) {
@@ -169,11 +195,10 @@ export class Archive {
       .orderBy('idx');
   }
 
-  private summaries() {
+  private summaries(rows = this.db.selectFrom('openenv_trajectories')) {
     const whileRunning = (value: typeof COUNTS.step_count) =>
       sql<number>`case when end_reason is null then ${value} end`;
-    return this.db
-      .selectFrom('openenv_trajectories')
+    return rows
       .selectAll()
       .select([
         whileRunning(COUNTS.step_count).as('steps_so_far'),

@@ -1,6 +1,7 @@
-import type { SelectQueryBuilder } from 'kysely';
+import { sql, type SelectQueryBuilder } from 'kysely';
 import { z } from 'zod';
 import { residueOf } from '../../protocol/rewards.js';
+import { MODES } from '../../protocol/wire.js';
 import type { Tables } from './tables.js';
 
 const ENDINGS = [
@@ -29,6 +30,12 @@ export const Filter = z
       .string()
       .regex(/^[\w.-]+$/)
       .describe("The environment's name."),
+    mode: z.enum(MODES).describe('simulation or production.'),
+    caller: z
+      .string()
+      .min(1)
+      .describe("With a step by this caller: a token's subject, agent-1, anonymous or infrastructure."),
+    tool: z.string().min(1).describe('With a call of this tool; with caller, by that caller.'),
     end_reason: z.enum([...ENDINGS, 'running']).describe(`One of ${ENDINGS.join(', ')} or running.`),
     split: z.string().describe("The task's split."),
     index: Amount.pipe(z.int32()).describe("The task's index in its split."),
@@ -63,6 +70,9 @@ type Query<Row> = SelectQueryBuilder<Tables, 'openenv_trajectories', Row>;
 export function filtered<Row>(all: Query<Row>, filter: Filter): Query<Row> {
   const {
     environment,
+    mode,
+    caller,
+    tool,
     end_reason,
     split,
     index,
@@ -76,6 +86,8 @@ export function filtered<Row>(all: Query<Row>, filter: Filter): Query<Row> {
   } = filter;
   let query = all;
   if (environment !== undefined) query = query.where('environment', '=', environment);
+  if (mode !== undefined) query = query.where('mode', '=', mode);
+  if (caller !== undefined || tool !== undefined) query = query.where(hasStep(caller, tool));
   if (end_reason === 'running') query = query.where('end_reason', 'is', null);
   else if (end_reason) query = query.where('end_reason', '=', end_reason);
   if (split !== undefined) query = query.where('split', '=', JSON.stringify(split));
@@ -88,4 +100,27 @@ export function filtered<Row>(all: Query<Row>, filter: Filter): Query<Row> {
   if (since !== undefined) query = query.where('id', '>=', firstIdAt(since));
   if (until !== undefined) query = query.where('id', '<', firstIdAt(until));
   return query;
+}
+
+// PostgreSQL's operators refuse JSON that escapes NUL or a lone surrogate. So on both sides of a comparison every
+// escape is spelled as a space and its four digits, which is valid, and keeps different texts different.
+const [ESCAPE, HARMLESS] = ['\\u', '\\u0020'];
+const jsonOf = (column: string) => sql`json(replace(${sql.ref(column)}, ${ESCAPE}, ${HARMLESS}))`;
+const textOf = (value: string) => JSON.stringify(value).replaceAll(ESCAPE, HARMLESS);
+
+/** Reads what every format has in its steps, so that nothing more is written. */
+function hasStep(caller?: string, tool?: string) {
+  const tests = [sql`step.idx > 0`];
+  if (caller !== undefined) {
+    const id = sql`cast(${jsonOf('step.details')} -> 'caller' -> 'id' as text)`;
+    tests.push(sql`coalesce(${id}, '"infrastructure"') = ${textOf(caller)}`);
+  }
+  if (tool !== undefined) {
+    tests.push(sql`cast(${jsonOf('step.action')} -> 'tool_name' as text) = ${textOf(tool)}`);
+    tests.push(sql`cast(${jsonOf('step.action')} -> 'type' as text) = '"call_tool"'`);
+  }
+  // Not `exists`, which PostgreSQL may turn into a join that reads every step of the store.
+  return sql<boolean>`(
+    select 1 from openenv_chunks as chunk join openenv_steps as step on step.chunk = chunk.id
+    where chunk.trajectory_id = openenv_trajectories.id and ${sql.join(tests, sql` and `)} limit 1) = 1`;
 }

@@ -96,8 +96,16 @@ export async function isUsable(db: Database, onlyToRead: boolean): Promise<boole
         return undefined;
       throw error;
     });
-  return (
-    row !== undefined && (onlyToRead ? row.version <= MIGRATIONS.length : row.version === MIGRATIONS.length)
+  if (!onlyToRead) return row?.version === MIGRATIONS.length;
+  if (!row) throw new StartupError('no server has recorded to it');
+  refuseNewer(row.version);
+  return true;
+}
+
+function refuseNewer(version: number): void {
+  if (version <= MIGRATIONS.length) return;
+  throw new StartupError(
+    `it has format ${version}, and this release reads up to format ${MIGRATIONS.length}; upgrade openenv-nest`,
   );
 }
 
@@ -105,11 +113,7 @@ export async function isUsable(db: Database, onlyToRead: boolean): Promise<boole
 export async function migrate(db: Database, isPostgres: boolean): Promise<void> {
   await db.schema.createTable('openenv_format').ifNotExists().addColumn('version', 'integer').execute();
   const { version = 0 } = (await db.selectFrom('openenv_format').select('version').executeTakeFirst()) ?? {};
-  if (version > MIGRATIONS.length) {
-    throw new StartupError(
-      `it has format ${version}, and this release reads up to format ${MIGRATIONS.length}; upgrade openenv-nest`,
-    );
-  }
+  refuseNewer(version);
   for (const migration of MIGRATIONS.slice(version)) await migration(db, isPostgres);
   if (version === MIGRATIONS.length) return;
   await db.deleteFrom('openenv_format').execute();

@@ -22,7 +22,10 @@ export async function openDatabase(url: string, { onlyToRead = false } = {}): Pr
   let db: Database | undefined;
   try {
     const dialect = path
-      ? (await import('../../world/sqlite/sqlite-dialect.js')).sqliteDialect(path, SQLITE)
+      ? (await import('../../world/sqlite/sqlite-dialect.js')).sqliteDialect(
+          path,
+          onlyToRead ? { ...SQLITE, pragmas: 'pragma temp_store = memory', readOnly: true } : SQLITE,
+        )
       : await (await import('./postgres.js')).postgresDialect(url);
     db = new Kysely<Tables>({ dialect });
     // A store that is up to date takes no lock and no right but to read.
@@ -35,7 +38,7 @@ export async function openDatabase(url: string, { onlyToRead = false } = {}): Pr
   } catch (error) {
     await db?.destroy();
     const hint =
-      (error as { code?: string }).code === '42501'
+      !onlyToRead && (error as { code?: string }).code === '42501'
         ? '. To make or upgrade its tables, start once with a role that may create them.'
         : '';
     // A PostgreSQL URL may hold a password.

@@ -3,10 +3,11 @@ export interface SqliteOptions {
   pragmas: string;
   /** How long a statement may wait for another process's lock. */
   lockWaitMs: number;
+  readOnly?: boolean;
 }
 
 export type ToSqlite =
-  | { type: 'open'; path: string }
+  | { type: 'open'; path: string; readOnly?: boolean }
   | { type: 'exec'; sql: string }
   | { type: 'query'; sql: string; parameters: readonly unknown[] }
   | { type: 'close' };

@@ -44,7 +44,7 @@ class ThreadDriver implements Driver {
   async init(): Promise<void> {
     const connection = new Connection(this);
     try {
-      await connection.send({ type: 'open', path: this.path });
+      await connection.send({ type: 'open', path: this.path, readOnly: this.options.readOnly });
       await connection.send({ type: 'exec', sql: this.options.pragmas });
     } catch (error) {
       await this.thread.close();

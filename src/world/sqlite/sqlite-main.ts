@@ -1,6 +1,7 @@
 // The thread that holds one SQLite connection. It answers each message in turn, and never waits for a lock.
 import { mkdirSync } from 'node:fs';
 import { dirname } from 'node:path';
+import { pathToFileURL } from 'node:url';
 import { parentPort, type MessagePort } from 'node:worker_threads';
 import Libsql from 'libsql';
 import { LRUCache } from 'lru-cache';
@@ -17,8 +18,10 @@ function answer(message: ToSqlite): FromSqlite {
   if (message.type === 'query') return query(statements.memo(message.sql), message.parameters);
   if (message.type === 'close') close();
   else if (message.type === 'open') {
-    mkdirSync(dirname(message.path), { recursive: true });
-    db = new Libsql(message.path, { timeout: 0 });
+    const { path, readOnly } = message;
+    if (!readOnly) mkdirSync(dirname(path), { recursive: true });
+    // libsql ignores its `readonly` option, but not the mode of a URI.
+    db = new Libsql(readOnly ? `${pathToFileURL(path).href}?mode=ro` : path, { timeout: 0 });
     // A full disk rolls back by itself, and the error of a second rollback would hide the cause.
   } else if (message.sql !== 'rollback' || db.inTransaction) db.exec(message.sql);
   return {};
