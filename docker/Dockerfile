@@ -1,4 +1,4 @@
-ARG BASE=node:24-slim
+ARG BASE=node:24.21.0-bookworm-slim
 
 FROM ${BASE} AS build
 WORKDIR /app

@@ -5,11 +5,7 @@ services:
     extends: { file: compose.yaml, service: openenv }
     image: openenv-nest-sandbox
     build: { target: sandbox }
-    read_only: true
-    tmpfs: [/tmp]
-    cap_drop: [ALL]
     security_opt:
-      - no-new-privileges:true
       # Docker's own profiles forbid user namespaces, and mounts inside them.
       - seccomp=./sandbox-seccomp.json
       - apparmor=unconfined
@@ -21,6 +17,16 @@ services:
     environment:
       OPENENV_ENVIRONMENT: ${OPENENV_ENVIRONMENT:-code}
       OPENENV_CODE_TASKS: ${OPENENV_CODE_TASKS:-}
+  relay:
+    extends: { file: compose.yaml, service: relay }
+  egress:
+    extends: { file: compose.yaml, service: egress }
+networks:
+  outside:
+  inside:
+    internal: true
+    # Otherwise the host itself has an address here.
+    driver_opts: { com.docker.network.bridge.inhibit_ipv4: 'true' }
 volumes:
   data:
 secrets:

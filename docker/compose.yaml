@@ -2,13 +2,11 @@
 name: openenv
 services:
   openenv:
+    extends: { file: services.yaml, service: server-with-oauth }
     image: openenv-nest
     build: { context: .., dockerfile: docker/Dockerfile }
-    init: true
-    stop_grace_period: 30s
-    ports: ['127.0.0.1:${PORT:-8000}:8000']
     volumes: ['data:/app/.openenv']
-    secrets: [model_api_key]
+    networks: [inside]
     environment:
       OPENENV_MODE: ${OPENENV_MODE:-simulation}
       OPENENV_ENVIRONMENT: ${OPENENV_ENVIRONMENT:-retail}
@@ -16,12 +14,24 @@ services:
       OPENENV_INFRA_TOKEN: ${OPENENV_INFRA_TOKEN:-}
       OPENENV_AGENT_TOKEN: ${OPENENV_AGENT_TOKEN:-}
       OPENENV_AGENT_AUTH: ${OPENENV_AGENT_AUTH:-}
-      OPENENV_MODEL_URL: ${OPENENV_MODEL_URL:-}
-      OPENENV_MODEL: ${OPENENV_MODEL:-}
-      OPENENV_MODEL_CAPTURE: ${OPENENV_MODEL_CAPTURE:-}
-      OPENENV_MODEL_MAX_CALLS: ${OPENENV_MODEL_MAX_CALLS:-}
-      OPENENV_MODEL_TIMEOUT_S: ${OPENENV_MODEL_TIMEOUT_S:-}
-      OPENENV_MODEL_API_KEY_FILE: ${OPENENV_MODEL_API_KEY_FILE:+/run/secrets/model_api_key}
+      NODE_USE_ENV_PROXY: '1'
+      http_proxy: http://egress:3128
+      https_proxy: http://egress:3128
+      no_proxy: localhost,127.0.0.1,[::1]
+  # An internal network publishes no port.
+  relay:
+    extends: { file: services.yaml, service: haproxy }
+    ports: ['127.0.0.1:${PORT:-8000}:8000']
+    volumes: ['./haproxy/relay.cfg:/usr/local/etc/haproxy/haproxy.cfg:ro']
+    networks: [inside, outside]
+  egress:
+    extends: { file: services.yaml, service: egress }
+networks:
+  outside:
+  inside:
+    internal: true
+    # Otherwise the host itself has an address here.
+    driver_opts: { com.docker.network.bridge.inhibit_ipv4: 'true' }
 volumes:
   data:
 secrets:

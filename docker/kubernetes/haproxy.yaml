@@ -14,7 +14,7 @@ spec:
       securityContext: { runAsNonRoot: true, runAsUser: 99, seccompProfile: { type: RuntimeDefault } }
       containers:
         - name: haproxy
-          image: haproxy:lts
+          image: haproxy:3.2.25
           ports: [{ name: http, containerPort: 8000 }]
           # HAProxy's resolver uses no search domains, so the names are whole.
           env:

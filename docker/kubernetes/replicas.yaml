@@ -20,12 +20,16 @@ spec:
       securityContext: { runAsNonRoot: true, seccompProfile: { type: RuntimeDefault } }
       containers:
         - name: openenv
-          image: openenv-nest
+          image: openenv-nest:0.1.0
           ports: [{ name: http, containerPort: 8000 }]
           env:
             - { name: OPENENV_MODE, value: simulation }
             - { name: OPENENV_INFRA_TOKEN_FILE, value: /run/secrets/openenv/infra_token }
             - { name: OPENENV_STORE_FILE, value: /run/secrets/openenv/database_url }
+            - { name: NODE_USE_ENV_PROXY, value: '1' }
+            - { name: http_proxy, value: 'http://egress:3128' }
+            - { name: https_proxy, value: 'http://egress:3128' }
+            - { name: no_proxy, value: 'localhost,127.0.0.1,[::1]' }
           startupProbe: { httpGet: { path: /health, port: http }, periodSeconds: 2, failureThreshold: 60 }
           readinessProbe: { httpGet: { path: /ready, port: http }, periodSeconds: 5, timeoutSeconds: 5 }
           livenessProbe: { httpGet: { path: /health, port: http }, periodSeconds: 15, timeoutSeconds: 15 }
@@ -38,7 +42,11 @@ spec:
             - { name: secrets, mountPath: /run/secrets/openenv, readOnly: true }
             - { name: tmp, mountPath: /tmp }
       volumes:
-        - { name: secrets, secret: { secretName: openenv } }
+        # Not the administrator's password, which is in the same Secret.
+        - name: secrets
+          secret:
+            secretName: openenv
+            items: [{ key: infra_token, path: infra_token }, { key: database_url, path: database_url }]
         - { name: tmp, emptyDir: {} }
 ---
 apiVersion: v1

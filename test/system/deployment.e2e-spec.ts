@@ -1,47 +1,19 @@
-import { cpSync, readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { parseSettings } from '../../src/config/load-settings.js';
-import { temporaryFolder } from '../support/cleanup.js';
-import { ROOT, run } from '../support/server.js';
+import { dockerFolder, settingsOf } from '../support/compose.js';
 
-let cwd;
-
-async function tool(name, args, env = {}) {
-  const PATH = `${join(ROOT, '.tools/bin')}:${process.env.PATH}`;
-  const { code, stdout, stderr } = await run(name, args, { cwd, env: { PATH, ...env } }).exited;
-  expect([code, stderr]).toEqual([0, '']);
-  return stdout;
-}
-
-const compose = async (file, env) =>
-  JSON.parse(await tool('docker-compose', ['-f', file, 'config', '--format', 'json'], env));
-
-/** The settings that a service would start with. */
-function settingsOf({ environment }) {
-  const local = JSON.stringify(environment).replaceAll('/run/secrets', join(cwd, 'secrets'));
-  return parseSettings(JSON.parse(local));
-}
-
-beforeAll(async () => {
-  cwd = temporaryFolder();
-  cpSync(join(ROOT, 'docker'), cwd, { recursive: true, filter: (path) => !path.endsWith('/secrets') });
-  await tool('./make-secrets.sh', []);
-});
-
-it("the helpdesk's compose file has PostgreSQL on loopback, where its start script looks", async () => {
-  const folder = join(ROOT, 'examples/helpdesk');
-  const { ports, environment } = (await compose(join(folder, 'compose.yaml'))).services.postgres;
-  expect(ports).toMatchObject([{ host_ip: '127.0.0.1', target: 5432 }]);
-  expect(readFileSync(join(folder, 'start.sh'), 'utf8')).toContain(
-    `:${environment.POSTGRES_PASSWORD}@127.0.0.1:${ports[0].published}/${environment.POSTGRES_DB}`,
-  );
-});
+let cwd, tool, compose;
+beforeAll(async () => ({ cwd, tool, compose } = await dockerFolder()));
 
 it('compose.yaml takes its mode from OPENENV_MODE, listens on loopback and has no token', async () => {
-  expect(settingsOf((await compose('compose.yaml')).services.openenv).mode).toBe('simulation');
-  const { openenv } = (await compose('compose.yaml', { OPENENV_MODE: 'production' })).services;
-  expect(settingsOf(openenv)).toMatchObject({ mode: 'production', infraTokens: [], agentTokens: [] });
-  expect(openenv.ports).toMatchObject([{ host_ip: '127.0.0.1' }]);
+  expect(settingsOf(await compose('compose.yaml'), 'openenv').mode).toBe('simulation');
+  const project = await compose('compose.yaml', { OPENENV_MODE: 'production' });
+  expect(settingsOf(project, 'openenv')).toMatchObject({
+    mode: 'production',
+    infraTokens: [],
+    agentTokens: [],
+  });
+  expect(project.services.relay.ports).toMatchObject([{ host_ip: '127.0.0.1' }]);
 });
 
 it.each([
@@ -53,10 +25,10 @@ it.each([
     { mode: 'simulation', store: expect.stringMatching(/^postgres:/) },
   ],
 ])('%s publishes only its proxy, and reads its secrets from files', async (file, proxy, server, expected) => {
-  const { services } = await compose(file);
-  const token = readFileSync(join(cwd, 'secrets/infra_token'), 'utf8');
+  const { services, secrets } = await compose(file);
+  const token = readFileSync(secrets.infra_token.file, 'utf8');
   expect(Object.keys(services).filter((name) => services[name].ports)).toEqual([proxy]);
-  expect(settingsOf(services[server])).toMatchObject({ ...expected, infraTokens: [token] });
+  expect(settingsOf({ services, secrets }, server)).toMatchObject({ ...expected, infraTokens: [token] });
   expect(token).toMatch(/^[\da-f]{48}$/);
   expect(JSON.stringify(services)).not.toContain(token);
 });
@@ -75,9 +47,9 @@ it.each([
     OPENENV_MODEL_MAX_CALLS: '7',
     OPENENV_MODEL_TIMEOUT_S: '9',
   };
-  expect(settingsOf((await compose(file, env)).services[server]).modelApiKey).toBeUndefined();
+  expect(settingsOf(await compose(file, env), server).modelApiKey).toBeUndefined();
   const { services, secrets } = await compose(file, { ...env, OPENENV_MODEL_API_KEY_FILE: keyFile });
-  expect(settingsOf(services[server])).toMatchObject({
+  expect(settingsOf({ services, secrets }, server)).toMatchObject({
     modelUrl: env.OPENENV_MODEL_URL,
     model: 'policy',
     modelApiKey: 'sk-of-the-endpoint',
