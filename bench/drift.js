@@ -3,8 +3,9 @@ import { execFile } from 'node:child_process';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import { promisify } from 'node:util';
-import { check, get } from './callers.js';
+import { check, http } from './callers.js';
 import { ours, ROOT, using } from './servers.js';
 
 const folder = mkdtempSync(join(tmpdir(), 'openenv-bench-'));
@@ -15,8 +16,13 @@ async function fill(server, trajectories) {
   let left = trajectories;
   await Promise.all(
     Array.from({ length: 64 }, async () => {
-      const { call } = await plainCaller(server);
-      while (left-- > 0) await call();
+      // A call with no session is a trajectory of its own.
+      while (left-- > 0) {
+        const params = { name: 'echo_message', arguments: { message: String(left).padEnd(64, '.') } };
+        await text(
+          await http(server, 'POST', '/mcp', { jsonrpc: '2.0', id: 1, method: 'tools/call', params }),
+        );
+      }
     }),
   );
 }

@@ -1,5 +1,6 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { temporaryFolder } from './cleanup.js';
 import { cli } from './cli.js';
 import { startIssuer } from './issuer.js';
 import { streamableClient } from './mcp-clients.js';
@@ -145,15 +146,10 @@ export function productionSuite(newStore, asReader = async (url) => url) {
   });
 
   it('exports tasks that load and play', async () => {
-    const { cwd, result } = await cli([
-      'export',
-      '--store',
-      store,
-      '--format',
-      'tasks',
-      '--out',
-      'tasks.jsonl',
-    ]);
+    const cwd = temporaryFolder();
+    const { result } = await cli(['export', '--store', store, '--format', 'tasks', '--out', 'tasks.jsonl'], {
+      cwd,
+    });
     expect(result).toMatchObject({ trajectories: 252, left_out: 1 });
     const task = JSON.parse(readFileSync(join(cwd, 'tasks.jsonl'), 'utf8').split('\n')[0]);
     expect(task).toMatchObject({
