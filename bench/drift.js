@@ -10,7 +10,11 @@ import { ours, ROOT, using } from './servers.js';
 
 const folder = mkdtempSync(join(tmpdir(), 'openenv-bench-'));
 const store = process.argv[2] ?? `sqlite:${join(folder, 'store.db')}`;
-const PEAK = `process.on('exit', () => console.error('peak', process.resourceUsage().maxRSS))`;
+// Each runs inside the command, and prints a number of bytes. Collecting garbage would lower the resident peak.
+const PROBES = {
+  'peak resident memory': `process.on('exit', () => console.error('bytes', process.resourceUsage().maxRSS * 1024))`,
+  'peak live heap': `setInterval(() => (gc(), console.error('bytes', process.memoryUsage().heapUsed)), 2000)`,
+};
 
 async function fill(server, trajectories) {
   let left = trajectories;
@@ -29,20 +33,21 @@ async function fill(server, trajectories) {
 
 try {
   let stored = 0;
-  for (const size of [10_000, 30_000, 100_000]) {
+  for (const size of [10_000, 100_000]) {
     const env = { OPENENV_MODE: 'production', OPENENV_STORE: store, OPENENV_AUDIT: 'off' };
     await using(ours('echo', env), (server) => fill(server, size - stored));
     stored = size;
-    const start = performance.now();
-    const { stdout, stderr } = await promisify(execFile)(process.execPath, [
-      ...['--import', `data:text/javascript,${PEAK}`, join(ROOT, 'dist/cli/main.js')],
-      ...['drift', 'echo', '--store', store, '--json'],
-    ]);
-    check(JSON.parse(stdout).tools.echo_message.same === size, stdout);
-    const [seconds, peakMb] = [(performance.now() - start) / 1000, Number(stderr.match(/\d+(?=\n$)/)) / 1024];
-    console.log(
-      `${size} trajectories: ${seconds.toFixed(1)} s, peak resident memory ${peakMb.toFixed(0)} MB`,
-    );
+    for (const [name, probe] of Object.entries(PROBES)) {
+      const start = performance.now();
+      const { stdout, stderr } = await promisify(execFile)(process.execPath, [
+        ...['--expose-gc', '--import', `data:text/javascript,${probe}`, join(ROOT, 'dist/cli/main.js')],
+        ...['drift', 'echo', '--store', store, '--json'],
+      ]);
+      check(JSON.parse(stdout).tools.echo_message.same === size, stdout);
+      const seconds = (performance.now() - start) / 1000;
+      const megabytes = Math.max(...stderr.match(/(?<=^bytes )\d+/gm)) / 2 ** 20;
+      console.log(`${size} trajectories: ${seconds.toFixed(1)} s, ${name} ${megabytes.toFixed(0)} MB`);
+    }
   }
 } finally {
   rmSync(folder, { recursive: true });

@@ -70,7 +70,7 @@ it("chat holds the agent's own conversation, without its side calls", async () =
 it('tokens has a turn for each answered call, and no line for an episode without any', async () => {
   const [line, ...others] = await exported(server, 'format=tokens');
   expect([line, others]).toEqual([
-    { id, total_reward: 1, trace: { schema_version: 1, turns: expect.any(Array) } },
+    { id, mode: 'simulation', total_reward: 1, trace: { schema_version: 1, turns: expect.any(Array) } },
     [],
   ]);
   const { turns } = line.trace;
