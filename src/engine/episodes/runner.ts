@@ -15,6 +15,8 @@ export interface Request {
   transport: Transport;
   /** In a request that starts an episode: whom its calls are made as, whatever `reset` says. */
   actor?: Caller;
+  /** The step earns nothing and ends nothing, as in production. */
+  unscored?: boolean;
   requestId?: string;
   timeoutS?: number;
   /** Fires when the caller cancels. */
@@ -28,8 +30,6 @@ export interface Request {
   startedAt?: number;
   /** What the caller's trace is read from. Set only while an OpenTelemetry SDK is there. */
   trace?: TraceSource;
-  /** The step earns nothing and ends nothing, as in production. */
-  unscored?: boolean;
 }
 
 /** Calls one instance, within deadlines, and lets the call in flight be cancelled. */
