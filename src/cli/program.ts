@@ -2,6 +2,7 @@ import { Command, InvalidArgumentError, Option } from 'commander';
 import { PACKAGE_VERSION } from '../protocol/version.js';
 import { DEFAULTS } from './eval/options.js';
 import { Filter } from '../trajectories/store/filter.js';
+import { MAX_LABEL_LENGTH } from '../protocol/labels.js';
 
 const ENVIRONMENT =
   "a .ts or .js file, or a built-in's name: retail, echo, connect4, mcp (default: OPENENV_ENVIRONMENT)";
@@ -21,6 +22,11 @@ const keyword = (words: string[]) => (text: string) => {
   const word = text.trim().toLowerCase();
   if (words.includes(word)) return word;
   throw new InvalidArgumentError(`It must be ${words.join(' or ')}.`);
+};
+
+const label = (text: string) => {
+  if (text.trim() && text.length <= MAX_LABEL_LENGTH) return text;
+  throw new InvalidArgumentError(`It must have 1 to ${MAX_LABEL_LENGTH} characters.`);
 };
 
 /** Each command loads its code when it runs, so that help is quick. */
@@ -106,6 +112,7 @@ program
     '--out <file>',
     'JSON Lines of results; an existing file is resumed (default: a new one in .openenv)',
   )
+  .option('--run <name>', 'label the episodes as a run, for compare and the console', label)
   .hook('preAction', (command) => {
     // A running server's harness has its own endpoint.
     const { baseUrl, url } = command.opts();
@@ -113,6 +120,16 @@ program
       command.error("error: required option '--base-url <url>' not specified");
   })
   .action(lazily(() => import('./eval/eval.js')));
+
+program
+  .command('compare')
+  .description("pair two runs by task, and give B's mean reward less A's, with its 95% interval")
+  .argument('<A>', "a run's name")
+  .argument('<B>', 'another')
+  .option('--by <field>', 'also for each value of this field of the task')
+  .option('--split <name>', "only this split's tasks")
+  .option('--store <url>', STORE)
+  .action(lazily(() => import('./compare.js')));
 
 program
   .command('replay')

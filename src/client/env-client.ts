@@ -1,3 +1,4 @@
+import { Labels } from '../protocol/labels.js';
 import type { EpisodeState, Fields, ResetOptions, StepResult } from '../protocol/wire.js';
 import { Endpoint, type ClientOptions } from './endpoint.js';
 import { TrainerSession } from './trainer-session.js';
@@ -38,8 +39,8 @@ export abstract class EnvClient<Action, Observation, State = Fields> implements 
   }
 
   /** Starts an episode in the state after `step` of a trajectory; by default, after its last. */
-  fork(trajectoryId: string, step?: number): Promise<StepResult<Observation>> {
-    return this.reset({ fork_from: trajectoryId, fork_step: step });
+  fork(trajectoryId: string, step?: number, labels?: Labels): Promise<StepResult<Observation>> {
+    return this.reset({ fork_from: trajectoryId, fork_step: step, labels });
   }
 
   async step(action: Action): Promise<StepResult<Observation>> {

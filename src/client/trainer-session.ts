@@ -26,6 +26,7 @@ export class TrainerSession {
   /** An episode was under way on a connection that is gone. */
   private lost = false;
   private started = false;
+  private labels?: unknown;
   private tail: Promise<unknown> = Promise.resolve();
 
   /** With `resumeMs` above 0, a lost episode is forked from its record, with retries for that long. */
@@ -91,7 +92,7 @@ export class TrainerSession {
             throw new ConnectionError(
               'The connection was lost, and its episode with it. Reset or fork to go on.',
             );
-          return await job(channel, await this.begin(channel, { fork_from: from }));
+          return await job(channel, await this.resume(channel, from));
         } catch (error) {
           deadline ??= performance.now() + this.resumeMs;
           if (!from || !isPassing(error) || performance.now() > deadline) throw error;
@@ -106,9 +107,19 @@ export class TrainerSession {
     return (this.channel = await SocketChannel.open(this.endpoint));
   }
 
+  /** The episode stays in its run. Where the server took `labels` as something else, a fork refuses them. */
+  private resume(channel: SocketChannel, fork_from: string): Promise<StepResult> {
+    const { labels } = this;
+    return this.begin(channel, { fork_from, labels }).catch((error: unknown) => {
+      if (labels === undefined || isPassing(error)) throw error;
+      return this.begin(channel, { fork_from });
+    });
+  }
+
   private async begin(channel: SocketChannel, options: ResetOptions): Promise<StepResult> {
     const result = toResult(await channel.request('reset', options));
     this.trajectoryId = (result.metadata.trajectory_id as string | null | undefined) ?? undefined;
+    this.labels = options.labels;
     this.started = true;
     this.lost = false;
     return result;

@@ -1,4 +1,5 @@
 // What the routes answer, beyond OpenEnv's own wire. The server, the command line and the console share these.
+import { Labels } from './labels.js';
 import type { EndReason, Fields, Mode, Seed, ToolDescription } from './wire.js';
 
 /** Why a trajectory ended. An episode that was reset, closed or lost before its end is `abandoned`. In production, which has no end to reach, it is `closed`. */
@@ -78,6 +79,8 @@ export interface Summary {
   total_reward: number | null;
   /** Left out where none was counted. */
   tool_errors?: number;
+  /** Left out where the reset had none. */
+  labels?: Labels;
 }
 
 export interface Page {

@@ -50,7 +50,7 @@ export interface Stretch extends Tally {
 export interface Statistics extends Totals {
   /** Episodes by how they ended. */
   endings: Record<string, number>;
-  /** By k, the chance that k episodes of one task all reach `pass`. */
+  /** By k, up to 64, the chance that k episodes of one task all reach `pass`. */
   pass_hat_k: Record<string, number>;
   pass: number;
   /** The mean of each reward component's total, over the scored episodes that have it. */
@@ -59,6 +59,8 @@ export interface Statistics extends Totals {
   curve: Stretch[];
   /** Of the groups with two or more scored episodes, `flat` have one reward throughout, and so teach nothing. */
   groups: { count: number; flat: number; flat_share: number | null };
+  task_count: number;
+  /** By split and index. Of more than 10,000, those with the lowest means. */
   tasks: (TaskName & Tally)[];
   /** With `by`, the episodes by the value of that field of their task. */
   by?: (Tally & { value: unknown })[];

@@ -7,6 +7,7 @@ import { cli } from '../support/cli.js';
 import { query } from '../support/episode-pool.js';
 import { startPostgres } from '../support/postgres.js';
 import { productionSuite } from '../support/production-suite.js';
+import { runsSuite } from '../support/runs-suite.js';
 import { fixture, serve } from '../support/server.js';
 import { DICE, play, storeSuite } from '../support/store-suite.js';
 import { eventually, sleep } from '../support/wait.js';
@@ -36,6 +37,7 @@ describe("production's record on PostgreSQL, with a role that may only read", ()
 
 describe('on PostgreSQL', () => {
   storeSuite(newDatabase);
+  runsSuite(newDatabase);
 
   // A dump of what the first release stored, and what that release gave for each trajectory.
   it('opens a store of format 1, whole', async () => {

@@ -7,6 +7,7 @@ import { MetricsController } from './metrics.controller.js';
 import { NAMES, RootController } from './root.controller.js';
 import { SessionsController } from './sessions.controller.js';
 import { TrajectoriesController } from './trajectories.controller.js';
+import { RunsController } from './runs.controller.js';
 
 /** The routes that describe and watch a server, in both modes. */
 @Module({})
@@ -18,6 +19,7 @@ export class OpsModule {
         DocsController,
         SessionsController,
         MetricsController,
+        RunsController,
         TrajectoriesController,
       ],
     });

@@ -81,15 +81,10 @@ export class Tasks {
       .map((entry) => this.viewOf(entry));
   }
 
-  /** Each task's digest, which changes with its content, answer included, and not with the order of its keys. */
   digests(split: string, start?: number, stop?: number): string[] {
-    const sorted = (_key: string, value: unknown) =>
-      isFields(value)
-        ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
-        : value;
     return this.split(split)
       .slice(start, stop)
-      .map(({ source }) => createHash('sha256').update(toJson(source, sorted)).digest('hex').slice(0, 16));
+      .map(({ source }) => digestOf(source));
   }
 
   view(split: string, index: number): unknown {
@@ -149,6 +144,13 @@ export class Tasks {
       `Invalid task index ${index}: split ${quote(split)} has indexes 0 to ${entries.length - 1}.`,
     );
   }
+}
+
+/** It changes with a task's content, answer included, and not with the order of its keys. */
+export function digestOf(task: unknown): string {
+  const sorted = (_key: string, value: unknown) =>
+    isFields(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
+  return createHash('sha256').update(toJson(task, sorted)).digest('hex').slice(0, 16);
 }
 
 function deepFreeze<T>(value: T, seen = new Set<unknown>()): T {

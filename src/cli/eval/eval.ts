@@ -35,6 +35,7 @@ export default async function evaluate(environment: string | undefined, options:
       system,
       temperature,
       max_tokens: maxTokens,
+      label: options.run,
     };
     const results = new Results(file, run, target.digests);
     const interrupted = await playAll(player, results, target, options);
@@ -42,7 +43,7 @@ export default async function evaluate(environment: string | undefined, options:
     const byTask = upTo(tasks).map((index) =>
       upTo(trials).flatMap((trial) => results.get(index, trial) ?? []),
     );
-    print(target, options, byTask, file);
+    await print(target, options, byTask, file);
   } finally {
     await close();
   }
@@ -53,7 +54,7 @@ async function playAll(
   player: Player,
   results: Results,
   target: Target,
-  { trials, concurrency, seed }: EvalOptions,
+  { trials, concurrency, seed, run }: EvalOptions,
 ) {
   const all = upTo(trials).flatMap((trial) => upTo(target.tasks).map((index) => ({ index, trial })));
   const left = all.filter(({ index, trial }) => results.get(index, trial)?.reward === undefined);
@@ -70,7 +71,7 @@ async function playAll(
   try {
     await pLimit(concurrency).map(left, async ({ index, trial }) => {
       if (stop.signal.aborted) return;
-      const result = await play(player, target, { index, trial, seed: seed + index }, stop.signal);
+      const result = await play(player, target, { index, trial, seed: seed + index, run }, stop.signal);
       if (result.reward === undefined && stop.signal.aborted) return;
       results.add(result);
       if (result.reward === undefined) errors++;
@@ -83,15 +84,15 @@ async function playAll(
   }
 }
 
-function print(
+async function print(
   { name, split, tasks, harness }: Target,
   options: EvalOptions,
   byTask: Trial[][],
   file: string,
-): void {
+): Promise<void> {
   const { model, trials, pass } = options;
   const rewards = byTask.map((each) => each.flatMap(({ reward }) => reward ?? []));
-  const statistics = summarise(rewards, pass);
+  const statistics = await summarise(rewards, pass);
   const broken = byTask.flat().filter(({ reward }) => reward === undefined);
   const passed = rewards.flat().filter((reward) => reaches(reward, pass)).length;
   const failed = rewards.flat().length - passed;

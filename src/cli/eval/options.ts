@@ -21,6 +21,7 @@ export interface EvalOptions extends JsonFlag {
   retries: number;
   timeout: number;
   out?: string;
+  run?: string;
 }
 
 /** One episode's line in the results. It has a `reward` or an `error`, never both. */

@@ -26,7 +26,7 @@ const HARNESS_START_S = 120;
 export async function play(
   player: Player,
   { connection, split, digests, turnS }: Target,
-  { index, trial, seed }: { index: number; trial: number; seed: number },
+  { index, trial, seed, run }: { index: number; trial: number; seed: number; run?: string },
   signal: AbortSignal,
 ): Promise<Trial> {
   const env = new GenericEnvClient({
@@ -46,7 +46,10 @@ export async function play(
     not_recorded: transcript.failure,
   });
   try {
-    const first = await env.reset({ seed, ...(split && { split, index }) });
+    const labels = run === undefined ? undefined : { run, group: String(index) };
+    const first = await env.reset({ seed, ...(split && { split, index }), ...(labels && { labels }) });
+    if (labels && (first.metadata.ignored_options as string[] | undefined)?.includes('labels'))
+      throw new StartupError('This server takes no labels, which --run needs. Upgrade it.');
     const isOver = await player.converse({ env, transcript, counts, signal }, first);
     // An episode that the player gave up is judged too, or it would escape a loss.
     if (!isOver) await env.step(finish());

@@ -37,7 +37,7 @@ export interface LiveSnapshot {
 export async function beginEpisode(
   served: ServedEnvironment,
   sessionId: string,
-  { start, episodeId, ignored }: NewEpisodeRequest,
+  { start, episodeId, ignored, labels }: NewEpisodeRequest,
   request: Request,
 ): Promise<Begun> {
   const { transport, caller, actor } = request;
@@ -50,6 +50,7 @@ export async function beginEpisode(
       await episode.publish(
         [[{ ...observed, index: 0, action: 'null', reward: null, totalReward: 0, transport, durationMs }]],
         request,
+        { labels },
       );
       return firstOutcome(served, episode, observed, {
         ignored_options: ignored.length > 0 ? ignored : undefined,
@@ -61,7 +62,7 @@ export async function beginEpisode(
 export async function forkEpisode(
   served: ServedEnvironment,
   sessionId: string,
-  { from, step: wanted, episodeId }: ForkRequest,
+  { from, step: wanted, episodeId, labels }: ForkRequest,
   request: Request,
   live?: LiveSnapshot,
 ): Promise<Begun> {
@@ -96,7 +97,7 @@ export async function forkEpisode(
           );
         }
       }
-      await episode.publish(pages(), request, { id: from, step: index });
+      await episode.publish(pages(), request, { parent: { id: from, step: index }, labels });
       const fork = { from, step: index, action: parseExact(last.action), reward: last.reward };
       return firstOutcome(served, episode, { ...last, observation: whole(last.observation) }, { fork });
     },

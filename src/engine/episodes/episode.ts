@@ -16,7 +16,7 @@ import {
 import type { ServedEnvironment } from '../registry/served-environment.js';
 import { refusalOf, type Acted } from './act.js';
 import { actionOnWire, labelOf, requireScopes, type StepAction } from './actions.js';
-import { WRITING, type Pages, type Recording, type StepRecord } from './recording.js';
+import { TrajectoryHead, WRITING, type Pages, type Recording, type StepRecord } from './recording.js';
 import type { Outcome } from './replies.js';
 import { Runner, type Request } from './runner.js';
 import { Step, UNSCORED } from './step.js';
@@ -100,10 +100,14 @@ export class Episode {
   }
 
   /** From here on the episode is measured and recorded, starting with the steps that it has already taken. */
-  async publish(pages: Pages, request: Request, parent?: { id: string; step: number }): Promise<void> {
+  async publish(
+    pages: Pages,
+    request: Request,
+    notes: Pick<TrajectoryHead, 'parent' | 'labels'>,
+  ): Promise<void> {
     const { recorder, telemetry, definition } = this.served;
     this.telemetry = telemetry;
-    const head = { episodeId: this.id, start: this.start, parent };
+    const head = { episodeId: this.id, start: this.start, ...notes };
     const recording = (this.recording = definition.episodic
       ? recorder?.begin(head)
       : recorder && new ProductionRecording(this.served, head, this, request));

@@ -1,4 +1,5 @@
 import type { Caller } from '../../authoring/hooks.js';
+import { Labels } from '../../protocol/labels.js';
 import type { Text } from '../../protocol/text.js';
 import type { EndReason, Fields, Mode, ToolFailure } from '../../protocol/wire.js';
 import type { EffectRecord } from '../../world/effects/tape.js';
@@ -53,6 +54,7 @@ export interface TrajectoryHead {
   episodeId: string;
   start: EpisodeStart;
   parent?: { id: string; step: number };
+  labels?: Labels;
 }
 
 export interface Trajectory extends TrajectoryHead {

@@ -7,6 +7,7 @@ import type { EpisodeStart } from '../instances/hosting.js';
 import { validate } from '../instances/validate.js';
 import type { Definition } from '../registry/definition.js';
 import { parseWith } from './actions.js';
+import { Labels, isLabels } from '../../protocol/labels.js';
 
 const MAX_OPTIONS = 1000;
 
@@ -33,12 +34,14 @@ export interface NewEpisodeRequest {
   episodeId?: string;
   start: EpisodeStart;
   ignored: string[];
+  labels?: Labels;
 }
 
 export interface ForkRequest {
   episodeId?: string;
   from: string;
   step?: number;
+  labels?: Labels;
 }
 
 /** Checks a reset in full, before the episode that it would replace is touched. */
@@ -56,12 +59,17 @@ export async function parseReset(
   const episodeId = common.episode_id ?? undefined;
   const { episodic, tasks, schemas } = definition;
 
+  const declared = propertiesOf(schemas.resetOptions?.jsonSchema ?? {});
+  const labels =
+    episodic && isLabels(fields.labels) && !Object.hasOwn(declared, 'labels') ? fields.labels : undefined;
+  if (labels) keys.splice(keys.indexOf('labels'), 1);
+
   const refused = episodic ? undefined : [...TASK_KEYS, 'fork_from', 'fork_step'].find(given);
   if (refused) throw invalidField('reset', refused, 'production has no tasks and no forks');
   if (typeof common.fork_from === 'string') {
     const extra = keys.find((key) => given(key) && !/^(episode_id|fork_from|fork_step)$/.test(key));
     if (extra) throw invalidField('reset', extra, 'a fork takes its seed, task and options from its source');
-    return { episodeId, from: common.fork_from, step: common.fork_step ?? undefined };
+    return { episodeId, from: common.fork_from, step: common.fork_step ?? undefined, labels };
   }
   if (given('fork_step')) throw invalidField('reset', 'fork_step', 'it needs fork_from');
 
@@ -79,14 +87,13 @@ export async function parseReset(
   }
 
   const ignored: string[] = [];
-  const declared = propertiesOf(schemas.resetOptions?.jsonSchema ?? {});
   for (const key of keys) {
     if (Object.hasOwn(Common.shape, key) || (tasks && TASK_KEYS.includes(key))) continue;
     if (Object.hasOwn(declared, key)) start.options[key] = fields[key];
     else ignored.push(key);
   }
   if (schemas.resetOptions) await validate(schemas.resetOptions, start.options, 'reset options');
-  return { episodeId, start, ignored };
+  return { episodeId, start, ignored, labels };
 }
 
 /** The reset of an episode that nobody started. */

@@ -1,4 +1,5 @@
 import { joinObjects, toJson } from '../../protocol/json.js';
+import { Labels } from '../../protocol/labels.js';
 import type { Summary } from '../../protocol/replies.js';
 import { whole } from '../../protocol/text.js';
 import type { Archive, SummaryRow } from '../store/archive.js';
@@ -23,6 +24,7 @@ export function describe(row: SummaryRow): Summary {
     step_count: row.step_count,
     total_reward: row.total_reward,
     tool_errors: row.tool_errors || undefined,
+    labels: row.labels ? (JSON.parse(row.labels) as Labels) : undefined,
   };
 }
 

@@ -27,9 +27,14 @@ export type SummaryRow = TrajectoryRow & { step_count: number; tool_errors: numb
 
 /** Reads the store. */
 export class Archive {
-  private format?: number;
+  private knownFormat?: number;
 
   constructor(readonly db: Database) {}
+
+  async format(): Promise<number | undefined> {
+    return (this.knownFormat ??= (await this.read(this.db.selectFrom('openenv_format').select('version')))[0]
+      ?.version);
+  }
 
   /** Newest first. */
   async page({ limit, cursor, ...filter }: PageRequest): Promise<{ rows: SummaryRow[]; next?: string }> {
@@ -51,7 +56,7 @@ export class Archive {
   async count(filter: Filter): Promise<number | undefined> {
     if (filter.caller !== undefined || filter.tool !== undefined) return undefined;
     const all = this.db.selectFrom('openenv_trajectories').select(({ fn }) => fn.countAll().as('count'));
-    return Number((await this.read(filtered(all, filter)))[0]?.count);
+    return Number((await this.read(filtered(all, filter, await this.format())))[0]?.count);
   }
 
   async find(id: string): Promise<SummaryRow> {
@@ -76,8 +81,7 @@ export class Archive {
   /** Each whole, in the order in which they ended. */
   async *modelCalls(id: string): AsyncGenerator<ModelCall> {
     // An export reads a store of format 1 as it is, without their table.
-    this.format ??= (await this.read(this.db.selectFrom('openenv_format').select('version')))[0]?.version;
-    if (this.format === 1) return;
+    if ((await this.format()) === 1) return;
     const reader = new ModelCallReader();
     for (let last = -1; ;) {
       const rest = this.db
@@ -135,6 +139,7 @@ export class Archive {
     newest?: string,
   ): AsyncGenerator<SummaryRow> {
     const { caller, tool, ...ofRow } = filter;
+    const format = await this.format();
     const [past, upTo] = order === 'asc' ? (['>', '<='] as const) : (['<', '>='] as const);
     do {
       let rest = this.db.selectFrom('openenv_trajectories').orderBy('id', order);
@@ -144,13 +149,13 @@ export class Archive {
         (caller ?? tool) === undefined
           ? []
           : await this.read(
-              filtered(rest, ofRow)
+              filtered(rest, ofRow, format)
                 .select('id')
                 .limit(1)
                 .offset(STRETCH_ROWS - 1),
             );
       if (edge) rest = rest.where('id', upTo, edge.id);
-      const rows = await this.read(filtered(this.summaries(rest), filter).limit(size));
+      const rows = await this.read(filtered(this.summaries(rest), filter, format).limit(size));
       yield* rows.map(toSummary);
       from = rows[size - 1]?.id ?? edge?.id;
     } while (from !== undefined);
@@ -207,15 +212,16 @@ export class Archive {
       ]);
   }
 
-  private async read<Row>(query: { execute(): Promise<Row[]> }): Promise<Row[]> {
-    try {
-      return await query.execute();
-    } catch (error) {
-      throw new OpenEnvError('unavailable', `Reading the trajectory store failed: ${messageOf(error)}`, {
-        logLevel: 'warn',
-      });
-    }
+  private read<Row>(query: { execute(): Promise<Row[]> }): Promise<Row[]> {
+    return query.execute().catch(readingFailed);
   }
+}
+
+export function readingFailed(error: unknown): never {
+  if (error instanceof OpenEnvError) throw error;
+  throw new OpenEnvError('unavailable', `Reading the trajectory store failed: ${messageOf(error)}`, {
+    logLevel: 'warn',
+  });
 }
 
 function pageLength(sizes: { bytes: number }[]): number {

@@ -1,6 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { Ending } from '../../protocol/replies.js';
-import type { Chunk, Statements, Writes } from './statements.js';
+import type { Chunk, End, Statements, Writes } from './statements.js';
 import type { ModelCallRow, NewStepRow, TrajectoryRow } from './tables.js';
 
 const MAX_GROUP_BYTES = 4 * 2 ** 20;
@@ -10,7 +9,7 @@ class Group implements Writes {
   readonly chunks: Chunk[] = [];
   readonly steps: [Chunk, NewStepRow][] = [];
   readonly calls: ModelCallRow[] = [];
-  readonly ends = new Map<string, Ending>();
+  readonly ends = new Map<string, End>();
   bytes = 0;
   isProbed = false;
   /** The trajectory of the last step. */
@@ -31,7 +30,7 @@ export class CommitQueue {
   private readonly waiting: Group[] = [];
   private flushing?: Promise<void>;
   /** Ends that a failed transaction held. There is at most one for each episode that was live. */
-  private readonly owed = new Map<string, Ending>();
+  private readonly owed = new Map<string, End>();
 
   constructor(private readonly statements: Statements) {}
 
@@ -59,8 +58,8 @@ export class CommitQueue {
   }
 
   /** Nobody waits for an end, so it is tried until it is written. */
-  end(id: string, reason: Ending): void {
-    this.group().ends.set(id, reason);
+  end(id: string, end: End): void {
+    this.group().ends.set(id, end);
   }
 
   /** Rejects unless a commit that begins from now on succeeds. */
@@ -86,7 +85,7 @@ export class CommitQueue {
       await nextTurn();
       const group = this.waiting.shift() as Group;
       this.busySince = performance.now();
-      for (const [id, reason] of this.owed) if (!group.ends.has(id)) group.ends.set(id, reason);
+      for (const [id, end] of this.owed) if (!group.ends.has(id)) group.ends.set(id, end);
       group.settle(this.statements.write(group));
       try {
         await group.durable;
@@ -94,7 +93,7 @@ export class CommitQueue {
         this.owed.clear();
       } catch {
         this.failing = true;
-        for (const [id, reason] of group.ends) this.owed.set(id, reason);
+        for (const [id, end] of group.ends) this.owed.set(id, end);
         for (const { id } of group.heads) this.owed.delete(id);
       }
       this.busySince = undefined;

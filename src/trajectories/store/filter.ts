@@ -2,7 +2,7 @@ import { sql, type SelectQueryBuilder } from 'kysely';
 import { z } from 'zod';
 import { residueOf } from '../../protocol/rewards.js';
 import { MODES } from '../../protocol/wire.js';
-import type { Tables } from './tables.js';
+import type { Tables, TrajectoryRow } from './tables.js';
 
 const ENDINGS = [
   'terminated',
@@ -16,12 +16,14 @@ const ENDINGS = [
 ] as const;
 
 const Id = z.uuid({ error: 'expected the id of a trajectory' }).toLowerCase();
-const Amount = z.string().trim().min(1).pipe(z.coerce.number());
+export const Amount = z.string().trim().min(1).pipe(z.coerce.number());
 const Time = z
   .union([z.iso.datetime({ offset: true }), z.iso.date()], {
     error: 'expected a date or a time such as 2026-01-31 or 2026-01-31T12:00:00Z',
   })
   .transform((text) => Math.max(0, Date.parse(text)));
+
+const TASK = /^(?:(?<split>.*)\/(?<index>\d{1,9})|inline:(?<digest>[\da-f]+)|seed:(?<seed>\d+))$/s;
 
 /** Which trajectories to take. Every value arrives as text, from a query or a flag. */
 export const Filter = z
@@ -45,6 +47,19 @@ export const Filter = z
       .describe('The seed.'),
     episode_id: z.string().describe('The episode_id.'),
     parent: Id.describe('Forks of this trajectory.'),
+    id: z
+      .string()
+      .trim()
+      .toLowerCase()
+      .regex(/^[\da-f-]{1,36}$/, 'expected the start or the end of an id')
+      .describe('The start or the end of its id.'),
+    run: z.string().describe('The label run.'),
+    group: z.string().describe('The label group.'),
+    task: z
+      .string()
+      .regex(TASK, 'expected SPLIT/INDEX, inline:DIGEST or seed:SEED')
+      .describe("A task as a run's summary names it."),
+    scored: z.stringbool().describe('true or false: whether its reward counts in a mean.'),
     min_reward: Amount.describe('Ended, with at least this total reward.'),
     max_reward: Amount.describe('Ended, with at most this total reward.'),
     since: Time.describe('Started at this ISO 8601 time or later.'),
@@ -67,7 +82,17 @@ export function firstIdAt(ms: number): string {
 
 type Query<Row> = SelectQueryBuilder<Tables, 'openenv_trajectories', Row>;
 
-export function filtered<Row>(all: Query<Row>, filter: Filter): Query<Row> {
+/** A store of format 1 is read as it is, without the later columns. */
+const added = (column: keyof TrajectoryRow, format?: number) =>
+  format === 1 ? sql`cast(null as text)` : sql.ref(column);
+
+export const isByHand = (format?: number) =>
+  sql<boolean>`coalesce(${added('played_by', format)}, '') = '"hand"'`;
+
+export const isScored = (format?: number) => sql<boolean>`(
+  mode = 'simulation' and total_reward is not null and end_reason <> 'abandoned' and not ${isByHand(format)})`;
+
+export function filtered<Row>(all: Query<Row>, filter: Filter, format?: number): Query<Row> {
   const {
     environment,
     mode,
@@ -83,6 +108,11 @@ export function filtered<Row>(all: Query<Row>, filter: Filter): Query<Row> {
     max_reward,
     since,
     until,
+    id,
+    run,
+    group,
+    task,
+    scored,
   } = filter;
   let query = all;
   if (environment !== undefined) query = query.where('environment', '=', environment);
@@ -95,11 +125,26 @@ export function filtered<Row>(all: Query<Row>, filter: Filter): Query<Row> {
   if (seed !== undefined) query = query.where('seed', '=', seed);
   if (episode_id !== undefined) query = query.where('episode_id', '=', JSON.stringify(episode_id));
   if (parent !== undefined) query = query.where('parent_id', '=', parent);
+  if (id !== undefined) query = query.where(sql<boolean>`(id like ${`${id}%`} or id like ${`%${id}`})`);
+  if (run !== undefined) query = query.where(added('run', format), '=', JSON.stringify(run));
+  if (group !== undefined) query = query.where(added('run_group', format), '=', JSON.stringify(group));
+  if (task !== undefined) query = ofTask(query, task, format);
+  if (scored !== undefined)
+    query = query.where(scored ? isScored(format) : sql<boolean>`not ${isScored(format)}`);
   if (min_reward !== undefined) query = query.where('total_reward', '>=', min_reward - residueOf(min_reward));
   if (max_reward !== undefined) query = query.where('total_reward', '<=', max_reward + residueOf(max_reward));
   if (since !== undefined) query = query.where('id', '>=', firstIdAt(since));
   if (until !== undefined) query = query.where('id', '<', firstIdAt(until));
   return query;
+}
+
+function ofTask<Row>(query: Query<Row>, task: string, format?: number): Query<Row> {
+  const { split, index, digest, seed } = TASK.exec(task)?.groups ?? {};
+  if (split !== undefined) return filtered(query, { split, index: Number(index) });
+  if (digest) return query.where(added('task_digest', format), '=', digest);
+  return filtered(query, { seed })
+    .where('task_index', 'is', null)
+    .where(added('task_digest', format), 'is', null);
 }
 
 // PostgreSQL's operators refuse JSON that escapes NUL or a lone surrogate. So on both sides of a comparison every

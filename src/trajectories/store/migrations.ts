@@ -82,6 +82,14 @@ const MIGRATIONS: ((db: Database, isPostgres: boolean) => Promise<void>)[] = [
       .addColumn('fresh', 'text')
       .addPrimaryKeyConstraint('openenv_model_calls_key', ['trajectory_id', 'idx'])
       .execute();
+    for (const column of ['labels', 'run', 'run_group', 'played_by', 'task_digest', 'components'])
+      await schema.alterTable('openenv_trajectories').addColumn(column, 'text').execute();
+    await schema
+      .createIndex('openenv_by_run')
+      .on('openenv_trajectories')
+      .columns(['run', 'id'])
+      .where('run', 'is not', null)
+      .execute();
   },
 ];
 

@@ -17,13 +17,19 @@ const MAX_ROWS = 64;
 /** It has an id once it is stored. */
 export type Chunk = ChunkRow & { id?: ChunkId };
 
+export interface End {
+  reason: Ending;
+  /** JSON. */
+  components?: string;
+}
+
 /** What one transaction writes. */
 export interface Writes {
   heads: TrajectoryRow[];
   chunks: Chunk[];
   steps: [Chunk, NewStepRow][];
   calls: ModelCallRow[];
-  ends: Map<string, Ending>;
+  ends: Map<string, End>;
   bytes: number;
   /** Someone waits to hear whether a step could be written. */
   isProbed?: boolean;
@@ -63,9 +69,13 @@ export class Statements {
     const { db, writer } = this;
     const now = Date.now();
     const queries = [...this.inserts('openenv_trajectories', heads)];
-    for (const [id, reason] of ends) {
-      const end = () => db.updateTable('openenv_trajectories').set(ending(reason, now)).where('id', '=', id);
-      queries.push(this.query(reason, end, [reason, now, id]));
+    for (const [id, { reason, components = null }] of ends) {
+      const end = () =>
+        db
+          .updateTable('openenv_trajectories')
+          .set({ ...ending(reason, now), components })
+          .where('id', '=', id);
+      queries.push(this.query(reason, end, [reason, now, components, id]));
     }
     if (isProbed) queries.push(NO_STEP);
     const count = () =>

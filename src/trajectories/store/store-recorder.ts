@@ -17,6 +17,9 @@ import { toStepRow } from './rows.js';
 import { Statements, type Chunk } from './statements.js';
 import { CHUNK_STEPS, type TrajectoryRow } from './tables.js';
 import { Upkeep } from './upkeep.js';
+import { digestOf } from '../../authoring/tasks/tasks.js';
+import { addRewards } from '../../protocol/rewards.js';
+import { isFields } from '../../protocol/wire.js';
 
 /** A store that has kept a statement waiting this long, as behind a lock, is not ready. */
 const STALLED_MS = 2000;
@@ -75,9 +78,10 @@ export class StoreRecorder extends Recorder {
   begin(head: TrajectoryHead): Recording {
     const id = v7();
     const { queue, live } = this;
+    let components: Map<string, number> | undefined;
     const end = (reason: Ending) => {
       live.delete(id);
-      queue.end(id, reason);
+      queue.end(id, { reason, components: components && JSON.stringify(Object.fromEntries(components)) });
     };
     let stored = true;
     let chunk: Chunk;
@@ -89,6 +93,8 @@ export class StoreRecorder extends Recorder {
         const row = toStepRow(step, head.start);
         if (step.index % CHUNK_STEPS === 0) chunk = { trajectory_id: id, first_idx: step.index };
         const durable = queue.add(chunk, row, step.index === 0 ? this.toRow(id, head) : undefined);
+        if (step.metadata?.reward_components)
+          addComponents((components ??= new Map()), step.metadata.reward_components);
         if (step.endReason) end(step.endReason);
         if (step.index === 0) durable.catch(() => (stored = false));
         return durable;
@@ -114,7 +120,7 @@ export class StoreRecorder extends Recorder {
     await this.archive.db.destroy();
   }
 
-  private toRow(id: string, { episodeId, start, parent }: TrajectoryHead): TrajectoryRow {
+  private toRow(id: string, { episodeId, start, parent, labels }: TrajectoryHead): TrajectoryRow {
     const { name, version, mode } = this.definition;
     return {
       id,
@@ -123,7 +129,7 @@ export class StoreRecorder extends Recorder {
       mode,
       seed: String(start.seed),
       episode_id: JSON.stringify(episodeId),
-      split: start.split === undefined ? null : JSON.stringify(start.split),
+      split: jsonOrNull(start.split),
       task_index: start.index ?? null,
       parent_id: parent?.id ?? null,
       parent_step: parent?.step ?? null,
@@ -134,6 +140,21 @@ export class StoreRecorder extends Recorder {
       end_reason: null,
       step_count: null,
       total_reward: null,
+      labels: jsonOrNull(labels),
+      run: jsonOrNull(labels?.run),
+      run_group: jsonOrNull(labels?.group),
+      played_by: jsonOrNull(labels?.played_by),
+      task_digest: start.task !== undefined && start.index === undefined ? digestOf(start.task) : null,
     };
+  }
+}
+
+const jsonOrNull = (value: unknown) => (value === undefined ? null : JSON.stringify(value));
+
+function addComponents(totals: Map<string, number>, components: unknown): void {
+  for (const [key, value] of isFields(components) ? Object.entries(components) : []) {
+    // PostgreSQL's JSON functions refuse NUL and lone surrogates.
+    const name = key.replace(/[\p{Cc}\p{Cs}]/gu, '\ufffd');
+    if (Number.isFinite(value)) totals.set(name, addRewards(totals.get(name) ?? 0, value as number));
   }
 }

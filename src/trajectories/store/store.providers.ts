@@ -4,14 +4,20 @@ import { Settings } from '../../config/settings.js';
 import { Recorder } from '../../engine/episodes/recording.js';
 import { Definition } from '../../engine/registry/definition.js';
 import { Archive } from './archive.js';
-import { openDatabase } from './open-database.js';
+import { openDatabase, sqlitePathOf } from './open-database.js';
 import { StoreRecorder } from './store-recorder.js';
+import { Runs } from '../runs/runs.js';
 
-/** `Archive` and `Recorder`, over the store at `url`. */
+/** `Archive`, `Runs` and `Recorder`, over the store at `url`. */
 export function storeProviders(url: string): Provider[] {
   return [
     // It waits for the definition, so that a class with a fault leaves no file or connection behind.
     { provide: Archive, inject: [Definition], useFactory: async () => new Archive(await openDatabase(url)) },
+    {
+      provide: Runs,
+      inject: [Archive],
+      useFactory: ({ db }: Archive) => new Runs(url, sqlitePathOf(url) === ':memory:' ? db : undefined),
+    },
     {
       provide: Recorder,
       inject: [Archive, Definition, Settings, Log],

@@ -28,6 +28,16 @@ export interface TrajectoryRow {
   end_reason: Ending | null;
   step_count: number | null;
   total_reward: number | null;
+  // The rest came with format 2.
+  /** JSON: all its labels, and the three that are searched. */
+  labels?: string | null;
+  run?: string | null;
+  run_group?: string | null;
+  played_by?: string | null;
+  /** Of an inline task. */
+  task_digest?: string | null;
+  /** JSON: each reward component's total, once a step has ended it. */
+  components?: string | null;
 }
 
 export const CHUNK_STEPS = 32;

@@ -1,0 +1,66 @@
+import { Inject, Injectable, Optional } from '@nestjs/common';
+import { z } from 'zod';
+import { parseWith } from '../../engine/episodes/actions.js';
+import { toJson } from '../../protocol/json.js';
+import { Runs } from '../../trajectories/runs/runs.js';
+import { Amount, Filter, PageRequest } from '../../trajectories/store/filter.js';
+import { HttpCall } from '../http/http-call.js';
+import { Route } from '../http/route.js';
+import { described, recorded } from './store-routes.js';
+
+// These two read every step of a trajectory, which is too slow for a figure over all of them.
+const OfRows = Filter.omit({ caller: true, tool: true });
+const Figures = OfRows.extend({
+  by: z.string().min(1).optional().describe('Also group by this field of the task.'),
+  pass: Amount.default(1).describe('The total reward that counts as a pass; 1 by default.'),
+});
+const OfRun = Figures.omit({ run: true });
+const OfTwo = OfRun.omit({ pass: true });
+const ListRequest = OfRows.extend({
+  limit: PageRequest.shape.limit,
+  offset: Amount.pipe(z.int().min(0)).default(0).describe('How many runs to skip.'),
+});
+
+@Injectable()
+export class RunsController {
+  constructor(@Optional() @Inject(Runs) private readonly runs?: Runs) {}
+
+  @Route('GET', '/runs', {
+    summary: 'List runs, the latest first',
+    query: described(ListRequest),
+    yields: true,
+  })
+  async list({ query }: HttpCall): Promise<string> {
+    const { limit, offset, ...filter } = parseWith(ListRequest, query, 'query');
+    return toJson(await recorded(this.runs).list(filter, limit, offset));
+  }
+
+  @Route('GET', '/runs/:run', {
+    summary: "A run's figures, over all its episodes",
+    query: described(OfRun),
+    yields: true,
+  })
+  async one({ query, params }: HttpCall): Promise<string> {
+    const { by, pass, ...filter } = parseWith(OfRun, query, 'query');
+    return toJson(await recorded(this.runs).summary(params.run as string, filter, { by, pass }));
+  }
+
+  @Route('GET', '/runs/:a/compare/:b', {
+    summary: 'Two runs, paired by task',
+    query: described(OfTwo),
+    yields: true,
+  })
+  async compare({ query, params }: HttpCall): Promise<string> {
+    const { by, ...filter } = parseWith(OfTwo, query, 'query');
+    return toJson(await recorded(this.runs).compare(params.a as string, params.b as string, filter, by));
+  }
+
+  @Route('GET', '/trajectories/summary', {
+    summary: "A run's figures, over any trajectories",
+    query: described(Figures),
+  })
+  async summary({ query }: HttpCall): Promise<string> {
+    const { by, pass, ...filter } = parseWith(Figures, query, 'query');
+    return toJson(await recorded(this.runs).statistics(filter, { by, pass }));
+  }
+}

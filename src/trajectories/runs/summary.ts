@@ -1,0 +1,121 @@
+import { PostgresAdapter, sql } from 'kysely';
+import { residueOf } from '../../protocol/rewards.js';
+import type { Statistics, Stretch, Tally } from '../../protocol/runs.js';
+import type { Database } from '../store/tables.js';
+import {
+  countOf,
+  rowsOf,
+  TALLY,
+  tallyTasks,
+  TASK,
+  TOTALS,
+  whole,
+  withTimes,
+  type Selection,
+  type TotalsRow,
+} from './selection.js';
+import { passHatK, type Passes } from './statistics.js';
+import { groupByField } from './task-fields.js';
+
+const MOST_STRETCHES = 100;
+const MOST_TASKS = 10_000;
+const MOST_K = 64;
+
+export interface SummaryOptions {
+  /** The total reward that counts as a pass. */
+  pass: number;
+  /** A field of the task. */
+  by?: string;
+}
+
+export async function summarise(
+  db: Database,
+  episodes: Selection,
+  { pass, by }: SummaryOptions,
+): Promise<Statistics & { environments: string[] }> {
+  const [totals] = (await rowsOf(db, sql`select ${TOTALS} from ${episodes}`)) as [TotalsRow];
+  const ends = await rowsOf<{ environment: string; end_reason: string | null; count: number }>(
+    db,
+    sql`select environment, end_reason, ${whole(sql`count(*)`)} as count from ${episodes} group by 1, 2 order by 1, 2`,
+  );
+  const endings: Record<string, number> = {};
+  for (const { end_reason, count } of ends)
+    endings[end_reason ?? 'running'] = (endings[end_reason ?? 'running'] ?? 0) + count;
+  const passes = await countPasses(db, episodes, pass);
+  const tasks = await tallyTasks(db, episodes, MOST_TASKS);
+  const groups =
+    by === undefined
+      ? undefined
+      : await groupByField(db, tasks.length < MOST_TASKS ? tasks : await tallyTasks(db, episodes), by);
+  return {
+    environments: [...new Set(ends.map(({ environment }) => environment))],
+    ...withTimes(totals),
+    endings,
+    pass,
+    pass_hat_k: passHatK(passes, MOST_K),
+    components: await meanComponents(db, episodes),
+    groups: await countGroups(db, episodes),
+    curve: await curveOf(db, episodes, totals.episodes),
+    task_count: passes.reduce((sum, each) => sum + each.tasks, 0),
+    tasks: tasks.map(({ name, tally }) => ({ ...name, ...tally })),
+    by: groups?.map(({ value, tasks }) => ({ value, ...tasks.map(({ tally }) => tally).reduce(addTallies) })),
+  };
+}
+
+function addTallies(a: Tally, b: Tally): Tally {
+  const scored = a.scored + b.scored;
+  const sum = (a.mean_reward ?? 0) * a.scored + (b.mean_reward ?? 0) * b.scored;
+  return {
+    episodes: a.episodes + b.episodes,
+    scored,
+    errors: a.errors + b.errors,
+    mean_reward: scored > 0 ? sum / scored : null,
+  };
+}
+
+function countPasses(db: Database, episodes: Selection, pass: number): Promise<Passes[]> {
+  const tasks = sql`
+    select ${whole(sql`count(reward)`)} as trials, ${countOf(sql`reward >= ${pass - residueOf(pass)}`)} as passed
+    from ${episodes} group by ${TASK}`;
+  return rowsOf(
+    db,
+    sql`select trials, passed, ${whole(sql`count(*)`)} as tasks from (${tasks}) as tasks group by 1, 2`,
+  );
+}
+
+async function meanComponents(db: Database, episodes: Selection): Promise<Record<string, number>> {
+  const entries =
+    db.getExecutor().adapter instanceof PostgresAdapter
+      ? sql`json_each_text(json(components))`
+      : sql`json_each(components)`;
+  // Most episodes repeat the components of another, so each text is taken apart once.
+  const kinds = sql`
+    select components, count(*) as times from ${episodes} where reward is not null and components is not null group by 1`;
+  const rows = await rowsOf<{ name: string; mean: number }>(
+    db,
+    sql`select entry.key as name, sum(cast(entry.value as double precision) * times) / sum(times) as mean
+        from (${kinds}) as kinds, ${entries} as entry group by 1 order by 1 limit 1000`,
+  );
+  return Object.fromEntries(rows.map(({ name, mean }) => [name, mean]));
+}
+
+async function countGroups(db: Database, episodes: Selection): Promise<Statistics['groups']> {
+  const spreads = sql`
+    select max(reward) - min(reward) as spread from ${episodes} where run_group is not null
+    group by run, run_group, ${TASK} having count(reward) > 1`;
+  const [{ count, flat }] = (await rowsOf(
+    db,
+    sql`select ${whole(sql`count(*)`)} as count, ${countOf(sql`spread <= ${residueOf(1)}`)} as flat from (${spreads}) as spreads`,
+  )) as [{ count: number; flat: number }];
+  return { count, flat, flat_share: count > 0 ? flat / count : null };
+}
+
+function curveOf(db: Database, episodes: Selection, count: number): Promise<Stretch[]> {
+  const length = sql.lit(Math.max(1, Math.ceil(count / MOST_STRETCHES)));
+  const numbered = sql`select ${whole(sql`row_number() over (order by id)`)} as place, reward, end_reason from ${episodes}`;
+  return rowsOf(
+    db,
+    sql`select min(place) as first_episode, max(place) as last_episode, ${TALLY} from (${numbered}) as numbered
+        group by (place - 1) / ${length} order by 1`,
+  );
+}
