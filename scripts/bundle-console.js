@@ -15,11 +15,7 @@ export async function bundleConsole() {
     format: 'esm',
     target: ['chrome123', 'firefox128', 'safari18'],
     metafile: true,
-    // The form library imports these two. One would draw a schema's text as markup, and the other needs eval.
-    alias: {
-      '@rjsf/validator-ajv8': `./${SOURCE}/form/validator.ts`,
-      'markdown-to-jsx/react': `./${SOURCE}/form/no-markdown.ts`,
-    },
+
     banner: { js: '/*! The licences of the bundled libraries are in licenses.txt, beside this file. */' },
   });
   const bundled = Object.values(metafile.outputs).flatMap(({ inputs }) => Object.keys(inputs));

@@ -5,8 +5,8 @@ import { INFRA } from './server.js';
 let browser;
 const opened = [];
 
-/** Opens `url` in a fresh browser profile, and gives the ways in which a person uses the console. */
-export async function visit(url) {
+/** Opens `url` in a fresh browser profile, and gives the ways in which a person uses the console. It may ask only under `base`. */
+export async function visit(url, { base = url.replace(/web\/?(#.*)?$/, ''), ...options } = {}) {
   if (!browser) {
     browser = await launchChromium();
     atEnd(() => browser.close());
@@ -14,10 +14,11 @@ export async function visit(url) {
   const context = await browser.newContext({
     viewport: { width: 1366, height: 768 },
     permissions: ['clipboard-read', 'clipboard-write'],
+    ...options,
   });
   context.setDefaultTimeout(15_000);
   const faults = [];
-  const base = url.replace(/web\/?(#.*)?$/, '');
+
   opened.push({ context, faults });
   context.on('weberror', (error) => faults.push(error.error().message));
   context.on('console', (message) => {
@@ -34,7 +35,7 @@ export async function visit(url) {
   return drive(page);
 }
 
-export const signedIn = (server) => visit(`${server.url}/web#token=${INFRA}`);
+export const signedIn = (server, options) => visit(`${server.url}/web#token=${INFRA}`, options);
 
 /** Closes the profiles, and gives their exceptions, breaches of the policy and requests to anywhere else. */
 export async function closeVisits() {
@@ -52,6 +53,10 @@ export function drive(page) {
     button,
     press: (name) => button(name).click(),
     follow: (name) => page.getByRole('link', { name, exact: true }).click(),
+    /** An input of a schema's form, by its path, as in `shape.side`, `tags[0]` or `tags:add`. */
+    input: (path) => page.locator(`[name=${JSON.stringify(path)}]`),
+    kind: (path, label) => ui.input(`${path}:kind`).selectOption({ label }),
+    goTo: (hash) => page.evaluate((to) => (location.hash = to), hash),
     /** Waits until `text` is on the page. */
     sees: (text) => page.getByText(text).first().waitFor(),
     fact: (name) => page.locator(`dd[aria-label="${name}"]`).innerText(),
@@ -68,11 +73,11 @@ export function drive(page) {
     call: async (name, input = {}) => {
       await labelled('Tool').selectOption(name);
       for (const [field, value] of Object.entries(input)) {
-        if (!Array.isArray(value)) await page.locator(`#action_${field}`).fill(value);
+        if (!Array.isArray(value)) await ui.input(field).fill(value);
         else {
           for (const [index, item] of value.entries()) {
-            await page.locator(`#action_${field}`).getByRole('button', { name: 'Add' }).click();
-            await page.locator(`#action_${field}_${index}`).fill(item);
+            await ui.input(`${field}:add`).click();
+            await ui.input(`${field}[${index}]`).fill(item);
           }
         }
       }

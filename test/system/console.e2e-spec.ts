@@ -126,20 +126,20 @@ describe('with an environment full of markup', () => {
 
   it("makes a form for every kind of input, takes raw JSON, and shows the server's refusals", async () => {
     const ui = await signedIn(server);
-    const input = (name) => ui.page.locator(`#action_${name}`);
+    const { input } = ui;
     await ui.labelled('Seed').fill('18446744073709551616');
     await ui.press('Start episode');
     await ui.sees('seed: expected an integer from 0 to 2^64 - 1');
     await ui.labelled('Seed').fill('');
-    await ui.page.locator('#options_bonus').fill('0.25');
+    await input('bonus').fill('0.25');
     await ui.start();
     await ui.call('everything');
     expect(await ui.step(1).innerText()).toMatch(/invalid_args.*count/s);
 
     await input('count').fill('3');
     await input('colour').selectOption('green');
-    await input('shape__oneof_select').selectOption('square');
-    await input('shape_side').fill('1.5');
+    await ui.kind('shape', 'square');
+    await input('shape.side').fill('1.5');
     await input('anything').fill('{"a": [1,');
     await ui.press('Call tool');
     await ui.sees('Not JSON');
@@ -287,7 +287,7 @@ it('plays typed actions by keyboard, under a path prefix, with no token, tasks o
   await ui.page.locator('main:focus').waitFor();
   await keyboard.press('Tab');
   await enter('7');
-  await ui.page.locator('#action_column:focus').waitFor();
+  await ui.page.locator('[name=column]:focus').waitFor();
   await enter('9');
   await ui.sees('column: Too big');
   await enter('3');
@@ -363,7 +363,7 @@ it('sends a message to a harness, and shows its conversation between the steps',
   const ui = await signedIn(server);
   const rows = () => ui.page.locator('li.step').evaluateAll((all) => all.map((row) => row.ariaLabel));
   const say = async (message, step) => {
-    await ui.page.locator('#action_message').fill(message);
+    await ui.input('message').fill(message);
     await ui.press('Send message');
     await ui.step(step).waitFor();
   };
@@ -381,7 +381,7 @@ it('sends a message to a harness, and shows its conversation between the steps',
     .click();
   await ui.sees('You are a careful counter.');
   expect(await ui.labelled('Model call 2').innerText()).not.toMatch(/System prompt|Reach the target/i);
-  expect(await ui.page.locator('#action_message').inputValue()).toBe('');
+  expect(await ui.input('message').inputValue()).toBe('');
   await say('Yes.', 3);
   const order = ['Step 0', 'Model call 1', 'Step 1', 'Model call 2', 'Step 2', 'Model call 3', 'Step 3'];
   expect(await rows()).toEqual(order);

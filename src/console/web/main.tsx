@@ -8,9 +8,11 @@ import './styles/value.css';
 import './styles/views.css';
 import { createRoot } from 'react-dom/client';
 import { App } from './shell/app.js';
+import { ignoreRepeats } from './shell/once.js';
 import { takeTokenFromUrl } from './shell/server.js';
 import { followTheme } from './shell/theme.js';
 
 takeTokenFromUrl();
 followTheme();
+ignoreRepeats();
 createRoot(document.getElementById('console') as HTMLElement).render(<App />);

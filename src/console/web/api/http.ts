@@ -1,6 +1,7 @@
 import { describeIssues } from '../../../protocol/errors.js';
+import { parseExact } from '../../../protocol/json.js';
 import { isFields, type ValidationIssue } from '../../../protocol/wire.js';
-import { parseExact, toText } from './json.js';
+import { toText } from './json.js';
 import { storage } from './storage.js';
 
 /** The server's address as the browser sees it, with a proxy's prefix and no trailing slash. */
@@ -11,6 +12,7 @@ export class HttpError extends Error {
   constructor(
     readonly status: number,
     message: string,
+    readonly issues: ValidationIssue[] = [],
   ) {
     super(message);
   }
@@ -18,6 +20,9 @@ export class HttpError extends Error {
 
 export const hasStatus = (error: unknown, status: number) =>
   error instanceof HttpError && error.status === status;
+
+/** No answer came from the server itself, so the request may or may not have been carried out. */
+export const isUnanswered = (error: unknown) => [0, 502, 504].some((status) => hasStatus(error, status));
 
 /** Fires `refused` when the server turns down the token in use. */
 export const credentials = new EventTarget();
@@ -53,14 +58,16 @@ export async function request<T>(method: string, path: string, options: Options 
   }
   if (response.ok) return parseExact(text) as T;
   if (response.status === 401 && options.token === undefined) credentials.dispatchEvent(new Event('refused'));
-  throw new HttpError(response.status, detailOf(text) ?? `The server answered HTTP ${response.status}.`);
+  const detail = detailOf(text);
+  if (Array.isArray(detail)) throw new HttpError(response.status, describeIssues(detail), detail);
+  throw new HttpError(response.status, detail ?? `The server answered HTTP ${response.status}.`);
 }
 
-function detailOf(text: string): string | undefined {
+function detailOf(text: string): string | ValidationIssue[] | undefined {
   try {
     const body: unknown = JSON.parse(text);
     const detail = isFields(body) ? body.detail : undefined;
-    if (Array.isArray(detail)) return describeIssues(detail as ValidationIssue[]);
+    if (Array.isArray(detail)) return detail as ValidationIssue[];
     return typeof detail === 'string' ? detail : undefined;
   } catch {
     // A proxy's page: the status says enough.

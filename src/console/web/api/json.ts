@@ -1,22 +1,13 @@
-import { isInteger, parse, stringify } from 'lossless-json';
+import { markInteger, unmarkIntegers } from '../../../protocol/json.js';
 
-const LONG_INTEGER = /(^|[:,[])\s*-?\d{16}/;
+const exactly = (_key: string, value: unknown) =>
+  typeof value === 'bigint' ? markInteger(String(value)) : value;
 
-/** `JSON.parse`, but an integer that a `number` would round, such as a large seed, becomes a `bigint`. */
-export function parseExact(text: string): unknown {
-  const value: unknown = JSON.parse(text);
-  if (!LONG_INTEGER.test(text)) return value;
-  return parse(text, null, {
-    parseNumber: (digits) =>
-      isInteger(digits) && !Number.isSafeInteger(Number(digits)) ? BigInt(digits) : Number(digits),
-    onDuplicateKey: ({ newValue }) => newValue,
-  });
-}
-
+/** `JSON.stringify` that also writes a `bigint`, such as a large seed. */
 export function toText(value: unknown, indent?: number): string {
   try {
     return JSON.stringify(value, null, indent) ?? '';
   } catch {
-    return stringify(value, null, indent) ?? '';
+    return unmarkIntegers(JSON.stringify(value, exactly, indent));
   }
 }

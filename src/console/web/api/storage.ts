@@ -29,6 +29,9 @@ export const preferences = open<'theme'>('localStorage');
 
 const kept = new Map<string, unknown>();
 
+/** A draft fits only the schemas that it was made for, and those are read at each sign-in. */
+export const forgetKept = () => kept.clear();
+
 /** `useState` whose value is still there after a visit to another view. */
 export function useKept<T>(key: string, initial: T): [T, (value: T) => void] {
   const [, render] = useState({});

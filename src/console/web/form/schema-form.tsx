@@ -1,147 +1,173 @@
-import Form, { getDefaultRegistry } from '@rjsf/core';
-import type { FieldProps, IconButtonProps, WidgetProps } from '@rjsf/utils';
-import { useMemo } from 'react';
-import { isFields, type Fields } from '../../../protocol/wire.js';
+import { useId, type ReactNode } from 'react';
+import { gist } from '../parts/format.js';
 import { Boundary } from '../parts/states.js';
-import { JsonInput } from './json-input.js';
-import validator from './validator.js';
-
-const { TextWidget: OneLine } = getDefaultRegistry().widgets;
-
-/** Any text may be a file or a program, whose line breaks an `input` would drop. Enter still sends the form. */
-function TextWidget(props: WidgetProps) {
-  const { id, schema, disabled, readonly, onChange } = props;
-  if (![schema.type].flat().includes('string')) return OneLine && <OneLine {...props} />;
-  const text = typeof props.value === 'string' ? props.value : '';
-  return (
-    <textarea
-      id={id}
-      className="growing"
-      rows={Math.min(12, text.split('\n').length)}
-      spellCheck={false}
-      disabled={disabled}
-      readOnly={readonly || 'const' in schema}
-      value={text}
-      onChange={({ target }) => onChange(target.value || undefined)}
-      onKeyDown={(event) => {
-        if (event.key !== 'Enter' || event.shiftKey || event.nativeEvent.isComposing) return;
-        event.preventDefault();
-        event.stopPropagation();
-        event.currentTarget.form?.requestSubmit();
-      }}
-    />
-  );
-}
-
-const button = (text: string, label: string) =>
-  function Button({ id, onClick, disabled }: IconButtonProps) {
-    return (
-      <button
-        type="button"
-        id={id}
-        className="small"
-        aria-label={label}
-        onClick={onClick}
-        disabled={disabled}
-      >
-        {text}
-      </button>
-    );
-  };
-
-const PARTS = {
-  templates: { ButtonTemplates: { AddButton: button('+ Add', 'Add'), RemoveButton: button('✕', 'Remove') } },
-  widgets: { TextWidget },
-  fields: {
-    FallbackField: ({ fieldPathId, formData, onChange }: FieldProps<unknown>) => (
-      <JsonInput
-        id={fieldPathId.$id}
-        rows={3}
-        initial={formData}
-        onChange={(value) => onChange(value, fieldPathId.path)}
-      />
-    ),
-  },
-  uiSchema: { 'ui:globalOptions': { orderable: false }, 'ui:submitButtonOptions': { norender: true } },
-  experimental_defaultFormStateBehavior: { emptyObjectFields: 'populateRequiredDefaults' },
-} as const;
+import { chosenWay, fitted, isNested, itemSlot, itemsOf, memberPath, wayAt, type Draft } from './drafts.js';
+import { Input } from './inputs.js';
+import { AS_JSON, type Slot, type Way } from './slots.js';
 
 interface Props {
-  /** Starts the ids of the inputs. */
-  name: string;
-  schema: Fields;
-  value: Fields;
-  onChange: (value: Fields) => void;
+  slot: Slot;
+  draft: Draft;
+  onChange: (draft: Draft) => void;
 }
 
 /** The inputs for a JSON Schema. It goes inside a form of the caller's. */
-export function SchemaForm({ name, schema, value, onChange }: Props) {
-  const drawn = useMemo(() => ({ ...drawable(schema), title: '', description: '' }), [schema]);
+export function SchemaForm(props: Props) {
   return (
     <Boundary hint="Send it as JSON instead.">
-      <Form
-        {...PARTS}
-        tagName="div"
-        idPrefix={name}
-        validator={validator}
-        schema={drawn}
-        formData={value}
-        onChange={({ formData }) => onChange((formData ?? {}) as Fields)}
-      />
+      <div className="schema-form">
+        <SlotField {...props} path="" required />
+      </div>
     </Boundary>
   );
 }
 
-/** The library draws nothing for the schema `{}`, which takes any value, and gives a union's branches only numbers. */
-function drawable(schema: Fields): Fields {
-  if (Object.keys(schema).length === 0) return { description: 'Any JSON value.' };
-  const inner = (each: unknown) => (isFields(each) ? drawable(each) : each);
-  const drawn = { ...schema };
-  for (const key of ['properties', '$defs', 'definitions']) {
-    const named = schema[key];
-    if (isFields(named))
-      drawn[key] = Object.fromEntries(Object.entries(named).map(([name, each]) => [name, inner(each)]));
-  }
-  for (const key of ['anyOf', 'oneOf']) {
-    const branches: unknown = schema[key];
-    if (Array.isArray(branches))
-      drawn[key] = branches.map((each: unknown) => (isFields(each) ? titled(drawable(each)) : each));
-  }
-  if (schema.items) drawn.items = inner(schema.items);
-  return drawn;
+interface FieldProps extends Props {
+  path: string;
+  /** The outermost value has none. */
+  label?: string;
+  required: boolean;
+  /** Stands in the label's row. */
+  tools?: ReactNode;
 }
 
-function titled(branch: Fields): Fields {
-  const fields = isFields(branch.properties) ? Object.values(branch.properties).filter(isFields) : [];
-  const tag = [branch, ...fields].find((each) => 'const' in each)?.const;
-  const title = tag ?? (branch.type === 'object' ? undefined : branch.type);
-  return typeof title === 'string' ? { title, ...branch } : branch;
-}
+const isTyped = ({ kind }: Way) => ['text', 'number', 'date', 'time', 'json'].includes(kind);
 
-/** An input that was left empty has no value. Where text or a list is required, that means "" or []. */
-export function withBlanks(schema: Fields, value: Fields): Fields {
-  const properties = (schema.properties ?? {}) as Record<string, Fields | undefined>;
-  const filled = { ...value };
-  for (const name of (schema.required ?? []) as string[]) {
-    const { type, enum: choices } = properties[name] ?? {};
-    if (filled[name] !== undefined || choices) continue;
-    if (type === 'string') filled[name] = '';
-    if (type === 'array') filled[name] = [];
-    if (type === 'boolean') filled[name] = false;
-  }
-  return filled;
-}
+function SlotField({ slot, draft, onChange, path, label, required, tools }: FieldProps) {
+  const id = useId();
+  const { ways, notes, preset } = slot;
+  const chosen = chosenWay(slot, draft, required);
+  const usual = fitted(slot, preset);
+  // While nothing is sent, an input stands ready, and shows the default.
+  const ready = [usual?.way ?? 0, ...ways.keys()].find((at) => wayAt(slot, at).kind !== 'constant') ?? 0;
+  const shown = chosen ?? (required || isNested(wayAt(slot, ready)) ? undefined : ready);
+  const way = shown === undefined ? undefined : wayAt(slot, shown);
+  const offered = chosen === ways.length ? [...ways, AS_JSON] : ways;
+  const unsent = required ? 'choose…' : preset === undefined ? 'not sent' : 'default';
+  const { key } = draft;
 
-/** A published schema without the fields that the server adds to it. */
-export function without(schema: Fields, ...names: string[]): Fields {
-  const kept = Object.entries((schema.properties ?? {}) as Fields).filter(([name]) => !names.includes(name));
-  const rest: Fields = {
-    ...schema,
-    ...(schema.properties !== undefined && { properties: Object.fromEntries(kept) }),
+  const choose = (at: number | undefined) => {
+    if (at === undefined) return onChange({ key });
+    // A text that was typed as one kind is often meant as the other.
+    if (draft.text && way && isTyped(way) && isTyped(wayAt(slot, at))) return onChange({ ...draft, way: at });
+    onChange({ ...(usual?.way === at && usual), key, way: at });
   };
-  for (const key of ['anyOf', 'oneOf']) {
-    if (Array.isArray(schema[key]))
-      rest[key] = (schema[key] as Fields[]).map((each) => without(each, ...names));
-  }
-  return rest;
+  const type = (text: string) =>
+    onChange(text === '' && !required && shown === ready ? { key } : { key, way: shown, text });
+
+  return (
+    <div
+      className={way?.kind === 'boolean' ? 'slot box' : 'slot'}
+      role="group"
+      aria-label={path ? `Field ${path}` : undefined}
+    >
+      <div className="slot-head">
+        {label !== undefined && <label htmlFor={id}>{label}</label>}
+        {tools}
+        {(offered.length > 1 || !required) && (
+          <select
+            name={`${path}:kind`}
+            aria-label={`Kind of ${path || 'input'}`}
+            value={chosen === undefined ? '' : `#${chosen}`}
+            onChange={({ target: { value } }) => choose(value ? Number(value.slice(1)) : undefined)}
+          >
+            {(!required || chosen === undefined) && <option value="">{unsent}</option>}
+            {offered.map(({ label }, at) => (
+              <option key={at} value={`#${at}`}>
+                {label}
+              </option>
+            ))}
+          </select>
+        )}
+      </div>
+      {label !== undefined && notes.length > 0 && <p className="note">{notes.join('\n')}</p>}
+      {!way && preset !== undefined && <p className="note">Default: {gist(preset)}</p>}
+      {way && isNested(way) && (
+        <Parts way={way} path={path} draft={draft} onChange={(next) => onChange({ ...next, way: shown })} />
+      )}
+      {way && !isNested(way) && !(way.kind === 'constant' && (offered.length > 1 || !required)) && (
+        <Input
+          id={id}
+          name={path}
+          way={way}
+          text={draft.text ?? (chosen === undefined && way.kind === 'boolean' ? String(preset) : '')}
+          placeholder={chosen === undefined && preset !== undefined ? `default: ${gist(preset)}` : undefined}
+          onChange={type}
+        />
+      )}
+    </div>
+  );
+}
+
+/** An object's members and further entries, or a list's items. */
+function Parts({ way, path, draft, onChange }: Omit<Props, 'slot'> & { way: Way; path: string }) {
+  if (way.kind !== 'object' && way.kind !== 'list') return null;
+  const items = itemsOf(way, draft);
+  const fixed = way.kind === 'list' ? way.first.length : 0;
+  const setItems = (next: Draft[]) => onChange({ ...draft, items: next });
+  const canRemove = (at: number) =>
+    at >= fixed || (way.kind === 'list' && at >= way.least && at === items.length - 1);
+  return (
+    <div className="parts">
+      {way.kind === 'object' &&
+        way.members.map(({ name, slot, required }) => (
+          <SlotField
+            key={name}
+            slot={slot}
+            required={required}
+            label={name}
+            path={memberPath(path, name)}
+            draft={draft.members?.get(name) ?? {}}
+            onChange={(next) => onChange({ ...draft, members: new Map(draft.members).set(name, next) })}
+          />
+        ))}
+      {items.map((item, at) => (
+        <SlotField
+          key={at}
+          slot={itemSlot(way, at)}
+          required
+          label={way.kind === 'list' ? `[${at}]` : 'entry'}
+          path={`${path}[${at}]`}
+          draft={item}
+          onChange={(next) => setItems(items.with(at, next))}
+          tools={
+            <>
+              {way.kind === 'object' && (
+                <input
+                  name={`${path}[${at}]:key`}
+                  aria-label={`Key of ${path}[${at}]`}
+                  placeholder="key"
+                  spellCheck={false}
+                  autoCapitalize="off"
+                  value={item.key ?? ''}
+                  onChange={({ target }) => setItems(items.with(at, { ...item, key: target.value }))}
+                />
+              )}
+              {canRemove(at) && (
+                <button
+                  type="button"
+                  className="quiet small"
+                  aria-label={`Remove ${path}[${at}]`}
+                  onClick={() => setItems(items.toSpliced(at, 1))}
+                >
+                  Remove
+                </button>
+              )}
+            </>
+          }
+        />
+      ))}
+      {(way.rest || items.length < fixed) && (
+        <button
+          type="button"
+          className="small"
+          name={`${path}:add`}
+          aria-label={`Add to ${path || 'the input'}`}
+          onClick={() => setItems([...items, {}])}
+        >
+          + Add
+        </button>
+      )}
+    </div>
+  );
 }

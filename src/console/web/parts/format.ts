@@ -6,11 +6,18 @@ const AMOUNT = new Intl.NumberFormat('en', {
   maximumSignificantDigits: 4,
   roundingPriority: 'morePrecision',
 });
-const TIME = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'medium' });
+const TIME = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'long' });
+const OFFSET = new Intl.DateTimeFormat('en', { timeZoneName: 'longOffset' });
 
 export const amount = (value: number) => AMOUNT.format(value);
 export const count = (value: number, noun: string) => `${amount(value)} ${noun}${value === 1 ? '' : 's'}`;
 export const time = (iso: string) => TIME.format(new Date(iso));
+
+/** The browser's time zone, with its offset today. */
+export function zone(): string {
+  const offset = /[+-][\d:]+$/.exec(OFFSET.format())?.[0] ?? '+00:00';
+  return `${offset} (${OFFSET.resolvedOptions().timeZone})`;
+}
 
 /** A UUIDv7 begins with its time, so neighbours differ most at the end. */
 export const shortId = (id: string) => id.slice(-8);

@@ -7,11 +7,12 @@ import { Value } from '../parts/value.js';
 import { link } from '../shell/router.js';
 import { CodeButton } from '../snippets/code-button.js';
 import { Timeline } from '../timeline/timeline.js';
-import { Composer, useDraft } from './composer.js';
+import { Composer } from './composer.js';
 import { Outcome } from './outcome.js';
 import type { Episode } from './session.js';
 import { Setup } from './setup.js';
 import { TaskPreview } from './tasks.js';
+import { useDraft } from './use-draft.js';
 import type { Player } from './use-player.js';
 
 export function Play({ player }: { player: Player }) {
@@ -51,7 +52,7 @@ function InPlay({ episode, player }: { episode: Episode; player: Player }) {
             ),
           }}
         />
-        <div className="row" aria-busy={busy}>
+        <div className="row" aria-busy={busy} data-once>
           <CodeButton
             start={start}
             steps={steps}
@@ -67,6 +68,7 @@ function InPlay({ episode, player }: { episode: Episode; player: Player }) {
         </div>
       </div>
       <Failure error={error} />
+      {episode.behind && <Notice tone="warn">{episode.behind}</Notice>}
       <div className="columns">
         <Timeline
           key={episode_id}
@@ -76,7 +78,7 @@ function InPlay({ episode, player }: { episode: Episode; player: Player }) {
           onFork={id ? fork : undefined}
         />
         <aside className="stack">
-          {open && <Composer key={episode_id} draft={draft} act={player.act} />}
+          {open && <Composer key={episode_id} draft={draft} player={player} />}
           {status.done && (
             <Outcome
               reason={status.end_reason}

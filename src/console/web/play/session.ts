@@ -1,4 +1,5 @@
 import type { EpisodeState, Fields, ResetOptions, StepResult } from '../../../protocol/wire.js';
+import { addRewards } from '../../../protocol/rewards.js';
 import { request } from '../api/http.js';
 import type { ModelCall, Step, Trajectory } from '../../../protocol/replies.js';
 
@@ -18,6 +19,8 @@ export interface Episode {
   status: NonNullable<State['episode']>;
   /** The server no longer has its session. */
   lost?: boolean;
+  /** Why the server's state could not be read since the last action. Until it can, the episode is as its replies told. */
+  behind?: string;
 }
 
 let holdsSlot = false;
@@ -45,24 +48,47 @@ export async function reset(options: ResetOptions): Promise<Episode> {
   };
 }
 
-export const step = (action: Fields) => post('step', { action });
+let sent = 0;
+/** A browser may send a request again by itself. With an id, that is still one step. */
+export const step = (action: Fields) => post('step', { action, request_id: String(++sent) });
+
+interface Taken {
+  action: Fields;
+  reply: StepResult;
+}
+
+/** An episode with one more step, from that step's reply alone. */
+export function afterReply(episode: Episode, { action, reply }: Taken): Episode {
+  if (action.type === 'list_tools' && 'tools' in reply.observation) return episode;
+  const { state, status, steps } = episode;
+  const taken = toStep(state.step_count + 1, action, reply);
+  return {
+    ...episode,
+    steps: [...steps, taken],
+    state: { ...state, step_count: taken.index },
+    status: {
+      ...status,
+      done: reply.done,
+      end_reason: taken.end_reason ?? null,
+      total_reward: addRewards(status.total_reward ?? 0, reply.reward ?? 0),
+    },
+  };
+}
 
 /** Brings an episode up to date: with the step just taken, or with those that an agent took over MCP. */
-export async function catchUp(
-  episode: Episode,
-  taken?: { action: Fields; reply: StepResult },
-): Promise<Episode> {
+export async function catchUp(episode: Episode, taken?: Taken): Promise<Episode> {
   const state = await readState();
   const status = state.episode;
-  if (!status || state.episode_id !== episode.state.episode_id) return { ...episode, lost: true };
+  if (!status || state.episode_id !== episode.state.episode_id)
+    return { ...episode, lost: true, behind: undefined };
   let { steps, calls } = episode;
   const missing = state.step_count - (steps.at(-1)?.index ?? 0);
   // A harness's turn has model calls, which only the record holds.
   const known = taken && !('turn_number' in (taken.reply.metadata ?? {})) ? 1 : 0;
-  if (missing > known && status.trajectory_id)
+  if ((missing > known || episode.behind) && status.trajectory_id)
     ({ steps, model_calls: calls } = await readRecord(status.trajectory_id));
   else if (missing > 0 && taken) steps = [...steps, toStep(state.step_count, taken.action, taken.reply)];
-  return { ...episode, steps, calls, state, status };
+  return { ...episode, steps, calls, state, status, behind: undefined };
 }
 
 /** Frees this tab's slot. It may be called as the page closes. */

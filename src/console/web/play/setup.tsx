@@ -2,8 +2,9 @@ import { useMemo } from 'react';
 import type { Fields } from '../../../protocol/wire.js';
 import { useJob } from '../api/hooks.js';
 import { storage, useKept } from '../api/storage.js';
-import { allJsonParses } from '../form/json-input.js';
-import { SchemaForm, without } from '../form/schema-form.js';
+import { valueOf, type Draft } from '../form/drafts.js';
+import { SchemaForm } from '../form/schema-form.js';
+import { slotOf, without } from '../form/slots.js';
 import { Field } from '../parts/controls.js';
 import { Failure, Notice } from '../parts/states.js';
 import { useServer } from '../shell/server.js';
@@ -13,23 +14,29 @@ import type { Player } from './use-player.js';
 /** Chooses the task, seed and options of the next episode. */
 export function Setup({ player }: { player: Player }) {
   const { name, description, splits, schemas } = useServer();
-  const [choice, setChoice] = useKept(`${name} setup`, { split: splits[0], index: '', seed: '' });
-  const [options, setOptions] = useKept<Fields>(`${name} options`, {});
+  const [choice, setChoice] = useKept('setup', { split: splits[0], index: '', seed: '' });
+  const [options, setOptions] = useKept<Draft>('options', {});
   const { busy, error, run } = useJob();
   const { split } = choice;
   const index = /^\d{1,9}$/.test(choice.index) ? Number(choice.index) : undefined;
   const unfinished = storage.get('unfinished');
-  const optionsSchema = useMemo((): Fields => {
+  const slot = useMemo(() => {
     const added = ['seed', 'episode_id', ...(splits.length > 0 ? ['split', 'index', 'task'] : [])];
-    return { ...without(schemas.reset, ...added), additionalProperties: false };
+    const own = without((name) => added.includes(name));
+    return slotOf(schemas.reset, (each) => ({ ...own(each), additionalProperties: false }));
   }, [schemas, splits]);
+  const hasOptions = slot.ways.some((way) => way.kind === 'object' && way.members.length > 0);
 
   const start = async () => {
     if (choice.index !== '' && index === undefined)
       throw new Error('A task is a whole number, counted from 0.');
     if (!/^\d*$/.test(choice.seed)) throw new Error('A seed is a whole number from 0 to 2^64 − 1.');
     const seed = choice.seed === '' ? undefined : BigInt(choice.seed);
-    await player.start({ ...options, seed, ...(split !== undefined && { split, index }) });
+    await player.start({
+      ...(valueOf(slot, options) as Fields),
+      seed,
+      ...(split !== undefined && { split, index }),
+    });
   };
   const digits = (key: 'index' | 'seed', placeholder: string) => (
     <input
@@ -60,11 +67,11 @@ export function Setup({ player }: { player: Player }) {
       )}
       <form
         className={split === undefined ? undefined : 'columns'}
-        noValidate
+
         autoComplete="off"
         onSubmit={(event) => {
           event.preventDefault();
-          if (!busy && allJsonParses(event.currentTarget)) run(start);
+          if (!busy) run(start);
         }}
       >
         {split !== undefined && (
@@ -96,11 +103,9 @@ export function Setup({ player }: { player: Player }) {
               </div>
             )}
             <Field label="Seed">{digits('seed', 'Random')}</Field>
-            {Object.keys(optionsSchema.properties ?? {}).length > 0 && (
-              <SchemaForm name="options" schema={optionsSchema} value={options} onChange={setOptions} />
-            )}
+            {hasOptions && <SchemaForm slot={slot} draft={options} onChange={setOptions} />}
             <Failure error={error} />
-            <button className="primary" aria-busy={busy}>
+            <button className="primary" aria-busy={busy} data-once>
               Start episode
             </button>
           </section>

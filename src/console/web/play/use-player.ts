@@ -1,8 +1,13 @@
 import { useEffect, useMemo, useRef, useState } from 'react';
+import { messageOf } from '../../../protocol/errors.js';
 import type { Fields, ResetOptions } from '../../../protocol/wire.js';
 import { LIVE_MS } from '../api/hooks.js';
+import { isUnanswered } from '../api/http.js';
 import { storage } from '../api/storage.js';
-import { catchUp, endSession, reset, step, type Episode } from './session.js';
+import { afterReply, catchUp, endSession, reset, step, type Episode } from './session.js';
+
+const UNKNOWN =
+  'No answer came, so the step may or may not have been taken. The timeline will tell once the server answers.';
 
 export type Player = ReturnType<typeof usePlayer>;
 
@@ -23,29 +28,47 @@ export function usePlayer() {
       setEpisode((latest.current = next));
       storage.set('unfinished', next && !next.status.done ? next.status.trajectory_id : null);
     };
-    const update = async (taken?: Parameters<typeof catchUp>[1]) => {
-      if (latest.current) show(await catchUp(latest.current, taken));
+    const update = async () => {
+      if (latest.current) show(await catchUp(latest.current));
+    };
+    /** Gives the observation of an action that is not a step. */
+    const take = async (action: Fields) => {
+      const before = latest.current;
+      if (!before) return undefined;
+      const hasMoved = () => latest.current?.state.step_count !== before.state.step_count;
+      let reply;
+      try {
+        reply = await step(action);
+      } catch (error) {
+        // A failed step may have ended the episode, and an unanswered one may have been taken.
+        const isKnown = await update().then(
+          () => true,
+          () => false,
+        );
+        if (!isUnanswered(error) || (isKnown && !hasMoved())) throw error;
+        if (!isKnown) show({ ...before, behind: UNKNOWN });
+        return undefined;
+      }
+      const taken = { action, reply };
+      show(
+        await catchUp(before, taken).catch((error: unknown) => ({
+          ...afterReply(before, taken),
+          behind: `The action was carried out, but the state could not be read after it. ${messageOf(error)}`,
+        })),
+      );
+      return hasMoved() ? undefined : reply.observation;
     };
     return {
       start: (options: ResetOptions) => inTurn(async () => show(await reset(options))),
-      /** Gives the observation of an action that is not a step. */
-      act: (action: Fields) =>
-        inTurn(async () => {
-          const before = latest.current?.state.step_count;
-          const reply = await step(action).catch(async (error: unknown) => {
-            // A failed step may have ended the episode.
-            await update().catch(() => {});
-            throw error;
-          });
-          await update({ action, reply });
-          return latest.current?.state.step_count === before ? reply.observation : undefined;
-        }),
+      act: (action: Fields) => inTurn(() => take(action)),
+      /** It waits for a call in flight, which may itself end the episode. */
+      finish: () => inTurn(async () => latest.current?.status.done || take({ type: 'finish' })),
       refresh: () => inTurn(update),
       end: () => inTurn(async () => (await endSession(), show())),
     };
   }, []);
 
-  const live = episode !== undefined && !episode.status.done && !episode.lost;
+  const live = episode !== undefined && (!episode.status.done || !!episode.behind) && !episode.lost;
   useEffect(() => {
     if (!live) return;
     let waiting = false;

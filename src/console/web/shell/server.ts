@@ -1,7 +1,7 @@
 import { createContext, use } from 'react';
 import { hasStatus, request } from '../api/http.js';
 import type { Metadata, Schemas, Tool, Tools } from '../../../protocol/replies.js';
-import { storage } from '../api/storage.js';
+import { forgetKept, storage } from '../api/storage.js';
 
 /** What stays the same while a server runs. */
 export interface Server extends Metadata {
@@ -39,6 +39,7 @@ export async function connect(token: string | null): Promise<Server> {
     if (hasStatus(error, 501)) return [];
     throw error;
   });
+  forgetKept();
   const typed = schemas.action.title !== 'CallToolAction';
   return { ...metadata, schemas, tools, splits: splits.map(({ name }) => name), typed };
 }

@@ -4,6 +4,7 @@ import { BASE_URL } from '../api/http.js';
 import type { Step } from '../../../protocol/replies.js';
 import { useKept } from '../api/storage.js';
 import { Choice, CopyButton } from '../parts/controls.js';
+import { useServer } from '../shell/server.js';
 import { actionsOf } from '../timeline/steps.js';
 import { curl, mcp, python, typescript } from './snippets.js';
 
@@ -13,8 +14,8 @@ type Language = keyof typeof TRAINERS | 'MCP client';
 interface Props {
   start: ResetOptions;
   steps: Step[];
-  /** The action in the form. */
-  next?: Fields;
+  /** Gives the action that is being written, or throws. */
+  next?: () => Fields;
   /** Of an episode that is still open. */
   agentToken?: string;
 }
@@ -38,7 +39,7 @@ export function CodeButton(props: Props) {
 }
 
 function Snippet({ start, steps, next, agentToken }: Props) {
-  const joinable = agentToken !== undefined && next?.type === 'call_tool';
+  const joinable = useServer().tools.length > 0 && agentToken !== undefined;
   const languages: Language[] = [
     'Python',
     'TypeScript',
@@ -47,12 +48,11 @@ function Snippet({ start, steps, next, agentToken }: Props) {
   ];
   const [wanted, setLanguage] = useKept<Language>('language', 'Python');
   const language = languages.includes(wanted) ? wanted : 'Python';
-  const taken = actionsOf(steps);
-  const actions = taken.length === 0 && next ? [next] : taken;
+  const call = callOf(next);
   const code =
     language === 'MCP client'
-      ? mcp(BASE_URL, next ?? {})
-      : TRAINERS[language]({ url: BASE_URL, start, actions });
+      ? mcp(BASE_URL, call)
+      : TRAINERS[language]({ url: BASE_URL, start, actions: actionsOf(steps) });
   return (
     <>
       <div className="row spread">
@@ -64,15 +64,26 @@ function Snippet({ start, steps, next, agentToken }: Props) {
       </div>
       {language === 'MCP client' ? (
         <p className="muted">
-          Joins this episode as an agent and makes the call in the form; its steps appear in the timeline. Put
-          the episode token in <code>EPISODE_TOKEN</code>.
+          Joins this episode as an agent, and{' '}
+          {call ? 'makes the call that you are writing as its next step' : 'lists the tools'}. Put the episode
+          token in <code>EPISODE_TOKEN</code>.
         </p>
       ) : (
         <p className="muted">
-          Plays the same episode in a session of its own. Put your token in <code>OPENENV_INFRA_TOKEN</code>.
+          Plays the steps that were taken, in a session of its own. Put your token in{' '}
+          <code>OPENENV_INFRA_TOKEN</code>.
         </p>
       )}
       <pre tabIndex={0}>{code}</pre>
     </>
   );
+}
+
+function callOf(next: Props['next']): Fields | undefined {
+  try {
+    const action = next?.();
+    return typeof action?.tool_name === 'string' ? action : undefined;
+  } catch {
+    return undefined;
+  }
 }

@@ -66,7 +66,7 @@ with GenericEnvClient(url).sync() as env:
 }
 
 export function typescript({ url, start, actions }: Script): string {
-  return `// npm install openenv-nest
+  return `// The package is not on npm. Install it from its git URL, or from the tarball that \`npm pack\` makes in a clone.
 import { GenericEnvClient } from "openenv-nest/client";
 
 const env = new GenericEnvClient({ baseUrl: ${toText(url)}, token: process.env.OPENENV_INFRA_TOKEN });
@@ -98,8 +98,9 @@ ${steps.join('')}send "sessions/$session" -X DELETE
 `;
 }
 
-/** An agent that joins a live episode, and makes one call. */
-export function mcp(url: string, { tool_name: name, arguments: input }: Fields): string {
+/** An agent that joins a live episode, and may make one call. */
+export function mcp(url: string, call?: Fields): string {
+  const request = call && literal({ name: call.tool_name, arguments: call.arguments }, 'typescript');
   return `// npm install @modelcontextprotocol/sdk
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
@@ -110,7 +111,6 @@ const client = new Client({ name: "agent", version: "1.0.0" });
 await client.connect(new StreamableHTTPClientTransport(url, { requestInit: { headers } }));
 
 console.log((await client.listTools()).tools.map((tool) => tool.name));
-console.log(await client.callTool(${literal({ name, arguments: input }, 'typescript')}));
-await client.close();
+${request ? `console.log(await client.callTool(${request}));\n` : ''}await client.close();
 `;
 }

@@ -45,6 +45,7 @@ export const StepRow = memo(function StepRow({ step, openAtFirst, difference, re
         {onFork && canFork(step) && (
           <button
             className="quiet small"
+            data-once
             aria-label={`Fork from step ${index}`}
             title="Play on from the state after this step"
             onClick={() => onFork(index)}
