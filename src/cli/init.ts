@@ -13,22 +13,29 @@ const FOR_VALIDATION = `# For \`openenv validate\` alone, which sends no token a
 ENV OPENENV_INFRA_AUTH=none OPENENV_STORE=off
 `;
 
+/** The name of each template's environment. */
+const NAMES: Record<string, string> = { tools: 'shopping-list', qa: 'questions' };
+
 interface Manifest {
   version: string;
   files: string[];
   dependencies: Record<string, string>;
 }
 
-export default async function init(dir: string, flags: JsonFlag): Promise<void> {
+export default async function init(dir: string, flags: JsonFlag & { template: string }): Promise<void> {
   const target = resolve(dir);
   if (existsSync(target) && (await readdir(target)).some((name) => name !== '.git'))
     throw new StartupError(`${target} is not empty. Name a new or empty folder.`);
   const own = JSON.parse(await readFile(join(PACKAGE, 'package.json'), 'utf8')) as Manifest;
   await mkdir(join(target, 'vendor'), { recursive: true });
   await pack(own, join(target, 'vendor'));
-  await cp(join(PACKAGE, 'templates/project'), target, { recursive: true });
+  for (const part of ['project', flags.template])
+    await cp(join(PACKAGE, 'templates', part), target, { recursive: true });
   // npm leaves a .gitignore out of a package.
   await rename(join(target, 'gitignore'), join(target, '.gitignore'));
+
+  const specification = await readFile(join(target, 'openenv.yaml'), 'utf8');
+  await writeFile(join(target, 'openenv.yaml'), specification.replace('NAME', NAMES[flags.template] ?? ''));
 
   const dockerfile = await readFile(join(target, 'Dockerfile'), 'utf8');
   await writeFile(join(target, 'validation/Dockerfile'), dockerfile + FOR_VALIDATION);

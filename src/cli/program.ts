@@ -3,6 +3,7 @@ import { PACKAGE_VERSION } from '../protocol/version.js';
 import { DEFAULTS } from './eval/options.js';
 import { Filter } from '../trajectories/store/filter.js';
 import { MAX_LABEL_LENGTH } from '../protocol/labels.js';
+import { FORMATS, ExportOptions } from '../trajectories/export/options.js';
 
 const ENVIRONMENT =
   "a .ts or .js file, or a built-in's name: retail, echo, connect4, mcp (default: OPENENV_ENVIRONMENT)";
@@ -49,6 +50,12 @@ program
   .command('init')
   .description('make a project with an environment, tasks, a test and a Dockerfile')
   .argument('<dir>', 'a new or empty folder')
+  .option(
+    '--template <name>',
+    'tools, a shopping list kept by tools; or qa, questions and answers in CSV',
+    keyword(['tools', 'qa']),
+    'tools',
+  )
   .action(lazily(() => import('./init.js')));
 
 program
@@ -153,12 +160,10 @@ for (const name of ['since', 'until', 'caller', 'tool'] as const)
 const exporting = program
   .command('export')
   .description('write recorded episodes as JSON Lines')
-  .option(
-    '--format <format>',
-    'native, chat, tokens or tasks',
-    keyword(['native', 'chat', 'tokens', 'tasks']),
-    'native',
-  )
+  .option('--format <format>', FORMATS.join(', '), keyword([...FORMATS]), 'native')
+  .option('--unique', ExportOptions.shape.unique.description)
+  .option('--drop-failed-calls', ExportOptions.shape.drop_failed_calls.description)
+  .option('--arguments <form>', ExportOptions.shape.arguments.description ?? '', keyword(['object', 'text']))
   .option('--out <file>', 'a new file (default: standard output)')
   .option('--store <url>', STORE)
   .action(lazily(() => import('./export.js')));

@@ -1,6 +1,6 @@
 # What `openenv validate` reads. Keep it in step with environment.ts.
 spec_version: 1
-name: shopping-list
+name: NAME
 version: 1.0.0
 type: space
 runtime: docker

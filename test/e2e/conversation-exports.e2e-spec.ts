@@ -70,7 +70,17 @@ it("chat holds the agent's own conversation, without its side calls", async () =
 it('tokens has a turn for each answered call, and no line for an episode without any', async () => {
   const [line, ...others] = await exported(server, 'format=tokens');
   expect([line, others]).toEqual([
-    { id, mode: 'simulation', total_reward: 1, trace: { schema_version: 1, turns: expect.any(Array) } },
+    {
+      id,
+      environment: 'counter',
+      mode: 'simulation',
+      run: '',
+      split: '',
+      index: -1,
+      end_reason: 'terminated',
+      total_reward: 1,
+      trace: { schema_version: 1, turns: expect.any(Array) },
+    },
     [],
   ]);
   const { turns } = line.trace;

@@ -1,20 +1,18 @@
 import { pipeline } from 'node:stream/promises';
 import { Inject, Injectable, Optional } from '@nestjs/common';
-import { z } from 'zod';
 import { parseWith } from '../../engine/episodes/actions.js';
 import { toJson } from '../../protocol/json.js';
 import type { Page } from '../../protocol/replies.js';
 import { describe, wholeDocument } from '../../trajectories/export/documents.js';
-import { exportLines, FORMATS } from '../../trajectories/export/export.js';
+import { Export } from '../../trajectories/export/export.js';
+import { ExportOptions } from '../../trajectories/export/options.js';
 import { Archive } from '../../trajectories/store/archive.js';
 import { Filter, PageRequest } from '../../trajectories/store/filter.js';
 import { HttpCall, JSON_TYPE } from '../http/http-call.js';
 import { Route } from '../http/route.js';
 import { described, recorded } from './store-routes.js';
 
-const ExportRequest = Filter.extend({
-  format: z.enum(FORMATS).default('native').describe('native (the default), chat, tokens or tasks.'),
-});
+const ExportRequest = Filter.extend(ExportOptions.shape);
 
 @Injectable()
 export class TrajectoriesController {
@@ -31,11 +29,11 @@ export class TrajectoriesController {
 
   @Route('GET', '/trajectories/export', { summary: 'Export as JSON Lines', query: described(ExportRequest) })
   export(http: HttpCall): Promise<void> {
-    const { format, ...filter } = parseWith(ExportRequest, http.query, 'query');
+    const request = parseWith(ExportRequest, http.query, 'query');
     return stream(
       http,
       'application/x-ndjson; charset=utf-8',
-      exportLines(recorded(this.store), filter, format),
+      new Export(recorded(this.store), request, request).lines(),
     );
   }
 

@@ -1,4 +1,5 @@
 import { StartupError } from '../../protocol/errors.js';
+import type { Fields } from '../../protocol/wire.js';
 import { parseJson, pathOf, readTextFile } from '../data-file.js';
 
 /** A task, and where it stands, for messages. */
@@ -7,19 +8,41 @@ export interface PlacedTask {
   place: string;
 }
 
-/** Reads a JSON array, or JSON Lines where the name ends in `.jsonl` or `.ndjson`. */
-export async function readTaskFile(file: string | URL): Promise<PlacedTask[]> {
+const FORMATS =
+  'A task file is JSON (.json), JSON Lines (.jsonl), CSV (.csv), TSV (.tsv) or Parquet (.parquet).';
+
+/** The name gives the format, and is JSON's by default. `schema` is the tasks' JSON Schema. */
+export async function readTaskFile(file: string | URL, schema?: Fields): Promise<PlacedTask[]> {
   const path = pathOf(file);
-  const text = await readTextFile(path);
-  if (/\.(jsonl|ndjson)(\.gz)?$/i.test(path)) {
-    if (text.trimStart().startsWith('['))
-      throw new StartupError(`${path} must hold one task a line. For a JSON array of tasks, name it .json.`);
-    return text
-      .split('\n')
-      .flatMap((line, i) =>
-        line.trim() ? { task: parseJson(line, path, i), place: `${path}, line ${i + 1}` } : [],
-      );
+  const format = /\.(\w+?)(\.gz)?$/i.exec(path)?.[1]?.toLowerCase();
+  const unreadable = (error: Error) => {
+    throw new StartupError(`${error.message.replace(/\.?$/, '.')} ${FORMATS}`);
+  };
+  if (format === 'parquet') {
+    const { readParquet, parquetTasks } = await import('./parquet.js');
+    return parquetTasks(await readParquet(path).catch(unreadable), path, schema);
   }
+  const text = await readTextFile(path).catch(unreadable);
+  if (format === 'csv' || format === 'tsv')
+    return (await import('./table.js')).tableTasks(text, path, schema);
+  try {
+    return format === 'jsonl' || format === 'ndjson' ? linesOf(text, path) : arrayOf(text, path);
+  } catch (error) {
+    return unreadable(error as Error);
+  }
+}
+
+function linesOf(text: string, path: string): PlacedTask[] {
+  if (text.trimStart().startsWith('['))
+    throw new StartupError(`${path} must hold one task a line. For a JSON array of tasks, name it .json.`);
+  return text
+    .split('\n')
+    .flatMap((line, i) =>
+      line.trim() ? { task: parseJson(line, path, i), place: `${path}, line ${i + 1}` } : [],
+    );
+}
+
+function arrayOf(text: string, path: string): PlacedTask[] {
   const tasks = text.trimStart().startsWith('{') ? undefined : parseJson(text, path);
   if (!Array.isArray(tasks)) {
     throw new StartupError(`${path} must hold a JSON array of tasks. For one task a line, name it .jsonl.`);

@@ -10,7 +10,7 @@ import { readTaskFile, type PlacedTask } from './task-file.js';
 
 /** An environment's tasks. A task is a JSON object. */
 export interface TaskSet<Task = unknown> {
-  /** By name: a list of tasks, or a JSON or JSON Lines file. The first split is the default. */
+  /** By name: a list of tasks, or a JSON, JSON Lines, CSV, TSV or Parquet file. The first split is the default. */
   splits: Record<string, readonly Task[] | string | URL>;
   /** Checks every task at start, and each inline task at its reset. */
   schema?: Schema<Task>;
@@ -55,7 +55,7 @@ export class Tasks {
       if (!inFile && !inCode)
         throw new StartupError(`Split ${quote(name)} must be a list of tasks, or the path of a file.`);
       const placed = inFile
-        ? await readTaskFile(source)
+        ? await readTaskFile(source, tasks.validator?.jsonSchema)
         : source.map((task, index) => ({ task, place: `Split ${quote(name)}, task ${index}` }));
       if (placed.length === 0)
         throw new StartupError(`Split ${quote(name)} has no tasks${inFile ? ` in ${String(source)}` : ''}.`);

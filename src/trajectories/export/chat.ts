@@ -6,13 +6,24 @@ import { isFields, type CallToolObservation, type Fields } from '../../protocol/
 import type { StepDetails } from '../store/rows.js';
 import type { WholeStep } from '../store/tables.js';
 
-/** A step as the JSON text of chat messages, in the form that Hugging Face's chat templates and TRL read. */
-export function chatMessages(row: WholeStep, asked: Map<number, string>): string[] {
+/** A message in the form that Hugging Face's chat templates and TRL read, but for its calls' arguments, which are text. */
+export interface Message extends Fields {
+  role: unknown;
+  content: unknown;
+  tool_calls?: { id: unknown; type: 'function'; function: { name: unknown; arguments: string } }[];
+}
+
+export function stepMessages(row: WholeStep, asked: Map<number, string>, dropFailed: boolean): Message[] {
   // A harness is not shown the first observation.
   if (row.idx === 0 && asked.has(1)) return [];
   const content = asked.get(row.idx);
   const opening = content === undefined ? [] : [{ role: 'user', content }];
-  return [...opening, ...messagesOf(row)].map((message) => toJson(message, wellFormed));
+  return dropFailed && hasFailed(whole(row.observation)) ? opening : [...opening, ...messagesOf(row)];
+}
+
+export function hasFailed(observation: string): boolean {
+  const { tool_name, result, error } = parseExact(observation) as Partial<CallToolObservation>;
+  return tool_name !== undefined && Boolean(error ?? result?.is_error);
 }
 
 /** Each message to a harness, by the first step that it led to. Its turn is recorded only after its calls. */
@@ -36,43 +47,53 @@ function turnOf({ action: text, details }: WholeStep): { message: string; calls:
   return calls === undefined ? undefined : { message: action?.message as string, calls };
 }
 
-/** A call's request and answer, in the same form. */
-export function realMessages({ request, response }: ModelCall): string[] {
-  return [...request.messages, ...listOf([response?.message])].map((message, index) => {
+/** A call's request and answer. */
+export function realMessages({ request, response }: ModelCall): Message[] {
+  const messages = [...request.messages, ...listOf([response?.message])].map((message, index): Message => {
     const { role, content, reasoning_content, reasoning, tool_calls, tool_call_id, name, refusal } = message;
     const calls = listOf(tool_calls).map((call) => {
-      const { name, arguments: text } = functionOf(call);
-      return { id: call.id, type: 'function', function: { name, arguments: argumentsOf(text) } };
+      const { name, arguments: text = '' } = functionOf(call);
+      const written = typeof text === 'string' ? text.trim() || '{}' : toJson(text);
+      return { id: call.id, type: 'function' as const, function: { name, arguments: written } };
     });
-    return toJson(
-      {
-        role: isSystem(message) ? 'system' : role,
-        content: textOf(content ?? refusal),
-        reasoning_content: textOf(reasoning_content ?? reasoning) || undefined,
-        tool_calls: calls.length > 0 ? calls : undefined,
-        tool_call_id,
-        name,
-        // Where messages differ in their fields, `datasets` keeps each as JSON, so a late one may have any.
-        finish_reason: index === request.messages.length ? response?.finish_reason : undefined,
-      },
-      wellFormed,
-    );
+    return {
+      role: isSystem(message) ? 'system' : role,
+      content: textOf(content ?? refusal),
+      reasoning_content: textOf(reasoning_content ?? reasoning) || undefined,
+      tool_calls: calls.length > 0 ? calls : undefined,
+      tool_call_id,
+      name,
+      // Where messages differ in their fields, `datasets` keeps each as JSON, so a late one may have any.
+      finish_reason: index === request.messages.length ? response?.finish_reason : undefined,
+    };
   });
+  // Many chat templates refuse a conversation with no user.
+  if (!messages.some(({ role }) => role === 'user'))
+    messages.splice(messages.findLastIndex(isSystem) + 1, 0, { role: 'user', content: '{}' });
+  return messages;
+}
+
+export function messageJson(message: Message, asText: boolean): string {
+  const tool_calls = message.tool_calls?.map(({ function: { name, arguments: text }, ...call }) => ({
+    ...call,
+    function: { name, arguments: asText ? text : argumentsOf(text) },
+  }));
+  return toJson({ ...message, tool_calls }, wellFormed);
 }
 
 /** Chat templates want an object. What a model got wrong stays as it wrote it. */
-function argumentsOf(text: unknown): unknown {
+export function argumentsOf(text: string): unknown {
   try {
-    return typeof text === 'string' ? parseMessage(text.trim() || '{}') : text;
+    return parseMessage(text);
   } catch {
     return text;
   }
 }
 
-function messagesOf(row: WholeStep): Fields[] {
+function messagesOf(row: WholeStep): Message[] {
   const { idx, action: text, observation: pieces, details } = row;
   const observation = whole(pieces);
-  if (idx === 0) return observation === '{}' ? [] : [{ role: 'user', content: observation }];
+  if (idx === 0) return [{ role: 'user', content: observation }];
   // The model wrote the code, and never saw the calls that it made.
   if (details.includes('"code"') && (parseExact(details) as StepDetails).transport === 'code') return [];
   if (turnOf(row)) {
@@ -94,7 +115,7 @@ function messagesOf(row: WholeStep): Fields[] {
     {
       role: 'assistant',
       content: '',
-      tool_calls: [{ id, type: 'function', function: { name, arguments: action.arguments } }],
+      tool_calls: [{ id, type: 'function', function: { name, arguments: toJson(action.arguments ?? {}) } }],
     },
     { role: 'tool', tool_call_id: id, name, content: toolText({ result, error }) },
   ];

@@ -1,10 +1,21 @@
 import { Conversations } from '../../protocol/conversations.js';
 import { joinObjects, toJson } from '../../protocol/json.js';
 import type { ModelCall } from '../../protocol/replies.js';
+import { Archive, SummaryRow } from '../store/archive.js';
 import { wellFormed } from './chat.js';
+import { heading } from './columns.js';
+
+export async function* tokensLine(archive: Archive, summary: SummaryRow): AsyncGenerator<string> {
+  let before = `${heading(summary).slice(0, -1)},"trace":{"schema_version":1,"turns":[`;
+  for await (const turn of trainingTurns(summary.id, archive.modelCalls(summary.id))) {
+    yield before + turn;
+    before = ',';
+  }
+  if (before === ',') yield ']}}';
+}
 
 /** The JSON text of each turn of OpenEnv's `TrainingTrace`: one for each call that has tokens. */
-export async function* trainingTurns(id: string, calls: AsyncIterable<ModelCall>): AsyncGenerator<string> {
+async function* trainingTurns(id: string, calls: AsyncIterable<ModelCall>): AsyncGenerator<string> {
   const conversations = new Conversations();
   for await (const call of calls) {
     const { index, after_step, dialect, request, response, tokens, error } = call;
