@@ -39,7 +39,11 @@ it('retries, tells a model of its malformed calls, and counts errors apart from 
     solves,
   );
   const cwd = temporaryFolder();
-  const args = ['eval', COUNTER, ...flags(model, '--limit', '3', '--trials', '2', '--out', 'run.jsonl')];
+  const args = [
+    'eval',
+    COUNTER,
+    ...flags(model, '--limit', '3', '--trials', '2', '--out', 'run.jsonl', '--run', 'first'),
+  ];
   const { code, result } = await cli(args, { cwd, env: { OPENAI_API_KEY: 'model-key' } });
   expect([code, result]).toMatchObject([
     1,
@@ -56,6 +60,10 @@ it('retries, tells a model of its malformed calls, and counts errors apart from 
   model.willAnswer(solves);
   expect(await cli(args, { cwd })).toMatchObject({ code: 0, result: { passed: 5, failed: 1, errors: 0 } });
   expect(model.requests).toHaveLength(2);
+  expect((await cli(['compare', 'first', 'first'], { cwd })).result).toMatchObject({
+    paired: 3,
+    mean_a: expect.closeTo(5 / 6),
+  });
   expect((await cli([...args, '--model', 'other'], { cwd })).result.error).toMatch(
     /model "mock", not "other"/,
   );

@@ -177,6 +177,17 @@ it('opens a store of format 2, whole', async () => {
   }
 });
 
+it('sums up the run in a store of format 2', async () => {
+  const path = newFile();
+  copyFileSync(fixture('format-2.db'), path);
+  const server = await serve(DICE, { OPENENV_STORE: `sqlite:${path}`, OPENENV_RETENTION_DAYS: '0' });
+  expect((await server.get('/runs/kept?by=level')).body).toMatchObject({
+    ...{ episodes: 3, by_hand: 1, mean_reward: 0.75, components: { style: 0.5 } },
+    groups: { count: 1, flat: 0 },
+    by: [{ value: 'hard' }],
+  });
+});
+
 it('replays the effects in a store of format 2', async () => {
   const path = newFile();
   copyFileSync(fixture('format-2.db'), path);

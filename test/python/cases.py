@@ -178,6 +178,27 @@ def load_dataset(path):
     return rows.to_list()
 
 
+def save_tasks(folder):
+    """The same tasks, as `datasets` and pandas save them."""
+    import datetime
+
+    import datasets
+
+    datasets.disable_progress_bars()
+    rows = datasets.Dataset.from_list(
+        [
+            {"Zip": "02134", "id": 2**63 - 1, "price": 0.3, "tags": ["a b", "it's"], "day": datetime.date(2026, 1, 2)},
+            {"Zip": "é😀", "id": 7, "price": None, "tags": [], "day": datetime.date(1969, 12, 31)},
+        ]
+    )
+    rows.to_parquet(f"{folder}/datasets.parquet")
+    rows.to_csv(f"{folder}/datasets.csv")
+    frame = rows.to_pandas()
+    frame.to_csv(f"{folder}/pandas.tsv", sep="\t")
+    for compression in ["zstd", "gzip", "brotli", "lz4"]:
+        frame.to_parquet(f"{folder}/{compression}.PARQUET", compression=compression, index=True)
+
+
 def training_traces(path):
     from openenv.core.harness.training import TrainingTrace
 

@@ -1,4 +1,4 @@
-import { writeFileSync } from 'node:fs';
+import { renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { atEnd, temporaryFolder } from '../support/cleanup.js';
 import { npm, pack } from '../support/npm.js';
@@ -27,4 +27,15 @@ it('installs from its tarball, serves, and makes a project that passes its own t
   expect(await npm(project, 'run', 'check')).toMatch(/PASS +determinism/);
   const types = await run(join(ROOT, 'node_modules/.bin/tsc'), [], { cwd: project }).exited;
   expect(types).toMatchObject({ code: 0, stdout: '' });
+
+  // The other template needs the same packages.
+  await npm(folder, 'exec', '--no', '--', 'openenv-nest', 'init', 'quiz', '--template', 'qa');
+  const quiz = join(folder, 'quiz');
+  renameSync(join(project, 'node_modules'), join(quiz, 'node_modules'));
+  expect(await npm(quiz, 'test')).toMatch(/pass [1-9]/);
+  expect(await npm(quiz, 'run', 'check')).toMatch(/PASS +idle/);
+  expect(await run(join(ROOT, 'node_modules/.bin/tsc'), [], { cwd: quiz }).exited).toMatchObject({
+    code: 0,
+    stdout: '',
+  });
 }, 400_000);

@@ -1,4 +1,4 @@
-import { writeFileSync } from 'node:fs';
+import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { temporaryFolder } from '../support/cleanup.js';
 import { cli } from '../support/cli.js';
@@ -116,7 +116,29 @@ it('examples/from_docker_image.py gets its token to both sides', async () => {
   expect(stdout).toMatch(/^\{'target': \d+/);
 });
 
-it("Python's datasets loads both exports, whatever comes late in the file", async () => {
+it('reads tasks as datasets and pandas save them, and rounds no integer', async () => {
+  const TASK_FOLDER = temporaryFolder();
+  await python('save_tasks', TASK_FOLDER);
+  const server = await serve(fixture('table-tasks.ts'), { TASK_FOLDER });
+  expect(readdirSync(TASK_FOLDER)).toHaveLength(7);
+  for (const split of readdirSync(TASK_FOLDER)) {
+    expect([split, (await server.post('/tables/tasks', { split })).body.tasks]).toEqual([
+      split,
+      [
+        { zip: '02134', id: '9223372036854775807', price: 0.3, tags: ['a b', "it's"], day: '2026-01-02' },
+        { zip: 'é😀', id: '7', tags: [], day: '1969-12-31' },
+      ],
+    ]);
+  }
+  const plain = await serve(fixture('table-tasks.ts'), { TASK_FOLDER, NO_SCHEMA: '1' });
+  const task = { split: 'datasets.parquet', index: 0 };
+  const { text } = await plain.post('/reset', task);
+  const stored = await plain.get(`/trajectories/${JSON.parse(text).metadata.trajectory_id}`);
+  for (const reply of [text, (await plain.post('/tables/task', task)).text, stored.text])
+    expect(reply).toContain('"id":9223372036854775807,');
+});
+
+it("Python's datasets loads the exports, whatever comes late in the file", async () => {
   const server = await serve(DICE, { DICE_BONUS: '0.5' });
   for (let seed = 0; seed < 40; seed++) await (await play(server, { seed }, 6)).socket.close();
   const { socket, id } = await play(server, { episode_id: ODD_TEXT, note: ODD_TEXT }, 6, 0);
@@ -125,7 +147,13 @@ it("Python's datasets loads both exports, whatever comes late in the file", asyn
   await socket.reset({ fork_from: id });
   await socket.step({ type: 'finish' });
 
-  for (const format of ['native', 'chat']) {
+  for (const rolls of [[6], [6, 6, 6]]) {
+    await play(server, { seed: 1, labels: { group: 'g' } }, ...rolls).then(({ socket }) =>
+      socket.step({ type: 'finish' }),
+    );
+  }
+
+  for (const format of ['native', 'chat', 'openai', 'preference']) {
     const exported = await server.get(`/trajectories/export?format=${format}`);
     const path = join(temporaryFolder(), 'export.jsonl');
     writeFileSync(path, exported.text);
