@@ -1,4 +1,4 @@
-"""The Python openenv server at its quickest: uvloop, the sans-I/O socket, async handlers, no compression, no access log."""
+"""The Python openenv server at its quickest: uvloop, the sans-I/O socket, async handlers, no compression or log."""
 
 import os
 import sys

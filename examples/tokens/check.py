@@ -67,7 +67,11 @@ def play(url, path, messages_name, limit_name):
     messages = []
     for turn, question in enumerate(QUESTIONS):
         messages.append({"role": "user", "content": question})
-        ask(f"{url}/v1/{path}", {"model": "any", messages_name: messages, limit_name: 32, "stream": turn % 2 == 1}, token)
+        ask(
+            f"{url}/v1/{path}",
+            {"model": "any", messages_name: messages, limit_name: 32, "stream": turn % 2 == 1},
+            token,
+        )
         answer = json.loads(ask(f"{url}/trajectories/{record}"))["model_calls"][-1]["response"]["message"]
         messages.append({"role": "assistant", "content": answer["content"] or ""})
     ask(f"{url}/step", {"action": {"type": "finish"}})

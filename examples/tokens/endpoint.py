@@ -1,4 +1,4 @@
-"""A small OpenAI-compatible endpoint that gives token ids and log-probabilities in vLLM's shape. It has no tool calls."""
+"""An OpenAI-compatible endpoint that gives token ids and log-probabilities in vLLM's shape. It has no tool calls."""
 
 import json
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -29,10 +29,16 @@ def endpoint(model, tokenizer):
             text = tokenizer.apply_chat_template(body["messages"], add_generation_prompt=True, tokenize=False)
             prompt = tokenizer.encode(text, add_special_tokens=False)
             end = tokenizer.eos_token_id
-            ids, logps = zip(*sample(model, prompt, body.get("max_tokens", 48), body.get("temperature", 1), end))
+            ids, logps = zip(
+                *sample(model, prompt, body.get("max_tokens", 48), body.get("temperature", 1), end), strict=True
+            )
             message = {"role": "assistant", "content": tokenizer.decode(ids, skip_special_tokens=True)}
             head = {"id": "chatcmpl-1", "created": 0, "model": body["model"]}
-            usage = {"prompt_tokens": len(prompt), "completion_tokens": len(ids), "total_tokens": len(prompt) + len(ids)}
+            usage = {
+                "prompt_tokens": len(prompt),
+                "completion_tokens": len(ids),
+                "total_tokens": len(prompt) + len(ids),
+            }
             finish = "stop" if ids[-1] == end else "length"
 
             def choice(start, stop, **rest):
