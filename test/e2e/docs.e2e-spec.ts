@@ -29,6 +29,11 @@ it("the README's code is that of the examples, which other tests run", () => {
   expect(read('examples/trainer.py')).toContain(python);
 });
 
+it("the training page's code is that of the example", () => {
+  const [, python] = /```python\n([^]+?)```/.exec(read('docs/training.md'));
+  expect(read('examples/trl/grpo.py')).toContain(python);
+});
+
 it("the guide's environment is that of the example, and earns its reward", async () => {
   expect(read('docs/mounting.md')).toContain(read('examples/refunds/environment.ts'));
   await using env = await testEnvironment(Refunds);
