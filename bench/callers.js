@@ -6,7 +6,7 @@ import { WebSocket } from 'ws';
 import { TOKEN } from './servers.js';
 
 const bearer = (token = TOKEN) => ({ authorization: `Bearer ${token}` });
-const agent = new Agent({ keepAlive: true });
+const agent = new Agent({ keepAlive: true, timeout: 4000 });
 let sent = 0;
 
 /** No two messages are alike, so a reply to another request fails the check. */
@@ -114,18 +114,26 @@ export async function streamable(server) {
   };
   const headers = {
     ...STREAMS,
+    'mcp-protocol-version': hello.protocolVersion,
     'mcp-session-id': (await rpc(server, 'initialize', hello, STREAMS)).sessionId,
   };
+  await text(
+    await http(server, 'POST', '/mcp', { jsonrpc: '2.0', method: 'notifications/initialized' }, headers),
+  );
   return echoing(
     64,
     async (message) => (await rpc(server, 'tools/call', params(message), headers)).content[0].text,
   );
 }
 
-export async function stateless(server) {
+/** In this revision only an episode's token gives a call a session. The peers have none. */
+export async function statelessInEpisode(server) {
   const { ask } = await openSocket(server);
   await ask('reset');
-  const token = (await ask('state')).episode.agent_token;
+  return stateless(server, (await ask('state')).episode.agent_token);
+}
+
+export function stateless(server, token) {
   const headers = {
     ...STREAMS,
     ...bearer(token),

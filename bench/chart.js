@@ -1,5 +1,5 @@
 const [LEFT, WIDTH, ROW] = [270, 400, 26];
-const COLOURS = { 'openenv-nest': '#2563eb', Python: '#d97706', 'bare ws': '#6b7280' };
+const COLOURS = { 'openenv-nest': '#2563eb', 'bare ws': '#6b7280', 'bare http': '#6b7280' };
 
 /** Server CPU for each row as a dot on a logarithmic axis from 10 µs to 10 ms, as SVG. */
 export function chart(rows) {
@@ -13,7 +13,7 @@ export function chart(rows) {
     const y = 48 + index * ROW;
     return [
       `<text x="${LEFT - 24}" y="${y + 4}" text-anchor="end">${work}: ${server}</text>`,
-      `<circle cx="${x(cpuUs)}" cy="${y}" r="6" fill="${COLOURS[server.split(',')[0]]}"/>`,
+      `<circle cx="${x(cpuUs)}" cy="${y}" r="6" fill="${COLOURS[server.split(',')[0]] ?? '#d97706'}"/>`,
       `<text x="${x(cpuUs) + 11}" y="${y + 4}">${Math.round(cpuUs)} µs</text>`,
     ].join('');
   });

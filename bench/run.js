@@ -5,12 +5,12 @@ import { join } from 'node:path';
 import * as callers from './callers.js';
 import { chart } from './chart.js';
 import { BENCH_ROUNDS, closedLoop, median, memoryOfSessions, onceASecond, openMany } from './load.js';
-import { floor, ours, python, RECORDING, ROOT, using } from './servers.js';
+import { floor, ours, peer, python, RECORDING, ROOT, using } from './servers.js';
 
 const US = 'openenv-nest';
 const echo = (env) => () => ours('echo', env);
 const retail = () => ours('retail', RECORDING);
-const tools = () => python('tools');
+const tools = () => python('python', 'tools');
 const NODE_SERVERS = [
   ['bare ws', floor],
   [US, echo()],
@@ -64,21 +64,42 @@ const SECTIONS = {
     const typed = () => ours(join(ROOT, 'bench/typed-echo.ts'));
     charted.push(
       ...(await compare(
-        ['typed step', 'Python', () => python('typed'), callers.typedStep],
+        ['typed step', 'Python', () => python('python', 'typed'), callers.typedStep],
         ['typed step', US, typed, callers.typedStep],
       )),
     );
   },
   async mcp() {
+    const production = (env) => echo({ OPENENV_MODE: 'production', OPENENV_AUDIT: 'off', ...env });
+    const http = () => peer('http-floor');
+    const rivals = [
+      ['TypeScript SDK', () => peer('sdk-server')],
+      ['MCP-Nest', () => peer('mcp-nest')],
+    ];
     const rows = await compare(
+      ...[
+        ['FastMCP', () => python('fastmcp')],
+        ...rivals,
+        ['bare http', http],
+        [US, production()],
+        [`${US}, audit line`, production({ OPENENV_AUDIT: 'on' })],
+        [`${US}, audit line and recording`, production({ OPENENV_AUDIT: 'on', ...RECORDING })],
+      ].map(([name, start]) => ['Streamable HTTP', name, start, callers.streamable]),
+    );
+    charted.push(...rows.slice(0, 5));
+    await compare(
+      ...[...rivals, ['bare http', http], [`${US}, a new instance for each call`, production()]].map(
+        ([name, start]) => ['revision 2026-07-28', name, start, callers.stateless],
+      ),
+      ['revision 2026-07-28', `${US}, in an episode`, echo(), callers.statelessInEpisode],
+    );
+  },
+  plain: () =>
+    compare(
       ['plain POST', 'Python', tools, callers.plainPost],
       ['plain POST', US, echo(), callers.plainPost],
       ['plain socket', US, echo(), callers.plainSocket],
-      ['Streamable HTTP', US, echo(), callers.streamable],
-      ['revision 2026-07-28', US, echo(), callers.stateless],
-    );
-    charted.push(...rows.slice(0, 2));
-  },
+    ),
   retail: () =>
     compare(
       ['retail episode', `${US}, recording`, retail, callers.retailEpisode],

@@ -29,9 +29,10 @@ export function ours(environment, env = {}) {
 }
 
 export const RECORDING = { OPENENV_STORE: 'sqlite:store.db' };
-export const floor = () => start(process.execPath, [...NODE, join(ROOT, 'bench/peers/floor.js')]);
-export const python = (kind) =>
-  start(join(ROOT, '.venv/bin/python'), [join(ROOT, 'bench/peers/python_server.py'), kind]);
+export const peer = (name) => start(process.execPath, [...NODE, join(ROOT, `bench/peers/${name}.js`)]);
+export const floor = () => peer('floor');
+export const python = (name, ...args) =>
+  start(join(ROOT, '.venv/bin/python'), [join(ROOT, `bench/peers/${name}_server.py`), ...args]);
 
 async function start(command, args, env = {}) {
   const port = await freePort();

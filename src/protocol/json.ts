@@ -14,11 +14,9 @@ const BACKSLASH = 0x5c;
 
 /** Parses a caller's message, refusing deep nesting before any of it is built. */
 export function parseMessage(text: string): unknown {
-  if (nestsTooDeep(text)) {
-    throw new OpenEnvError('too_large', `The message nests deeper than the limit of ${MAX_DEPTH} levels.`);
-  }
+  const mayBeInexact = survey(text);
   try {
-    return parseExact(text);
+    return mayBeInexact ? parseExact(text) : JSON.parse(text);
   } catch (error) {
     if (error instanceof OpenEnvError) throw error;
     // Python's json.dumps writes these, and V8's message doesn't always show them.
@@ -68,16 +66,23 @@ export function integerOf(value: number): bigint | undefined {
   return BigInt(whole + fraction.padEnd(Number(exponent), '0'));
 }
 
-function nestsTooDeep(text: string): boolean {
-  let depth = 0;
+/** Refuses deep nesting, and tells whether a number may be too long for `JSON.parse`. Strings are skipped, not read. */
+function survey(text: string): boolean {
+  let [depth, digits, mayBeInexact] = [0, 0, false];
   for (let i = 0; i < text.length; i++) {
     const code = text.charCodeAt(i);
+    if (code >= 0x30 && code <= 0x39) {
+      mayBeInexact ||= ++digits > 15;
+      continue;
+    }
+    mayBeInexact ||= digits > 0 && (code === 0x45 || code === 0x65);
+    digits = 0;
     if (code === QUOTE) i = endOfString(text, i);
-    else if (code === 0x5b || code === 0x7b) {
-      if (++depth > MAX_DEPTH) return true;
-    } else if (code === 0x5d || code === 0x7d) depth--;
+    else if (code === 0x5d || code === 0x7d) depth--;
+    else if ((code === 0x5b || code === 0x7b) && ++depth > MAX_DEPTH)
+      throw new OpenEnvError('too_large', `The message nests deeper than the limit of ${MAX_DEPTH} levels.`);
   }
-  return false;
+  return mayBeInexact;
 }
 
 function endOfString(text: string, start: number): number {

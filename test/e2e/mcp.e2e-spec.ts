@@ -154,6 +154,45 @@ describe.each(MODES)('the lab in %s', (mode) => {
     expect(text).toMatch(/^: ?keep.?alive[^]*"result"/m);
   });
 
+  it.each([
+    ['add', { n: 0 }],
+    ['add', { n: 'x' }],
+    ['nothing', {}],
+  ])('answers a call of %s %j with JSON, and as the SDKs would', async (name, args) => {
+    const _meta = {
+      'io.modelcontextprotocol/protocolVersion': '2026-07-28',
+      'io.modelcontextprotocol/clientCapabilities': {},
+    };
+    const modern = { 'mcp-protocol-version': '2026-07-28', 'mcp-method': 'tools/call', 'mcp-name': name };
+    for (const [headers, more] of [
+      [await handshake(server), {}],
+      [modern, { _meta }],
+    ]) {
+      const ask = (accept, params) =>
+        server.post('/mcp', message('tools/call', { name, arguments: args, ...more, ...params }), {
+          headers: { ...headers, accept },
+        });
+      const eventIn = ({ text }) => JSON.parse(/^data: (.+)$/m.exec(text)[1]);
+      const direct = await ask(BOTH);
+      expect(direct.headers['content-type']).toMatch(/^application\/json/);
+      // A parameter that we don't know sends a call to the SDK.
+      expect(eventIn(await ask(BOTH, { other: 1 }))).toEqual(direct.body);
+      expect(eventIn(await ask('text/event-stream'))).toEqual(direct.body);
+    }
+  });
+
+  it('refuses a call whose headers disagree with its body', async () => {
+    const call = message('tools/call', {
+      name: 'add',
+      _meta: {
+        'io.modelcontextprotocol/protocolVersion': '2026-07-28',
+        'io.modelcontextprotocol/clientCapabilities': {},
+      },
+    });
+    const headers = { 'mcp-protocol-version': '2026-07-28', 'mcp-method': 'tools/call', 'mcp-name': 'wait' };
+    expect((await server.post('/mcp', call, { headers })).status).toBe(400);
+  });
+
   it('ends a session on DELETE, and then does not know it', async () => {
     const headers = await handshake(server);
     const add = () =>

@@ -1,5 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import type { Caller, LogLevel } from '../../authoring/hooks.js';
+import type { Cancellation } from '../../engine/instances/cancellation.js';
 import { sameCaller, SessionPool, unknownSession } from '../../engine/sessions/session-pool.js';
 import type { Grant, Session } from '../../engine/sessions/session.js';
 import type { Identity } from '../auth/access.js';
@@ -10,7 +11,7 @@ const MAX_FOR_ONE_EPISODE = 32;
 export class Connection {
   logLevel: LogLevel = 'debug';
   /** The calls in flight, which `notifications/cancelled` names by their JSON-RPC id. */
-  readonly calls = new Set<{ id: unknown; cancel(): void }>();
+  readonly calls = new Set<{ id: unknown; signal: Cancellation }>();
   closeStream?: () => void;
 
   constructor(

@@ -71,14 +71,15 @@ export class McpEndpoint {
       trace: isTracing() ? { headers: http.headers, id: rpcId(message) } : undefined,
     };
     // The guard has counted a batch once.
-    const messages = [message].flat();
+    const messages: unknown[] = Array.isArray(message) ? message : [message];
     if (messages.length > 1)
       this.rateLimiter.take(caller, http.request.socket.remoteAddress, messages.length - 1);
     for (const each of messages) this.challengeForScopes(each, request);
 
     if (isStateless(call)) {
-      const session = grant?.session ?? (id === undefined ? undefined : this.pool.owned(id, caller));
-      return this.stateless.post(call, { ...request, session, transport: 'mcp-stateless' });
+      request.session ??= id === undefined ? undefined : this.pool.owned(id, caller);
+      request.transport = 'mcp-stateless';
+      return this.stateless.post(call, request);
     }
     if (method === 'initialize') return this.streamable.initialize(call, identity, request);
     if (id !== undefined) return this.streamable.post(call, this.connections.find(id, identity), request);

@@ -1,12 +1,15 @@
 import { Injectable } from '@nestjs/common';
-import type { LogLevel } from '../../authoring/hooks.js';
+import type { Awaitable, LogLevel } from '../../authoring/hooks.js';
 import type { Reporter } from '../../engine/instances/call.js';
+import type { CancelSignal } from '../../engine/instances/cancellation.js';
 import { mcpResult, type ToolValue } from '../../engine/instances/tool-value.js';
 import { ServedEnvironment } from '../../engine/registry/served-environment.js';
 import { OpenEnvError } from '../../protocol/errors.js';
+import { joinObjects, markInteger, parseExact, toJson } from '../../protocol/json.js';
 import type { Fields } from '../../protocol/wire.js';
 import { AgentRequests, type AgentRequest } from '../rpc/agent-requests.js';
-import { rpcError } from '../rpc/plain-rpc.js';
+import { rpcError, rpcFailure } from '../rpc/plain-rpc.js';
+import type { DirectExchange } from './direct-call.js';
 import { NotificationBudget } from './notification-budget.js';
 
 export const CAPABILITIES = { tools: {}, resources: {}, prompts: {}, logging: {} };
@@ -14,10 +17,10 @@ export const CAPABILITIES = { tools: {}, resources: {}, prompts: {}, logging: {}
 /** What a handler can do on its own request's stream, in either SDK. */
 export interface Exchange {
   budget: NotificationBudget;
-  signal: AbortSignal;
+  signal: CancelSignal;
   progressToken?: string | number;
-  notify(notification: { method: string; params: Fields }): Promise<void>;
-  log(level: LogLevel, data: unknown): Promise<void>;
+  notify(notification: { method: string; params: Fields }): Awaitable<void>;
+  log(level: LogLevel, data: unknown): Awaitable<void>;
 }
 
 /** The MCP methods with the results and errors of the specification, for both SDKs. */
@@ -39,41 +42,59 @@ export class StandardMethods {
     const request = { ...base, signal: exchange.signal, reporter: reporterOf(exchange) };
     try {
       const read = this.agents.readers.get(method);
-      return await (read ? read(params, request) : this.callTool(params, request));
+      if (read) return await read(params, request);
+      // The SDKs can't write a bigint, so its digits pass through them as a marked string.
+      return parseExact(await this.callTool(params, request), markInteger) as Fields;
     } catch (error) {
-      const failure = this.served.refuse(error, {
-        session_id: base.session?.id,
-        request_id: base.requestId,
-      });
-      // A model should read that its episode is over, rather than have its client raise.
-      if (method === 'tools/call' && failure.kind === 'out_of_turn')
-        return errorResult(failure.publicMessage);
       // Both SDKs take `code`, `message` and `data` from what is thrown.
-      throw Object.assign(new Error(), rpcError(failure));
+      throw Object.assign(new Error(), rpcError(this.refuse(error, base)));
     }
   }
 
-  private async callTool(params: unknown, request: AgentRequest): Promise<Fields> {
-    const { result, failure } = await this.agents.callTool(params, request);
-    if (failure?.error_type === 'tool_not_found') throw new OpenEnvError('bad_request', failure.message);
-    if (failure) return errorResult(failure.message);
-    const declared = this.served.definition.tools.get((params as { name: string }).name)?.output;
-    return mcpResult(result as ToolValue, declared !== undefined);
+  /** Answers a call with no SDK. It adds to `request`. `more` is the JSON of what the revision adds to a result. */
+  async answerDirectly(exchange: DirectExchange, request: AgentRequest, more = '{}'): Promise<void> {
+    const { id, params } = exchange.call;
+    request.signal = exchange.signal;
+    request.reporter = reporterOf(exchange);
+    try {
+      const result = joinObjects(await this.callTool(params, request), more);
+      exchange.end(`{"jsonrpc":"2.0","id":${toJson(id)},"result":${result}}`);
+    } catch (error) {
+      exchange.end(rpcFailure(id, rpcError(this.refuse(error, request))));
+    }
+  }
+
+  private async callTool(params: unknown, request: AgentRequest): Promise<string> {
+    try {
+      const { result, failure } = await this.agents.callTool(params, request);
+      if (failure?.error_type === 'tool_not_found') throw new OpenEnvError('bad_request', failure.message);
+      if (failure) return errorResult(failure.message);
+      const declared = this.served.definition.tools.get((params as { name: string }).name)?.output;
+      return mcpResult(result as ToolValue, declared !== undefined);
+    } catch (error) {
+      if (!(error instanceof OpenEnvError && error.kind === 'out_of_turn')) throw error;
+      // A model should read that its episode is over, rather than have its client raise.
+      return errorResult(this.refuse(error, request).publicMessage);
+    }
+  }
+
+  private refuse(error: unknown, { session, requestId }: AgentRequest): OpenEnvError {
+    return this.served.refuse(error, { session_id: session?.id, request_id: requestId });
   }
 }
 
-function errorResult(text: string): Fields {
-  return { content: [{ type: 'text', text }], isError: true };
+function errorResult(text: string): string {
+  return toJson({ content: [{ type: 'text', text }], isError: true });
 }
 
 function reporterOf(exchange: Exchange): Reporter {
   // A client that has gone is no fault of the tool's.
-  const send = (sending: Promise<void>) => void sending.catch(() => undefined);
+  const send = (sending: () => Awaitable<void>) => void (async () => sending())().catch(() => undefined);
   return {
     progress(progress, total, message) {
       const { progressToken } = exchange;
       if (progressToken === undefined || !exchange.budget.admits(message)) return;
-      send(
+      send(() =>
         exchange.notify({
           method: 'notifications/progress',
           params: { progressToken, progress, total, message },
@@ -81,7 +102,7 @@ function reporterOf(exchange: Exchange): Reporter {
       );
     },
     log(level, data) {
-      if (exchange.budget.admits(data)) send(exchange.log(level, data));
+      if (exchange.budget.admits(data)) send(() => exchange.log(level, data));
     },
   };
 }

@@ -1,14 +1,22 @@
 import {
+  CLIENT_CAPABILITIES_META_KEY,
+  CLIENT_INFO_META_KEY,
   createMcpHandler,
+  LOG_LEVEL_META_KEY,
+  PROTOCOL_VERSION_META_KEY,
   Server,
+  SERVER_INFO_META_KEY,
   type AuthInfo,
   type McpHttpHandler,
   type ServerContext,
 } from '@modelcontextprotocol/server';
 import { Injectable } from '@nestjs/common';
+import type { LogLevel } from '../../authoring/hooks.js';
 import { ServedEnvironment } from '../../engine/registry/served-environment.js';
+import { toJson } from '../../protocol/json.js';
 import { isFields, type Fields } from '../../protocol/wire.js';
 import type { AgentRequest } from '../rpc/agent-requests.js';
+import { DirectExchange, isLevel, isPlainToolCall, type ToolCall } from './direct-call.js';
 import { NotificationBudget } from './notification-budget.js';
 import { CAPABILITIES, StandardMethods } from './standard-methods.js';
 import { acceptsStream, relay, type McpCall } from './web-bridge.js';
@@ -27,7 +35,25 @@ export function isStateless({ http, message }: McpCall): boolean {
   if (typeof version === 'string' && /^\d{4}-\d\d-\d\d$/.test(version) && version >= FIRST_REVISION)
     return true;
   const meta = isFields(message) && isFields(message.params) ? message.params._meta : undefined;
-  return isFields(meta) && 'io.modelcontextprotocol/protocolVersion' in meta;
+  return isFields(meta) && PROTOCOL_VERSION_META_KEY in meta;
+}
+
+/** Whether a call's headers and `_meta` are as the revision wants them. */
+function hasEnvelope(
+  { http: { headers } }: McpCall,
+  { params: { name, _meta: meta = {} } }: ToolCall,
+): boolean {
+  const { [CLIENT_INFO_META_KEY]: client, [LOG_LEVEL_META_KEY]: level } = meta;
+  return (
+    headers['mcp-protocol-version'] === FIRST_REVISION &&
+    headers['mcp-method'] === 'tools/call' &&
+    headers['mcp-name'] === name &&
+    meta[PROTOCOL_VERSION_META_KEY] === FIRST_REVISION &&
+    isFields(meta[CLIENT_CAPABILITIES_META_KEY]) &&
+    (client === undefined ||
+      (isFields(client) && typeof client.name === 'string' && typeof client.version === 'string')) &&
+    (level === undefined || isLevel(level))
+  );
 }
 
 /** Revision 2026-07-28, with no handshake, through the 2.x SDK. */
@@ -35,11 +61,16 @@ export function isStateless({ http, message }: McpCall): boolean {
 export class StatelessDialect {
   private readonly streaming: McpHttpHandler;
   private readonly jsonOnly: McpHttpHandler;
+  private readonly keepAliveS: number;
+  /** What this revision adds to every result, as JSON. */
+  private readonly stamp: string;
 
   constructor(
     private readonly methods: StandardMethods,
     { settings, log: { logger } }: ServedEnvironment,
   ) {
+    this.keepAliveS = settings.mcpKeepAliveS;
+    this.stamp = toJson({ resultType: 'complete', _meta: { [SERVER_INFO_META_KEY]: methods.serverInfo } });
     const quiet = (message: unknown) => logger.debug(String(message));
     const handler = (responseMode: 'sse' | 'json') =>
       createMcpHandler(({ authInfo }) => this.server(authInfo?.extra as unknown as Handed), {
@@ -54,7 +85,14 @@ export class StatelessDialect {
   }
 
   post(call: McpCall, request: AgentRequest): Promise<void> {
-    const { message } = call;
+    const { http, message } = call;
+    if (isPlainToolCall(message) && hasEnvelope(call, message)) {
+      const logLevel = message.params._meta?.[LOG_LEVEL_META_KEY] as LogLevel | undefined;
+      const exchange = new DirectExchange(http, message, this.keepAliveS, { logLevel });
+      // In this revision a client cancels by leaving.
+      http.response.on('close', () => http.response.writableEnded || exchange.signal.abort());
+      return this.methods.answerDirectly(exchange, request, this.stamp);
+    }
     const params =
       isFields(message) && message.method === 'tools/call' && isFields(message.params) ? message.params : {};
     const args = isFields(params.arguments) ? params.arguments : undefined;

@@ -4,26 +4,26 @@ import {
   CancelledNotificationSchema,
   ErrorCode,
   isInitializeRequest,
-  LoggingLevelSchema,
   McpError,
   SetLevelRequestSchema,
+  SUPPORTED_PROTOCOL_VERSIONS,
 } from '@modelcontextprotocol/sdk/types.js';
 import { AjvJsonSchemaValidator } from '@modelcontextprotocol/sdk/validation/ajv';
 import { Injectable } from '@nestjs/common';
 import { Settings } from '../../config/settings.js';
+import { Cancellation } from '../../engine/instances/cancellation.js';
 import { OpenEnvError } from '../../protocol/errors.js';
 import type { Identity } from '../auth/access.js';
 import type { AgentRequest } from '../rpc/agent-requests.js';
 import { Connections, type Connection } from './connections.js';
+import { DirectExchange, isLogged, isPlainToolCall } from './direct-call.js';
 import { NotificationBudget } from './notification-budget.js';
 import { CAPABILITIES, StandardMethods } from './standard-methods.js';
 import { acceptsStream, relay, type McpCall } from './web-bridge.js';
 
-const LEVELS = LoggingLevelSchema.options;
-
 /**
- * Streamable HTTP with `initialize`, up to revision 2025-11-25. Each request gets an SDK server and transport
- * of its own: an idle session then costs little, ids can't collide, and a reply can follow its request's `Accept`.
+ * Streamable HTTP with `initialize`, up to revision 2025-11-25. A request that needs the SDK gets a server and
+ * transport of its own: an idle session then costs little, ids can't collide, and a reply can follow its request's `Accept`.
  */
 @Injectable()
 export class StreamableDialect {
@@ -50,12 +50,22 @@ export class StreamableDialect {
   }
 
   async post(call: McpCall, connection: Connection, request: AgentRequest): Promise<void> {
+    const { http, message } = call;
+    const version = http.headers['mcp-protocol-version'] as string | undefined;
+    request.session = connection.session;
+    request.transport = 'mcp-streamable';
+    if (
+      isPlainToolCall(message) &&
+      (version === undefined || SUPPORTED_PROTOCOL_VERSIONS.includes(version))
+    ) {
+      const exchange = new DirectExchange(http, message, this.settings.mcpKeepAliveS, connection);
+      const running = { id: message.id, signal: exchange.signal };
+      connection.calls.add(running);
+      await this.methods.answerDirectly(exchange, request);
+      return void connection.calls.delete(running);
+    }
     const transport = this.transport(!acceptsStream(call));
-    const server = this.server(connection, new NotificationBudget(call.http.response), {
-      ...request,
-      session: connection.session,
-      transport: 'mcp-streamable',
-    });
+    const server = this.server(connection, new NotificationBudget(http.response), request);
     await server.connect(transport);
     await relay(call, (web) => transport.handleRequest(web, { parsedBody: call.message }));
   }
@@ -80,23 +90,22 @@ export class StreamableDialect {
       return {};
     });
     server.setNotificationHandler(CancelledNotificationSchema, ({ params }) => {
-      for (const call of connection.calls) if (call.id === params.requestId) call.cancel();
+      for (const call of connection.calls) if (call.id === params.requestId) call.signal.abort();
     });
     server.fallbackRequestHandler = async ({ id, method, params }, extra) => {
       if (!methods.names.includes(method)) throw new McpError(ErrorCode.MethodNotFound, 'Method not found');
       // In these revisions only a notification cancels; a lost connection does not.
-      const controller = new AbortController();
-      const call = { id, cancel: () => controller.abort() };
+      const call = { id, signal: new Cancellation() };
       const notify = extra.sendNotification as (notification: object) => Promise<void>;
       connection.calls.add(call);
       try {
         return await methods.answer(method, params, request, {
           budget,
-          signal: controller.signal,
+          signal: call.signal,
           progressToken: params?._meta?.progressToken,
           notify,
           log: async (level, data) => {
-            if (LEVELS.indexOf(level) < LEVELS.indexOf(connection.logLevel)) return;
+            if (!isLogged(level, connection.logLevel)) return;
             await notify({ method: 'notifications/message', params: { level, data } });
           },
         });

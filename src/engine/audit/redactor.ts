@@ -28,8 +28,8 @@ export class Redactor {
     const action = parseExact(record.action) as Fields;
     const name = action.tool_name;
     // The result first, since it may name a secret that the arguments have elsewhere.
-    const observation =
-      typeof name === 'string' ? this.observation(name, acted) : toJson({ response: REDACTED });
+    const outcome =
+      typeof name === 'string' ? this.outcome(name, acted) : { observation: toJson({ response: REDACTED }) };
     const sent =
       typeof name === 'string'
         ? { ...action, arguments: this.argumentsOf(name, action.arguments as Fields, acted) }
@@ -37,7 +37,8 @@ export class Redactor {
     return {
       ...record,
       action: toJson({ ...sent, metadata: secrets.scrub(action.metadata) }),
-      observation,
+      returned: undefined,
+      ...outcome,
       error: record.error && secrets.scrubError(record.error),
       effects: record.effects?.map(({ name, phase }) => ({ name: secrets.scrub(name) as string, phase })),
     };
@@ -71,8 +72,13 @@ export class Redactor {
     return this.secrets.scrub(this.byPaths(args, paths));
   }
 
-  private observation(name: string, acted?: Acted): StepRecord['observation'] {
-    if (acted?.result) return toolSucceeded(name, this.result(name, acted.result)).observation;
+  private outcome(name: string, acted?: Acted): Pick<StepRecord, 'observation' | 'returned'> {
+    if (!acted?.result) return { observation: this.failure(name, acted) };
+    const value = this.result(name, acted.result);
+    return { observation: toolSucceeded(name, value).observation, returned: { tool: name, value } };
+  }
+
+  private failure(name: string, acted?: Acted): StepRecord['observation'] {
     if (!acted?.failure) return '{}';
     const { error_type, message } = acted.failure;
     return toolFailed(name, {

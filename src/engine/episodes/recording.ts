@@ -4,7 +4,7 @@ import type { Text } from '../../protocol/text.js';
 import type { EndReason, Fields, Mode, ToolFailure } from '../../protocol/wire.js';
 import type { EffectRecord } from '../../world/effects/tape.js';
 import type { EpisodeStart } from '../instances/hosting.js';
-import { ToolValue } from '../instances/tool-value.js';
+import type { Returned, ToolValue } from '../instances/tool-value.js';
 
 /** The door by which an action came. `local` is the testing kit and the command line, and `code` a call from `run_code`. */
 export type Transport =
@@ -15,6 +15,8 @@ export interface StepRecord {
   index: number;
   action: string;
   observation: Text;
+  /** What a tool's observation was made from. It has the value once, where the observation repeats it. */
+  returned?: Returned;
   metadata?: Fields;
   reward: number | null;
   totalReward: number;
@@ -81,7 +83,7 @@ export interface Recording {
   /** Resolves once the step is durable. A step with an `endReason` ends the trajectory. */
   append(record: StepRecord, step?: Recorded): Promise<void>;
   /** In production: rejects where a call that ran now could not be recorded. */
-  ready?(request: { signal?: AbortSignal }): Promise<void>;
+  ready?(request: { signal?: { aborted: boolean } }): Promise<void>;
   /** Resolves once the call is durable. Calls may overlap, and may come after the end. */
   appendModelCall(call: ModelCallRecord): Promise<void>;
   /** Ends a trajectory that no step has ended. */

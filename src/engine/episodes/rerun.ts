@@ -98,7 +98,7 @@ export async function rerun(
   { definition }: ServedEnvironment,
   episode: Episode,
   pages: Pages,
-  { judgeAgain = false, signal }: { judgeAgain?: boolean; signal?: AbortSignal } = {},
+  { judgeAgain = false, signal }: { judgeAgain?: boolean; signal?: Request['signal'] } = {},
 ): Promise<Rerun> {
   const result: Rerun = { rewards: [], recordedReward: 0 };
   const turn = new Turn();

@@ -3,6 +3,7 @@ import type { Fields } from '../../protocol/wire.js';
 import type { EffectRecord, Tape } from '../../world/effects/tape.js';
 import { TraceSource } from '../audit/traces.js';
 import { Call, Interruption, type Reporter } from '../instances/call.js';
+import type { CancelSignal } from '../instances/cancellation.js';
 import type { Instance, Judgement, Observed, StepToScore } from '../instances/hosting.js';
 import type { ServedEnvironment } from '../registry/served-environment.js';
 import { toolNotFound, toolRefused, toolSucceeded, toolThrew, type Acted, type Given } from './act.js';
@@ -20,7 +21,7 @@ export interface Request {
   requestId?: string;
   timeoutS?: number;
   /** Fires when the caller cancels. */
-  signal?: AbortSignal;
+  signal?: CancelSignal;
   reporter?: Reporter;
   /** In a replay or fork, the step's recorded effects. */
   effects?: EffectRecord[];

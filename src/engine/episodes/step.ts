@@ -61,10 +61,15 @@ export class Step {
     toolErrors,
   }: Record<'stepCount' | 'totalReward' | 'toolErrors', number>): StepRecord {
     const { kind, id, scopes } = this.caller;
+    const { action, acted } = this;
     return {
       index,
       action: this.actionText,
-      observation: this.acted?.observation ?? '{}',
+      observation: acted?.observation ?? '{}',
+      returned:
+        acted?.result && action.type === 'call_tool'
+          ? { tool: action.tool_name, value: acted.result }
+          : undefined,
       metadata: this.metadata,
       reward: this.judgement.reward,
       totalReward,

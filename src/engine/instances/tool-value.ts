@@ -1,7 +1,6 @@
 import { ToolContent } from '../../authoring/tool-content.js';
-import { markInteger, parseExact, valueToJson } from '../../protocol/json.js';
+import { valueToJson } from '../../protocol/json.js';
 import type { Text } from '../../protocol/text.js';
-import type { Fields } from '../../protocol/wire.js';
 
 /** What a tool returned, as JSON texts. Each door writes its own wire from it. */
 export interface ToolValue {
@@ -13,7 +12,12 @@ export interface ToolValue {
   blocks?: string;
 }
 
-const LONG = 128 * 1024;
+export interface Returned {
+  tool: string;
+  value: ToolValue;
+}
+
+const LONG = 32 * 1024;
 
 /** `wrap` puts even an object under `result`. */
 export function toToolValue(value: unknown, wrap: boolean): ToolValue {
@@ -33,7 +37,7 @@ function ofContent(content: ToolContent, wrap: boolean): ToolValue {
 
 /** The JSON text of OpenEnv's `ToolResult`. The value appears three times there, and is serialised once. */
 export function openEnvResult({ data = 'null', structured, blocks }: ToolValue): Text {
-  const text = blocks ?? (data[0] === '"' ? data : JSON.stringify(data));
+  const text = blocks ?? textOf(data);
   const [open, close] = blocks ? ['', ''] : ['[{"type":"text","text":', '}]'];
   const [before, after] = structured === 'result' ? ['{"result":', '}'] : ['', ''];
   const second = structured ? data : 'null';
@@ -45,16 +49,13 @@ export function openEnvResult({ data = 'null', structured, blocks }: ToolValue):
   return [head, text, middle, second, `${after},"data":`, data, tail];
 }
 
-/** MCP's `CallToolResult`. Only an object is structured content, unless the tool has `declared` an output. */
-export function mcpResult({ data = 'null', structured, blocks }: ToolValue, declared: boolean): Fields {
-  const content = blocks
-    ? (JSON.parse(blocks) as unknown)
-    : [{ type: 'text', text: data[0] === '"' ? (JSON.parse(data) as string) : data }];
-  // The SDKs can't write a bigint, so its digits pass through them as a marked string.
-  if (structured && (declared || data[0] === '{')) {
-    const value = parseExact(data, markInteger);
-    return { content, structuredContent: structured === 'data' ? value : { result: value } };
-  }
+/** The JSON text of MCP's `CallToolResult`. Only an object is structured content, unless the tool has `declared` an output. */
+export function mcpResult({ data = 'null', structured, blocks }: ToolValue, declared: boolean): string {
+  const content = `{"content":${blocks ?? `[{"type":"text","text":${textOf(data)}}]`}`;
+  if (structured && (declared || data[0] === '{'))
+    return `${content},"structuredContent":${structured === 'data' ? data : `{"result":${data}}`}}`;
   // A client refuses a result with no structured content, where the tool has an output.
-  return declared ? { content, structuredContent: {} } : { content };
+  return declared ? `${content},"structuredContent":{}}` : `${content}}`;
 }
+
+const textOf = (data: string) => (data[0] === '"' ? data : JSON.stringify(data));

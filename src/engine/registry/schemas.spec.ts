@@ -37,7 +37,7 @@ async function expectRoundTrip(schema, value, { same = true, fitsAsInput = true 
   if (fitsAsInput) expect(faultsOf(input.jsonSchema, JSON.parse(text)).modern).toBeUndefined();
 
   const tool = { name: 'tool', input, output: compileSchema(schema, 'output', 'The output') };
-  const { structuredContent } = mcpResult(await encodeResult(tool, value), true);
+  const { structuredContent } = JSON.parse(mcpResult(await encodeResult(tool, value), true));
   const sent = JSON.parse(unmarkIntegers(JSON.stringify(structuredContent)));
   expect(faultsOf(describeTool(tool).outputSchema, sent)).toEqual({});
 }
@@ -125,7 +125,7 @@ it.each([
   ['a field that is undefined', z.object({ a: z.unknown() }), { a: undefined }],
 ])('a result fits its schema with %s', async (_, schema, value) => {
   const tool = { name: 'tool', input: {}, output: compileSchema(schema, 'output', 'The output') };
-  const { structuredContent } = mcpResult(await encodeResult(tool, value), true);
+  const { structuredContent } = JSON.parse(mcpResult(await encodeResult(tool, value), true));
   expect(faultsOf(describeTool(tool).outputSchema, structuredContent)).toEqual({});
 });
 
@@ -136,7 +136,7 @@ it.each([z.string().optional(), z.object({ a: z.int() }).optional(), z.void()])(
     expect(
       faultsOf(
         describeTool(tool).outputSchema,
-        mcpResult(await encodeResult(tool, undefined), true).structuredContent,
+        JSON.parse(mcpResult(await encodeResult(tool, undefined), true)).structuredContent,
       ),
     ).toEqual({});
   },

@@ -7,6 +7,7 @@ import type { Fields } from '../../protocol/wire.js';
 import { filtered, type Filter, type PageRequest } from './filter.js';
 import { ModelCallReader } from './model-calls.js';
 import { fromParts, hasParts } from './parts.js';
+import { unpack } from './returned.js';
 import { toStart, toStepRecord, type StepDetails } from './rows.js';
 import { COUNTS, ofLastStep } from './statements.js';
 import {
@@ -162,7 +163,7 @@ export class Archive {
   }
 
   private async withParts(id: string, rows: (StepRow & { chunk: ChunkId })[]): Promise<WholeStep[]> {
-    const steps: WholeStep[] = [...rows];
+    const steps: WholeStep[] = rows.map((row) => ({ ...row, ...unpack(row.observation) }));
     for (const [at, row] of rows.entries()) {
       if (!hasParts(row.observation)) continue;
       const parts = await this.read(
@@ -176,9 +177,11 @@ export class Archive {
       if (parts.length === 0) throw unknownTrajectory(id);
       steps[at] = {
         ...row,
-        observation: fromParts(
-          row.observation,
-          parts.map(({ text }) => text),
+        ...unpack(
+          fromParts(
+            row.observation,
+            parts.map(({ text }) => text),
+          ),
         ),
       };
     }

@@ -8,7 +8,7 @@ type Layout = (string | [from: number, to: number])[];
 
 /**
  * An observation as it is stored. A long one is cut into parts, so that no driver copies it whole,
- * and a value that the wire repeats is kept once.
+ * and a piece that it repeats is kept once.
  */
 export function toParts(observation: Text): { observation: string; parts?: string[] } {
   if (typeof observation === 'string' && observation.length < 2 * LONG) return { observation };

@@ -4,6 +4,7 @@ import { parseExact, restoreSeed, toJson } from '../../protocol/json.js';
 import { byteLengthOf } from '../../protocol/text.js';
 import type { EndReason, Fields, Seed } from '../../protocol/wire.js';
 import { toParts } from './parts.js';
+import { packReturned } from './returned.js';
 import type { NewStepRow, StepRow, WholeStep } from './tables.js';
 
 /** A step's small fields, under the names that the routes give them. */
@@ -27,7 +28,7 @@ const TRAJECTORY_OVERHEAD = 500;
 
 export function toStepRow(step: StepRecord, start: EpisodeStart): NewStepRow {
   const { index } = step;
-  const { observation, parts } = toParts(step.observation);
+  const { observation, parts } = toParts(step.returned ? packReturned(step.returned) : step.observation);
   const action = index === 0 ? toJson(start) : step.action;
   const details = toJson({
     reward: step.reward,
@@ -66,6 +67,7 @@ export function toStepRecord(row: WholeStep): StepRecord {
     index: row.idx,
     action: row.idx === 0 ? 'null' : row.action,
     observation: row.observation,
+    returned: row.returned,
     totalReward: row.total_reward,
     endReason: end_reason,
     toolErrors: tool_errors,

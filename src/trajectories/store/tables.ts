@@ -1,4 +1,5 @@
 import type { Generated, Kysely } from 'kysely';
+import type { Returned } from '../../engine/instances/tool-value.js';
 import type { Ending } from '../../protocol/replies.js';
 import type { Text } from '../../protocol/text.js';
 import type { Mode } from '../../protocol/wire.js';
@@ -63,14 +64,14 @@ export interface StepRow {
   details: string;
   /** JSON. For step 0, the task and the reset options. */
   action: string;
-  /** JSON. Where it is a list, it lays out a long observation from the step's rows in `openenv_parts`. */
+  /** JSON, or a tool's value as `returned.ts` packs it. A list lays out a long one from the step's rows in `openenv_parts`. */
   observation: string;
 }
 
 export type NewStepRow = StepRow & { parts?: string[] };
 
 /** A step with its own observation, however that is stored. */
-export type WholeStep = Omit<StepRow, 'observation'> & { observation: Text };
+export type WholeStep = Omit<StepRow, 'observation'> & { observation: Text; returned?: Returned };
 
 /** A call of a model, as its difference from earlier calls of the same trajectory. */
 export interface ModelCallRow {
