@@ -27,7 +27,9 @@ export class AppModule implements OnModuleDestroy {
       module: AppModule,
       imports: [
         ...mounts.flatMap((mount) => [
-          ...(plan.mode === 'simulation' ? [SimulationModule.for(mount), ConsoleModule.for(mount)] : []),
+          ...(plan.mode === 'simulation'
+            ? [SimulationModule.for(mount), ConsoleModule.for(mount, mounts.length > 1)]
+            : []),
           McpModule.for(mount),
           ...(plan.hasModel ? [ModelModule.for(mount)] : []),
           OpsModule.for(mount),

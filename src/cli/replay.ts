@@ -15,7 +15,7 @@ export default async function replayCommand(id: string, environment: string | un
   const [settings, url] = await settingsWithStore(flags.store, environment);
   const target = await loadEnvironment(settings.environment);
   const { pool, close } = await openPool(target, settings, { ports: [readOnlyStore(url)] });
-  const result = await replay(pool, id, flags.rescore).finally(close);
+  const result = await replay(pool, id, { rescore: flags.rescore }).finally(close);
   const { difference, steps_replayed, steps_recorded, recorded_reward, replayed_reward } = result;
   const summary = difference
     ? `The episode does not repeat: ${describeDifference(difference)}.`

@@ -1,10 +1,10 @@
-import { Injectable } from '@nestjs/common';
+import { Inject, Injectable } from '@nestjs/common';
 import { HttpCall } from '../api/http/http-call.js';
 import { Route } from '../api/http/route.js';
 import { loadAsset } from './assets.js';
 
 // Every URL is relative, so that the page works under a proxy's path prefix.
-const PAGE = `<!doctype html>
+const pageOf = (isOneOfSeveral: boolean) => `<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
@@ -12,7 +12,7 @@ const PAGE = `<!doctype html>
 <link rel="icon" href="web/assets/icon.svg">
 <link rel="stylesheet" href="web/assets/console.css">
 <script type="module" src="web/assets/console.js"></script>
-<div id="console"></div>
+<div id="console"${isOneOfSeveral ? ' data-several' : ''}></div>
 <noscript>The console needs JavaScript.</noscript>`;
 
 const POLICY = [
@@ -31,13 +31,18 @@ const POLICY = [
 
 const OPEN = { access: 'public', hidden: true } as const;
 
+export const SEVERAL = Symbol('several');
+
 @Injectable()
 export class ConsoleController {
+  /** The page is public, so it says only that there are other environments. Their names take the token. */
+  constructor(@Inject(SEVERAL) private readonly isOneOfSeveral: boolean) {}
+
   // Nest drops one trailing slash, so the second is /web/.
   @Route('GET', ['/web', '/web//'], { summary: 'The web console', ...OPEN })
   page(http: HttpCall): void {
     if (http.path.endsWith('/')) return http.send(308, undefined, { location: '../web' });
-    http.send(200, PAGE, {
+    http.send(200, pageOf(this.isOneOfSeveral), {
       'content-type': 'text/html; charset=utf-8',
       'content-security-policy': POLICY,
       'referrer-policy': 'same-origin',

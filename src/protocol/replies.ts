@@ -14,6 +14,8 @@ export interface Metadata {
   documentation_url: string | null;
   /** The name of the agent program, where the environment has one. */
   harness?: string;
+  /** Set where each episode has a database of its own. */
+  database?: true;
   /** In seconds. A step takes at most its tool's deadline, or else `step_s`, and then `step_s` again to be scored. */
   timeouts: { step_s: number; tools: Record<string, number>; idle_s: number; turn_s?: number };
 }
@@ -28,6 +30,23 @@ export interface Schemas {
 
 export interface Tool extends ToolDescription {
   modes: Mode[];
+}
+
+export interface Split {
+  name: string;
+  type: string;
+}
+
+export interface TaskCount {
+  num_tasks: number;
+}
+
+export interface TaskView {
+  task: unknown;
+}
+
+export interface TaskViews {
+  tasks: unknown[];
 }
 
 export interface ToolUsage {
@@ -88,6 +107,11 @@ export interface Page {
   next_cursor: string | null;
 }
 
+/** Null where the filter would have to read every step. */
+export interface Count {
+  count: number | null;
+}
+
 /** Step 0 is the reset, and has no action. */
 export interface Step {
   index: number;
@@ -133,6 +157,14 @@ export interface Difference {
   replayed?: unknown;
 }
 
+/** One row's net change. The sides are as PostgreSQL's `to_jsonb` gives them, with times in UTC. */
+export interface Change {
+  /** With its schema, unless that is `public`. */
+  table: string;
+  before: Fields | null;
+  after: Fields | null;
+}
+
 export interface ReplayReport {
   trajectory_id: string;
   matches: boolean;
@@ -145,4 +177,8 @@ export interface ReplayReport {
   replayed_reward: number;
   /** The reward that each step gets now, from step 1. */
   rewards: (number | null)[];
+  /** The components of those rewards. */
+  components: (Record<string, number> | null)[];
+  /** On request, what the replayed steps changed in the episode's database. Left out where one of them failed. */
+  changes?: Change[];
 }

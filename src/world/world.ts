@@ -1,4 +1,5 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
+import type { Change } from '../protocol/replies.js';
 import type { Seed } from '../protocol/wire.js';
 import { EpisodeTime } from './clock/episode-time.js';
 import type { Tape } from './effects/tape.js';
@@ -7,6 +8,8 @@ import type { LazyBox } from './sandbox/plan.js';
 
 /** Something that each episode has its own of, such as a database. */
 export interface Part {
+  /** Called in a frame of its world. */
+  changes(): Promise<Change[]>;
   release(): void;
 }
 

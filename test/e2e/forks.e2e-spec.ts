@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { serveLab } from '../support/lab.js';
-import { serve } from '../support/server.js';
+import { fixture, serve } from '../support/server.js';
 import { DICE, play } from '../support/store-suite.js';
 
 const seen = ({ observation: { metadata: _, ...observation }, reward, done }) => ({
@@ -123,4 +123,27 @@ it('reports a changed reward, or scores again on request, and records neither ru
   });
   expect((await after.get('/trajectories')).body.trajectories).toHaveLength(1);
   expect(await after.activeSessions()).toBe(0);
+});
+
+it('does not match a rescore that ends the episode at another step', async () => {
+  // Each thread would have a rubric of its own.
+  const server = await serve(fixture('regraded.ts'), { OPENENV_WORKERS: '0' });
+  const socket = await server.socket();
+  const regrade = async (rubric) => (await socket.reset(), socket.call('regrade', rubric));
+  await regrade({ endsAt: 2 });
+  const id = (await socket.reset()).metadata.trajectory_id;
+  for (const reward of [1, 2]) await socket.call('earn', { reward });
+  for (const [endsAt, difference] of [
+    [1, { step: 1, path: 'done', recorded: false, replayed: true }],
+    [2, null],
+    [3, { step: 2, path: 'done', recorded: true, replayed: false }],
+  ]) {
+    await regrade({ endsAt, style: 5 });
+    const { body } = await server.post(`/trajectories/${id}/replay`, { rescore: true });
+    expect([body.matches, body.difference, body.components[0]]).toEqual([
+      !difference,
+      difference,
+      { earned: 1, style: 5 },
+    ]);
+  }
 });

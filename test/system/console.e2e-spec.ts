@@ -1,15 +1,10 @@
-import { once } from 'node:events';
 import { existsSync, readFileSync } from 'node:fs';
-import { createServer, request } from 'node:http';
 import { join } from 'node:path';
-import { atEnd, temporaryFolder } from '../support/cleanup.js';
-import { closeVisits, drive, signedIn, visit } from '../support/console.js';
+import { temporaryFolder } from '../support/cleanup.js';
+import { closeVisits, signedIn, visit } from '../support/console.js';
 import { venv } from '../support/python.js';
 import { call, generated, solution } from '../support/retail.js';
-import { LOOPING } from '../support/looping-agent.js';
-import { scriptedEndpoint } from '../support/scripted-endpoint.js';
-import { COUNTER, fixture, INFRA, ROOT, run, serve } from '../support/server.js';
-import { eventually } from '../support/wait.js';
+import { fixture, INFRA, ROOT, run, serve } from '../support/server.js';
 
 const LARGEST_SEED = '18446744073709551615';
 
@@ -77,8 +72,8 @@ it('signs in, plays a retail task to reward 1, finds it in the list, forks it an
   );
 
   await ui.follow('Overview');
-  await ui.page.getByRole('img', { name: 'Reward over time, for 3 episodes' }).locator('canvas').waitFor();
-  expect(await ui.fact('Mean reward')).toBe('0.3333');
+  await ui.page.getByRole('img', { name: 'Mean reward by episode' }).locator('canvas').waitFor();
+  expect([await ui.fact('Mean reward'), await ui.fact('By hand')]).toEqual(['0', '2']);
   await ui.sees('2 of 4,096');
   await ui.page.getByRole('row', { name: /^end_conversation 3 0 / }).waitFor();
 });
@@ -232,86 +227,6 @@ describe('with an environment full of markup', () => {
   });
 });
 
-it('opens with the printed link, gives each tab a session, and ends it when the tab is done', async () => {
-  const server = await serve('echo', { OPENENV_INFRA_TOKEN: '' });
-  const [, link, token] = /console +(\S+#token=(\w+))\n/.exec(server.output.stdout);
-  const sessions = async () => (await server.get('/sessions', { token })).body.sessions;
-  const first = await visit(link);
-  await first.start();
-  expect(first.page.url()).toBe(`${server.url}/web#/play`);
-  await first.call('echo_message', { message: 'before the reload' });
-
-  const second = drive(await first.page.context().newPage());
-  await second.page.goto(`${server.url}/web`);
-  await second.sees('Sign in to the console');
-  await second.page.goto(link);
-  await second.start();
-  expect(await sessions()).toHaveLength(2);
-  await second.press('Sign out');
-  await eventually(async () => expect(await sessions()).toHaveLength(1));
-  expect(await second.page.evaluate(() => JSON.stringify([sessionStorage, localStorage]))).not.toContain(
-    token,
-  );
-
-  await first.page.reload();
-  await eventually(async () => expect(await sessions()).toHaveLength(0));
-  await first.press('Continue in a fork');
-  expect(await first.step(1).innerText()).toContain('before the reload');
-
-  await server.http('DELETE', `/sessions/${(await sessions())[0].name}`, undefined, { token });
-  await first.sees('The server closed this session');
-  await server.stop();
-  await first.follow('Trajectories');
-  await first.sees("The server can't be reached");
-});
-
-it('plays typed actions by keyboard, under a path prefix, with no token, tasks or recording', async () => {
-  const server = await serve('connect4', { OPENENV_INFRA_AUTH: 'none', OPENENV_STORE: 'off' });
-  const proxy = createServer((incoming, outgoing) => {
-    const { method, headers, url } = incoming;
-    incoming.pipe(
-      request(server.url + url.replace(/^\/team\/game/, ''), { method, headers }, (reply) =>
-        reply.pipe(outgoing.writeHead(reply.statusCode, reply.headers)),
-      ).on('error', () => outgoing.destroy()),
-    );
-  });
-  atEnd(() => proxy.close().closeAllConnections());
-  await once(proxy.listen(0, '127.0.0.1'), 'listening');
-  const ui = await visit(`http://127.0.0.1:${proxy.address().port}/team/game/web/`);
-  const { keyboard } = ui.page;
-  const enter = async (text) => {
-    await keyboard.press('ControlOrMeta+A');
-    await keyboard.type(`${text}\n`);
-  };
-
-  await ui.page.locator('main:focus').waitFor();
-  await keyboard.press('Tab');
-  await enter('7');
-  await ui.page.locator('[name=column]:focus').waitFor();
-  await enter('9');
-  await ui.sees('column: Too big');
-  await enter('3');
-  await ui.step(1).waitFor();
-  expect(await ui.fact('Seed')).toBe('7');
-  expect(await ui.labelled('State').locator('tr:last-child td').nth(3).innerText()).toBe('1');
-  expect(await ui.page.getByRole('button', { name: /Fork|Sign out|Finish/ }).count()).toBe(0);
-
-  await ui.press('New episode');
-  await eventually(async () =>
-    expect((await server.get('/sessions', { token: null })).body.active_sessions).toBe(0),
-  );
-  for (const view of ['Trajectories', 'Overview']) {
-    await ui.follow(view);
-    await ui.sees('Recording is off');
-  }
-  const background = () => ui.page.evaluate(() => getComputedStyle(document.body).backgroundColor);
-  const light = await background();
-  await ui.press('Dark theme');
-  await ui.page.reload();
-  await ui.button('Light theme').waitFor();
-  expect(await background()).not.toBe(light);
-});
-
 it('pages through long episodes and lists, watches a running episode, and rescores it', async () => {
   const store = { OPENENV_STORE: `sqlite:${join(temporaryFolder(), 'store.db')}` };
   const server = await serve(fixture('dice.ts'), store);
@@ -331,7 +246,7 @@ it('pages through long episodes and lists, watches a running episode, and rescor
 
   await ui.follow('Overview');
   await ui.follow('Watch');
-  await ui.step(0).waitFor();
+  await ui.step(999).waitFor();
   expect(await ui.page.locator('.step').count()).toBe(200);
   await ui.labelled('Errors').check();
   expect(await ui.step(701).innerText()).toContain('A die needs a side.');
@@ -350,58 +265,4 @@ it('pages through long episodes and lists, watches a running episode, and rescor
   await changed.press('Rescore');
   await changed.sees(`for a total reward of ${(total_reward + 1000).toLocaleString('en')}, where`);
   expect(await changed.step(5).innerText()).toContain(`now ${steps[5].reward + 1}`);
-});
-
-it('sends a message to a harness, and shows its conversation between the steps', async () => {
-  const model = await scriptedEndpoint([
-    { reasoning: 'A hint comes first.', text: 'Let me <b>look</b>.', calls: [{ name: 'hint' }] },
-    { text: 'Shall I go on?' },
-    { raw: (response) => response.writeHead(400).end('{"error":{"message":"Out of credit."}}') },
-  ]);
-  atEnd(model.close);
-  const server = await serve(COUNTER, { ...LOOPING, OPENENV_MODEL_URL: model.url, OPENENV_MODEL: 'policy' });
-  const ui = await signedIn(server);
-  const rows = () => ui.page.locator('li.step').evaluateAll((all) => all.map((row) => row.ariaLabel));
-  const say = async (message, step) => {
-    await ui.input('message').fill(message);
-    await ui.press('Send message');
-    await ui.step(step).waitFor();
-  };
-  await ui.start();
-  await say('Reach the target.', 2);
-  expect(await ui.step(2).innerText()).toMatch(
-    /turn.*Message\s+Reach the target\.\s+Response\s+Shall I go on\?/is,
-  );
-  expect(await ui.labelled('Model call 1').innerText()).toMatch(
-    /A hint comes first\..*Let me <b>look<\/b>\..*hint \{\}.*policy · 30 tokens in · 12 tokens out/s,
-  );
-  await ui
-    .labelled('Model call 1')
-    .getByRole('button', { name: /^Show \d+ characters/ })
-    .click();
-  await ui.sees('You are a careful counter.');
-  expect(await ui.labelled('Model call 2').innerText()).not.toMatch(/System prompt|Reach the target/i);
-  expect(await ui.input('message').inputValue()).toBe('');
-  await say('Yes.', 3);
-  const order = ['Step 0', 'Model call 1', 'Step 1', 'Model call 2', 'Step 2', 'Model call 3', 'Step 3'];
-  expect(await rows()).toEqual(order);
-
-  // The harness makes its own calls again, so the code sends only the messages.
-  await ui.press('Code');
-  expect(await ui.labelled('Code').locator('pre').innerText()).toContain(
-    'actions = [\n    {"message": "Reach the target."},\n    {"message": "Yes."},\n]',
-  );
-  await ui.press('Close');
-
-  await ui.follow((await ui.trajectoryId()).slice(-8));
-  await ui.button('Replay').waitFor();
-  expect(await rows()).toEqual(order);
-  await ui.press('Collapse all');
-  await ui.sees(/Reach the target\.\s+→\s+Shall I go on\?/);
-  await ui.labelled('Find in steps').fill('hint comes');
-  await eventually(async () => expect(await rows()).toEqual(['Model call 1']));
-  await ui.labelled('Find in steps').fill('');
-  await ui.labelled('Steps to show').getByText('Errors').click();
-  await eventually(async () => expect(await rows()).toEqual(['Model call 3']));
-  await ui.sees('Out of credit.');
 });

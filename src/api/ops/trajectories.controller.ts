@@ -2,7 +2,7 @@ import { pipeline } from 'node:stream/promises';
 import { Inject, Injectable, Optional } from '@nestjs/common';
 import { parseWith } from '../../engine/episodes/actions.js';
 import { toJson } from '../../protocol/json.js';
-import type { Page } from '../../protocol/replies.js';
+import type { Count, Page } from '../../protocol/replies.js';
 import { describe, wholeDocument } from '../../trajectories/export/documents.js';
 import { Export } from '../../trajectories/export/export.js';
 import { ExportOptions } from '../../trajectories/export/options.js';
@@ -41,7 +41,7 @@ export class TrajectoriesController {
     summary: 'Count trajectories, unless the filter must read their steps',
     query: described(Filter),
   })
-  async count({ query }: HttpCall): Promise<{ count: number | null }> {
+  async count({ query }: HttpCall): Promise<Count> {
     return { count: (await recorded(this.store).count(parseWith(Filter, query, 'query'))) ?? null };
   }
 

@@ -11,6 +11,10 @@ class ReplayBody {
   @IsOptional()
   @IsBoolean()
   rescore?: boolean | null;
+
+  @IsOptional()
+  @IsBoolean()
+  changes?: boolean | null;
 }
 
 const REPLAY = new BodyShape(ReplayBody);
@@ -24,7 +28,10 @@ export class ReplayController {
     body: REPLAY.jsonSchema,
   })
   async replay(http: HttpCall): Promise<ReplayReport> {
-    const { rescore } = await REPLAY.read(http);
-    return replay(this.pool, http.params.id as string, rescore ?? false);
+    const { rescore, changes } = await REPLAY.read(http);
+    return replay(this.pool, http.params.id as string, {
+      rescore: rescore ?? false,
+      changes: changes ?? false,
+    });
   }
 }

@@ -3,6 +3,7 @@ import { IsBoolean, IsInt, IsOptional, IsString } from 'class-validator';
 import type { Tasks } from '../../authoring/tasks/tasks.js';
 import { Definition } from '../../engine/registry/definition.js';
 import { OpenEnvError, quote } from '../../protocol/errors.js';
+import type { Split, TaskCount, TaskView, TaskViews } from '../../protocol/replies.js';
 import { BodyShape } from '../http/body.js';
 import { HttpCall } from '../http/http-call.js';
 import { Route } from '../http/route.js';
@@ -46,7 +47,7 @@ export class TasksController {
   }
 
   @Route('GET', '/:env/splits', { summary: 'List the splits' })
-  splits(http: HttpCall) {
+  splits(http: HttpCall): Split[] {
     return this.tasksOf(http).names.map((name) => ({
       name,
       type: name === 'train' || name === 'test' ? name : 'validation',
@@ -62,19 +63,19 @@ export class TasksController {
   }
 
   @Route('POST', '/:env/num_tasks', { summary: "Count a split's tasks", body: SPLIT.jsonSchema })
-  async count(http: HttpCall) {
+  async count(http: HttpCall): Promise<TaskCount> {
     return { num_tasks: this.tasksOf(http).count((await SPLIT.read(http)).split) };
   }
 
   @Route('POST', '/:env/task', { summary: 'Get one task', body: TASK.jsonSchema })
-  async one(http: HttpCall) {
+  async one(http: HttpCall): Promise<TaskView> {
     const tasks = this.tasksOf(http);
     const { split, index } = await TASK.read(http);
     return { task: tasks.view(split, index) };
   }
 
   @Route('POST', '/:env/task_range', { summary: 'Get a slice of a split', body: RANGE.jsonSchema })
-  async range(http: HttpCall) {
+  async range(http: HttpCall): Promise<TaskViews | { digests: string[] }> {
     const tasks = this.tasksOf(http);
     const { split, start, stop, digests } = await RANGE.read(http);
     if (digests) return { digests: tasks.digests(split, start ?? undefined, stop ?? undefined) };

@@ -64,7 +64,9 @@ export default class Connect4 implements OnStep<Action, Observation>, OnSnapshot
   /** 1 for a win, −1 for a loss or a game cut short, and 0 otherwise. */
   score({ endReason }: ScoredStep<Action, Observation>): Score {
     const done = this.winner !== null || openColumns(this.board).length === 0;
-    return { reward: this.winner ?? (endReason ? -1 : 0), done };
+    const reward = this.winner ?? (endReason ? -1 : 0);
+    if (!done && !endReason) return { reward, done };
+    return { reward, done, metadata: { outcome: reward > 0 ? 'won' : reward < 0 ? 'lost' : 'draw' } };
   }
 
   state(): State {

@@ -85,6 +85,8 @@ export function recordedAction(
 export interface Rerun {
   /** What each step earns now, from step 1. */
   rewards: (number | null)[];
+  /** And its components, or null. */
+  components: (Record<string, number> | null)[];
   /** What the same steps had earned. */
   recordedReward: number;
   difference?: Difference;
@@ -92,7 +94,7 @@ export interface Rerun {
 
 /**
  * Takes recorded steps again on a new episode, up to the first that differs.
- * With `judgeAgain`, rewards may differ, and the run stops where `score` now ends the episode.
+ * With `judgeAgain`, rewards may differ, but the episode must still end where it did.
  */
 export async function rerun(
   { definition }: ServedEnvironment,
@@ -100,14 +102,10 @@ export async function rerun(
   pages: Pages,
   { judgeAgain = false, signal }: { judgeAgain?: boolean; signal?: Request['signal'] } = {},
 ): Promise<Rerun> {
-  const result: Rerun = { rewards: [], recordedReward: 0 };
+  const result: Rerun = { rewards: [], components: [], recordedReward: 0 };
   const turn = new Turn();
-  let hadEnded = false;
   for await (const page of pages) {
     for (const step of page) {
-      // Only an open action is recorded after the end.
-      if (episode.endReason && !hadEnded) return result;
-      hadEnded = step.endReason !== undefined;
       if (turn.isOver) await turn.pass();
       if (signal?.aborted) throw cancelled();
       const request: Request = {
@@ -128,7 +126,10 @@ export async function rerun(
         if (!(error instanceof OpenEnvError)) throw error;
         return { ...result, difference: { step: step.index, path: 'error', replayed: error.message } };
       }
-      if (step.index > 0) result.rewards.push(outcome.reward);
+      if (step.index > 0) {
+        result.rewards.push(outcome.reward);
+        result.components.push((outcome.metadata?.reward_components ?? null) as Rerun['components'][number]);
+      }
       result.recordedReward = step.totalReward;
       const difference = compare(step, outcome, judgeAgain);
       if (difference) return { ...result, difference: { step: step.index, ...difference } };
@@ -144,9 +145,9 @@ function compare(step: StepRecord, outcome: Outcome, judgeAgain: boolean): Misma
   const read = (text: string): unknown => parseExact(text.replace(ERROR_ID, '(error id)'));
   const [before, now] = [whole(step.observation), whole(outcome.observation)];
   const observed = before === now ? undefined : firstMismatch('observation', read(before), read(now));
-  if (observed || judgeAgain) return observed;
   return (
-    firstMismatch('reward', step.reward, outcome.reward) ??
+    observed ??
+    (judgeAgain ? undefined : firstMismatch('reward', step.reward, outcome.reward)) ??
     firstMismatch('done', step.endReason !== undefined, outcome.done)
   );
 }

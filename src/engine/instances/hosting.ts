@@ -60,6 +60,8 @@ export interface Instance {
   restore(call: Call, snapshot: Snapshot): Awaitable<void>;
   /** Makes its sandbox, if it has not yet, and tells where that is. */
   sandbox(call: Call): Promise<BoxAddress>;
+  /** Gives the JSON text of the net changes to its databases. */
+  changes(call: Call): Promise<string>;
   close(call: Call): Awaitable<void>;
 }
 

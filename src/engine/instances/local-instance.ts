@@ -147,6 +147,11 @@ class LocalInstance implements Instance {
     return (await (this.scope.world.sandbox as LazyBox).box()).address;
   }
 
+  async changes(): Promise<string> {
+    const parts = await Promise.all(this.scope.world.parts.values());
+    return toJson((await Promise.all(parts.map((part) => part.changes()))).flat());
+  }
+
   async close(call: Call): Promise<void> {
     const { world, isFramed } = this.scope;
     if (!isFramed) return this.release();

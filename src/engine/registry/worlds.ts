@@ -40,6 +40,10 @@ export class Worlds {
     return this.clock !== undefined || this.sources.size > 0 || this.sandbox.isUsed;
   }
 
+  get hasDatabase(): boolean {
+    return this.sources.size > 0;
+  }
+
   /** Before any provider is built. */
   beginStart(): void {
     if (this.mode === 'simulation') starting.add(this.seenAtStart);

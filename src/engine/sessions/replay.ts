@@ -1,11 +1,23 @@
-import type { ReplayReport } from '../../protocol/replies.js';
+import type { Change, ReplayReport } from '../../protocol/replies.js';
+import { parseExact } from '../../protocol/json.js';
 import { Episode } from '../episodes/episode.js';
 import { lastRepeatable, loadForRerun, rerun } from '../episodes/rerun.js';
 import { INFRASTRUCTURE } from '../instances/call.js';
 import type { SessionPool } from './session-pool.js';
 
-/** Runs a trajectory again on a fresh instance, and records nothing. With `rescore`, rewards may differ. */
-export async function replay(pool: SessionPool, id: string, rescore = false): Promise<ReplayReport> {
+interface ReplayOptions {
+  /** Lets rewards differ. */
+  rescore?: boolean;
+  /** Also tells what the steps changed in the episode's database. */
+  changes?: boolean;
+}
+
+/** Runs a trajectory again on a fresh instance, and records nothing. */
+export async function replay(
+  pool: SessionPool,
+  id: string,
+  { rescore, changes }: ReplayOptions,
+): Promise<ReplayReport> {
   const { served } = pool;
   const source = await loadForRerun(served, id);
   const last = await lastRepeatable(source);
@@ -13,7 +25,7 @@ export async function replay(pool: SessionPool, id: string, rescore = false): Pr
     session.run(async () => {
       const episode = await Episode.create(served, session.id, source.start);
       try {
-        const { rewards, recordedReward, difference } = await rerun(
+        const { rewards, components, recordedReward, difference } = await rerun(
           served,
           episode,
           source.steps(0, last.index),
@@ -28,10 +40,16 @@ export async function replay(pool: SessionPool, id: string, rescore = false): Pr
           recorded_reward: recordedReward,
           replayed_reward: episode.totalReward,
           rewards,
+          components,
+          changes: changes && difference?.path !== 'error' ? await changesOf(episode) : undefined,
         };
       } finally {
         await episode.close();
       }
     }),
   );
+}
+
+async function changesOf(episode: Episode): Promise<Change[]> {
+  return parseExact(await episode.hook('changes', (instance, call) => instance.changes(call))) as Change[];
 }

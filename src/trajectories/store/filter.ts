@@ -60,6 +60,7 @@ export const Filter = z
       .regex(TASK, 'expected SPLIT/INDEX, inline:DIGEST or seed:SEED')
       .describe("A task as a run's summary names it."),
     scored: z.stringbool().describe('true or false: whether its reward counts in a mean.'),
+    abandoned: z.stringbool().describe('true or false: whether it was abandoned.'),
     min_reward: Amount.describe('Ended, with at least this total reward.'),
     max_reward: Amount.describe('Ended, with at most this total reward.'),
     since: Time.describe('Started at this ISO 8601 time or later.'),
@@ -113,6 +114,7 @@ export function filtered<Row>(all: Query<Row>, filter: Filter, format?: number):
     group,
     task,
     scored,
+    abandoned,
   } = filter;
   let query = all;
   if (environment !== undefined) query = query.where('environment', '=', environment);
@@ -131,6 +133,8 @@ export function filtered<Row>(all: Query<Row>, filter: Filter, format?: number):
   if (task !== undefined) query = ofTask(query, task, format);
   if (scored !== undefined)
     query = query.where(scored ? isScored(format) : sql<boolean>`not ${isScored(format)}`);
+  if (abandoned !== undefined)
+    query = query.where(sql`coalesce(end_reason, '')`, abandoned ? '=' : '<>', 'abandoned');
   if (min_reward !== undefined) query = query.where('total_reward', '>=', min_reward - residueOf(min_reward));
   if (max_reward !== undefined) query = query.where('total_reward', '<=', max_reward + residueOf(max_reward));
   if (since !== undefined) query = query.where('id', '>=', firstIdAt(since));

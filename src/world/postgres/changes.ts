@@ -1,15 +1,10 @@
 import type pg from 'pg';
 import { parseExact } from '../../protocol/json.js';
+import type { Change } from '../../protocol/replies.js';
 import type { Fields } from '../../protocol/wire.js';
 import type { Table } from './tables.js';
 
-/** One row's net change. The sides are as PostgreSQL's `to_jsonb` gives them, with times in UTC. */
-export interface Change {
-  /** With its schema, unless that is `public`. */
-  table: string;
-  before: Fields | null;
-  after: Fields | null;
-}
+export type { Change };
 
 const NET = `
   select label, key::text, data::text, n from (

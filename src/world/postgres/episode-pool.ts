@@ -134,7 +134,7 @@ export class EpisodePool extends pg.Pool {
       copy.onLost = undefined;
       outside(() => copies.give(copy, lease.end()));
     };
-    return { lease, tables: copies.tables, release };
+    return { lease, tables: copies.tables, changes: () => this.changes(), release };
   }
 
   async #close(): Promise<void> {

@@ -1,9 +1,16 @@
 import { useCallback, useState } from 'react';
 
+/** This console is that of one of a server's several environments, each under its own name. */
+export const IS_ONE_OF_SEVERAL = document.querySelector('#console[data-several]') !== null;
+
+/** The environments of one server share its token and the theme. */
+const scopeOf = (key: string) =>
+  IS_ONE_OF_SEVERAL && key !== 'unfinished' ? new URL('..', location.href).pathname : location.pathname;
+
 /** Browser storage, kept apart for each path prefix. Where the browser forbids it, values last until a reload. */
 function open<Key extends string>(area: 'sessionStorage' | 'localStorage') {
   const memory = new Map<Key, string | null>();
-  const nameOf = (key: Key) => `openenv:${location.pathname}:${key}`;
+  const nameOf = (key: Key) => `openenv:${scopeOf(key)}:${key}`;
   return {
     get(key: Key): string | null {
       try {

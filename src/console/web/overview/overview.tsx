@@ -5,11 +5,11 @@ import { Empty, Failure, Loading } from '../parts/states.js';
 import { Rewards } from './rewards.js';
 import { LiveSessions } from './sessions.js';
 
-export function Overview() {
+export function Overview({ query }: { query: Record<string, string> }) {
   return (
     <div className="page">
       <h1 className="unseen">Overview</h1>
-      <Rewards />
+      <Rewards query={query} />
       <div className="halves">
         <LiveSessions />
         <Usage />

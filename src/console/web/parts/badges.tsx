@@ -1,6 +1,6 @@
 import type { ReactNode } from 'react';
-import type { Ending } from '../../../protocol/replies.js';
-import { amount } from './format.js';
+import type { Ending, Summary } from '../../../protocol/replies.js';
+import { score, tidy } from './format.js';
 import type { Tone } from './states.js';
 
 export const ENDINGS: Record<Ending | 'running', { tone: Tone; meaning: string }> = {
@@ -11,7 +11,10 @@ export const ENDINGS: Record<Ending | 'running', { tone: Tone; meaning: string }
   timeout: { tone: 'warn', meaning: 'A step passed its deadline, which ended the episode.' },
   cancelled: { tone: 'warn', meaning: 'A step was cancelled, which ended the episode.' },
   error: { tone: 'bad', meaning: 'The environment failed, so the episode has no reward.' },
-  abandoned: { tone: 'plain', meaning: 'The episode was reset or closed before its end.' },
+  abandoned: {
+    tone: 'plain',
+    meaning: 'The episode was reset or closed before its end, so it has no reward.',
+  },
   closed: { tone: 'plain', meaning: 'A session in production ended. It has no reward.' },
 };
 
@@ -40,16 +43,33 @@ export function EndBadge({ reason }: { reason: Ending | null }) {
   );
 }
 
-export const toneOf = (reward: number): Tone => (reward > 0 ? 'good' : reward < 0 ? 'bad' : 'plain');
+export const toneOf = (reward: number): Tone =>
+  tidy(reward) > 0 ? 'good' : tidy(reward) < 0 ? 'bad' : 'plain';
 
 /** Null is no reward, which is not a reward of 0. */
 export function Reward({ value }: { value: number | null }) {
   if (value === null) return <span className="muted">none</span>;
   return (
-    <span className={`reward ${toneOf(value)}`} title={String(value)}>
-      {amount(value)}
+    <span className={`reward ${toneOf(value)}`} title={String(tidy(value))}>
+      {score(value)}
     </span>
   );
+}
+
+/** Only an episode that reached its end has a reward. What another had earned is said to be that. */
+export function Total({
+  of: { end_reason, total_reward },
+}: {
+  of: Pick<Summary, 'end_reason' | 'total_reward'>;
+}) {
+  if (end_reason === 'error' || total_reward === null) return <Reward value={null} />;
+  if (end_reason === null) return <span className="muted">{score(total_reward)} so far</span>;
+  if (end_reason !== 'abandoned') return <Reward value={total_reward} />;
+  return <span className="muted">none{tidy(total_reward) !== 0 && ` (left at ${score(total_reward)})`}</span>;
+}
+
+export function ByHand({ of }: { of: Summary }) {
+  return of.labels?.played_by === 'hand' && <Badge title="It counts in no mean">by hand</Badge>;
 }
 
 /** Labelled figures in a row. An entry that is false or undefined is left out. */

@@ -1,3 +1,4 @@
+import { residueOf } from '../../../protocol/rewards.js';
 import { isFields } from '../../../protocol/wire.js';
 import { toText } from '../api/json.js';
 
@@ -6,10 +7,22 @@ const AMOUNT = new Intl.NumberFormat('en', {
   maximumSignificantDigits: 4,
   roundingPriority: 'morePrecision',
 });
+const PERCENT = new Intl.NumberFormat('en', {
+  style: 'percent',
+  maximumFractionDigits: 1,
+  maximumSignificantDigits: 2,
+  roundingPriority: 'morePrecision',
+});
 const TIME = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'long' });
 const OFFSET = new Intl.DateTimeFormat('en', { timeZoneName: 'longOffset' });
 
 export const amount = (value: number) => AMOUNT.format(value);
+/** Without what adding floats leaves over: 0.1 + 0.2 − 0.3 is 0. */
+export const tidy = (reward: number) =>
+  Math.abs(reward) < residueOf(0) ? 0 : Number(reward.toPrecision(12));
+export const score = (reward: number | null) => (reward === null ? 'none' : amount(tidy(reward)));
+export const signed = (change: number) => (tidy(change) > 0 ? '+' : '') + score(change);
+export const percent = (share: number) => PERCENT.format(share);
 export const count = (value: number, noun: string) => `${amount(value)} ${noun}${value === 1 ? '' : 's'}`;
 export const time = (iso: string) => TIME.format(new Date(iso));
 

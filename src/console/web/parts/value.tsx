@@ -36,10 +36,21 @@ function Text({ text }: { text: string }) {
   );
 }
 
-/** A list of lists, such as a board. */
+/** A list of lists, such as a board. Its columns are numbered from 0, as an action counts them. */
 function Grid({ rows }: { rows: unknown[][] }) {
   return (
     <table className="grid">
+      {rows.length > 1 && rows.every(({ length }) => length === rows[0]?.length) && (
+        <thead>
+          <tr>
+            {rows[0]?.map((_, x) => (
+              <th key={x} scope="col">
+                {x}
+              </th>
+            ))}
+          </tr>
+        </thead>
+      )}
       <tbody>
         {rows.map((row, y) => (
           <tr key={y}>

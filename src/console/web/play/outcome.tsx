@@ -1,9 +1,9 @@
 import { useEffect, useRef } from 'react';
 import type { Ending, Step } from '../../../protocol/replies.js';
-import { ENDINGS, Reward } from '../parts/badges.js';
+import { ENDINGS, toneOf, Total } from '../parts/badges.js';
 import { Notice } from '../parts/states.js';
 import { Components } from '../timeline/step-body.js';
-import { componentsOf } from '../timeline/steps.js';
+import { componentsOf, sumComponents } from '../timeline/steps.js';
 
 interface Props {
   reason: Ending | null;
@@ -21,15 +21,16 @@ export function Outcome({ reason, total, steps, error, takeFocus }: Props) {
     if (takeFocus && document.activeElement === document.body) card.current?.focus();
   }, [takeFocus]);
 
-  const sums = new Map<string, number>();
   const scored = steps.map(componentsOf).filter((components) => components.length > 0);
-  for (const [name, value] of scored.flat()) sums.set(name, (sums.get(name) ?? 0) + value);
+  const sums = sumComponents(scored.flat());
+  const verdict = reason && steps.at(-1)?.metadata?.outcome;
 
   return (
     <section className="card stack outcome" aria-label="Outcome" tabIndex={-1} ref={card}>
       <h2>{reason ? 'Outcome' : 'So far'}</h2>
+      {typeof verdict === 'string' && <p className={`big verdict ${toneOf(total ?? 0)}`}>{verdict}</p>}
       <p className="big">
-        Reward <Reward value={total} />
+        Reward <Total of={{ end_reason: reason, total_reward: total }} />
       </p>
       <p>{ENDINGS[reason ?? 'running'].meaning}</p>
       {error && <Notice tone="bad">{error}</Notice>}

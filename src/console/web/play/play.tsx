@@ -1,4 +1,4 @@
-import { useCallback } from 'react';
+import { useCallback, useMemo } from 'react';
 import { useJob } from '../api/hooks.js';
 import { Badge, EndBadge, Facts, Reward } from '../parts/badges.js';
 import { shortId } from '../parts/format.js';
@@ -7,6 +7,7 @@ import { Value } from '../parts/value.js';
 import { link } from '../shell/router.js';
 import { CodeButton } from '../snippets/code-button.js';
 import { Timeline } from '../timeline/timeline.js';
+import { DatabaseChanges } from '../trajectories/changes.js';
 import { Composer } from './composer.js';
 import { Outcome } from './outcome.js';
 import type { Episode } from './session.js';
@@ -31,10 +32,12 @@ function InPlay({ episode, player }: { episode: Episode; player: Player }) {
     (step?: number) => run(() => begin({ fork_from: id ?? undefined, fork_step: step })),
     [run, begin, id],
   );
+  const last = steps.at(-1)?.index ?? 0;
+  const aim = useMemo(() => ({ step: last }), [last]);
   const open = !status.done && !lost;
 
   return (
-    <div className="page fixed">
+    <div className="page fixed play">
       <div className="card headline">
         <h1 className="unseen">Play</h1>
         <Facts
@@ -74,7 +77,7 @@ function InPlay({ episode, player }: { episode: Episode; player: Player }) {
           key={episode_id}
           steps={steps}
           calls={episode.calls}
-          follow
+          aim={aim}
           onFork={id ? fork : undefined}
         />
         <aside className="stack">
@@ -93,6 +96,7 @@ function InPlay({ episode, player }: { episode: Episode; player: Player }) {
               The server closed this session: it was idle, it was ended, or the server restarted.
             </Notice>
           )}
+          {id && <DatabaseChanges key={id} id={id} steps={step_count} />}
           <section className="card" aria-label="State">
             <h2>State</h2>
             <Value of={{ ...ownState, episode_id, step_count }} />

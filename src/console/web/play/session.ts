@@ -1,4 +1,5 @@
 import type { EpisodeState, Fields, ResetOptions, StepResult } from '../../../protocol/wire.js';
+import type { Labels } from '../../../protocol/labels.js';
 import { addRewards } from '../../../protocol/rewards.js';
 import { request } from '../api/http.js';
 import type { ModelCall, Step, Trajectory } from '../../../protocol/replies.js';
@@ -23,12 +24,15 @@ export interface Episode {
   behind?: string;
 }
 
+/** Keeps what a person plays out of every mean. */
+const BY_HAND: Labels = { played_by: 'hand' };
+
 let holdsSlot = false;
 const post = (path: string, body: unknown) => request<StepResult>('POST', path, { body, session: SESSION });
 
-export async function reset(options: ResetOptions): Promise<Episode> {
+export async function reset(options: ResetOptions, takesLabels: boolean): Promise<Episode> {
   holdsSlot = true;
-  const reply = await post('reset', options);
+  const reply = await post('reset', takesLabels ? { ...options, labels: BY_HAND } : options);
   const state = await readState();
   const status = state.episode;
   if (!status) throw new Error('The session was closed as soon as it had started.');

@@ -1,4 +1,5 @@
 import { useState } from 'react';
+import type { TaskCount, TaskView, TaskViews } from '../../../protocol/replies.js';
 import { usePost } from '../api/hooks.js';
 import { Pager } from '../parts/controls.js';
 import { count, gist } from '../parts/format.js';
@@ -18,10 +19,10 @@ interface Props {
 export function TaskList({ split, chosen, onChoose }: Props) {
   const { name } = useServer();
   const [page, setPage] = useState(Math.floor((chosen ?? 0) / PAGE));
-  const total = usePost<{ num_tasks: number }>(`${name}/num_tasks`, { split }).data?.num_tasks;
+  const total = usePost<TaskCount>(`${name}/num_tasks`, { split }).data?.num_tasks;
   const shown = total === undefined ? page : Math.min(page, Math.ceil(total / PAGE) - 1);
   const start = shown * PAGE;
-  const { data, error, mutate } = usePost<{ tasks: unknown[] }>(`${name}/task_range`, {
+  const { data, error, mutate } = usePost<TaskViews>(`${name}/task_range`, {
     split,
     start,
     stop: start + PAGE,
@@ -74,7 +75,7 @@ function headline(task: unknown, all: unknown[]): string {
 }
 
 export function TaskPreview({ split, index }: { split: string; index: number }) {
-  const { data, error } = usePost<{ task: unknown }>(`${useServer().name}/task`, { split, index });
+  const { data, error } = usePost<TaskView>(`${useServer().name}/task`, { split, index });
   return (
     <section className="card" aria-label="Task details">
       <h2>Task</h2>

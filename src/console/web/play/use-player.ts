@@ -1,9 +1,10 @@
 import { useEffect, useMemo, useRef, useState } from 'react';
 import { messageOf } from '../../../protocol/errors.js';
-import type { Fields, ResetOptions } from '../../../protocol/wire.js';
+import { isFields, type Fields, type ResetOptions } from '../../../protocol/wire.js';
 import { LIVE_MS } from '../api/hooks.js';
 import { isUnanswered } from '../api/http.js';
 import { storage } from '../api/storage.js';
+import { useServer } from '../shell/server.js';
 import { afterReply, catchUp, endSession, reset, step, type Episode } from './session.js';
 
 const UNKNOWN =
@@ -15,6 +16,9 @@ export type Player = ReturnType<typeof usePlayer>;
 export function usePlayer() {
   const [episode, setEpisode] = useState<Episode>();
   const latest = useRef<Episode>(undefined);
+  // An environment may have a reset option of that name.
+  const { properties } = useServer().schemas.reset;
+  const takesLabels = !(isFields(properties) && 'labels' in properties);
 
   const moves = useMemo(() => {
     // One request at a time, so that a poll can't undo a step.
@@ -59,14 +63,14 @@ export function usePlayer() {
       return hasMoved() ? undefined : reply.observation;
     };
     return {
-      start: (options: ResetOptions) => inTurn(async () => show(await reset(options))),
+      start: (options: ResetOptions) => inTurn(async () => show(await reset(options, takesLabels))),
       act: (action: Fields) => inTurn(() => take(action)),
       /** It waits for a call in flight, which may itself end the episode. */
       finish: () => inTurn(async () => latest.current?.status.done || take({ type: 'finish' })),
       refresh: () => inTurn(update),
       end: () => inTurn(async () => (await endSession(), show())),
     };
-  }, []);
+  }, [takesLabels]);
 
   const live = episode !== undefined && (!episode.status.done || !!episode.behind) && !episode.lost;
   useEffect(() => {

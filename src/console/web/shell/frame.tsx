@@ -6,43 +6,60 @@ import { Boundary, Empty } from '../parts/states.js';
 import { Play } from '../play/play.js';
 import { endSession } from '../play/session.js';
 import { usePlayer } from '../play/use-player.js';
+import { Compare } from '../runs/compare.js';
+import { RunTable } from '../runs/list.js';
+import { RunView } from '../runs/run.js';
 import { TrajectoryList } from '../trajectories/list.js';
 import { TrajectoryView } from '../trajectories/view.js';
 import { link, useRoute } from './router.js';
-import { useServer } from './server.js';
+import { consoleOf, useServer } from './server.js';
 import { ThemeSwitch } from './theme.js';
 
 const VIEWS = new Map([
   ['play', 'Play'],
   ['trajectories', 'Trajectories'],
+  ['runs', 'Runs'],
   ['overview', 'Overview'],
   ['tools', 'Tools'],
 ]);
 
 /** The top bar and the current view. The episode in play lives here, so that it survives a look elsewhere. */
 export function Frame({ onSignOut }: { onSignOut: () => void }) {
-  const { name, version } = useServer();
+  const { name, version, environments } = useServer();
   const { view, id, query } = useRoute();
+  const tab = view === 'compare' ? 'runs' : view;
   const player = usePlayer();
   const main = useRef<HTMLElement>(null);
 
   useEffect(() => {
-    document.title = `${VIEWS.get(view) ?? 'Console'} · ${name}`;
+    document.title = `${VIEWS.get(tab) ?? 'Console'} · ${name}`;
     // The link that led here is gone, so the keyboard would otherwise start again from the top bar.
     if (document.activeElement === document.body) main.current?.focus();
-  }, [view, id, name]);
+  }, [view, tab, id, name]);
 
   return (
     <>
       <header className="top">
         <span className="brand">
           <img src="web/assets/icon.svg" alt="" width="22" height="22" />
-          <strong>{name}</strong>
+          {environments.length > 1 ? (
+            <select
+              aria-label="Environment in use"
+              value={name}
+              onChange={({ target }) => location.assign(consoleOf(target.value, link(tab)))}
+            >
+              {environments.map((each) => (
+                <option key={each}>{each}</option>
+              ))}
+            </select>
+          ) : (
+            <strong>{name}</strong>
+          )}
           <span className="muted">{version}</span>
         </span>
         <nav aria-label="Views">
           {[...VIEWS].map(([path, label]) => (
-            <a key={path} href={link(path)} aria-current={path === view ? 'page' : undefined}>
+            <a key={path} href={link(path)} aria-current={path === tab ? 'page' : undefined}>
               {label}
             </a>
           ))}
@@ -61,10 +78,16 @@ export function Frame({ onSignOut }: { onSignOut: () => void }) {
         <Boundary>
           {view === 'play' && <Play player={player} />}
           {view === 'trajectories' &&
-            (id ? <TrajectoryView id={id} player={player} /> : <TrajectoryList query={query} />)}
-          {view === 'overview' && <Overview />}
+            (id ? (
+              <TrajectoryView id={id} query={query} player={player} />
+            ) : (
+              <TrajectoryList query={query} />
+            ))}
+          {view === 'runs' && (id ? <RunView run={id} query={query} /> : <RunTable />)}
+          {view === 'compare' && <Compare query={query} />}
+          {view === 'overview' && <Overview query={query} />}
           {view === 'tools' && <ToolList />}
-          {!VIEWS.has(view) && (
+          {!VIEWS.has(tab) && (
             <Empty title="There is no such view">
               <a href={link('play')}>Go to Play</a>
             </Empty>

@@ -1,7 +1,7 @@
 import { createContext, use } from 'react';
 import { hasStatus, request } from '../api/http.js';
-import type { Metadata, Schemas, Tool, Tools } from '../../../protocol/replies.js';
-import { forgetKept, storage } from '../api/storage.js';
+import type { Metadata, Schemas, Split, Tool, Tools } from '../../../protocol/replies.js';
+import { forgetKept, IS_ONE_OF_SEVERAL, storage } from '../api/storage.js';
 
 /** What stays the same while a server runs. */
 export interface Server extends Metadata {
@@ -11,6 +11,8 @@ export interface Server extends Metadata {
   splits: string[];
   /** The environment has a `step` with an action schema of its own. */
   typed: boolean;
+  /** All that the server has. */
+  environments: string[];
 }
 
 export const ServerContext = createContext<Server | undefined>(undefined);
@@ -25,6 +27,9 @@ export function takeTokenFromUrl(): boolean {
   return true;
 }
 
+/** A view in the console of another of the server's environments. */
+export const consoleOf = (environment: string, hash: string) => `../${environment}/web${hash}`;
+
 export const isSendable = (token: string) => /^[!-~]+$/.test(token);
 
 /** Checks a token, keeps it, and learns what the server has. */
@@ -35,13 +40,16 @@ export async function connect(token: string | null): Promise<Server> {
     request<Metadata>('GET', 'metadata'),
     request<Schemas>('GET', 'schema'),
   ]);
-  const splits = await request<{ name: string }[]>('GET', `${metadata.name}/splits`).catch((error) => {
+  const splits = await request<Split[]>('GET', `${metadata.name}/splits`).catch((error) => {
     if (hasStatus(error, 501)) return [];
     throw error;
   });
+  const environments = IS_ONE_OF_SEVERAL
+    ? await request<string[]>('GET', '../list_environments')
+    : [metadata.name];
   forgetKept();
   const typed = schemas.action.title !== 'CallToolAction';
-  return { ...metadata, schemas, tools, splits: splits.map(({ name }) => name), typed };
+  return { ...metadata, schemas, tools, splits: splits.map(({ name }) => name), typed, environments };
 }
 
 /** Connects with the kept token, or with none where the server is open. Gives undefined if it wants another. */

@@ -1,11 +1,9 @@
 import { memo, useState, type ReactNode } from 'react';
-import { functionOf, listOf, textOf } from '../../../protocol/conversations.js';
-import type { Fields } from '../../../protocol/wire.js';
-import { toText } from '../api/json.js';
+import { textOf } from '../../../protocol/conversations.js';
 import { Badge } from '../parts/badges.js';
-import { amount, count, duration, gist } from '../parts/format.js';
+import { count, gist } from '../parts/format.js';
 import { Value } from '../parts/value.js';
-import type { Said } from './entries.js';
+import { callsOf, notesOfCall, wordsOf, type Said } from './entries.js';
 import { Notes, Part } from './step-body.js';
 
 const ROLES = new Map<unknown, string>([
@@ -51,13 +49,11 @@ export const CallRow = memo(function CallRow({ said, openAtFirst }: { said: Said
 });
 
 function CallBody({ said: { call, system, news } }: { said: Said }) {
-  const { request, response, error, tokens, duration_ms } = call;
-  const { message = {}, usage = {} } = response ?? {};
+  const { response, error } = call;
+  const { message = {} } = response ?? {};
   const results = news.filter(({ role }) => role === 'tool').map(({ content }) => textOf(content));
   const reasoning = textOf(message.reasoning_content ?? message.reasoning);
   const [words, calls] = [wordsOf(message), callsOf(message)];
-  const used = (value: unknown, what: string) =>
-    typeof value === 'number' && `${amount(value)} tokens ${what}`;
   return (
     <div className="step-body">
       {system && (
@@ -102,16 +98,7 @@ function CallBody({ said: { call, system, news } }: { said: Said }) {
           <span className="text problem">{error}</span>
         </Part>
       )}
-      <Notes
-        of={call}
-        notes={[
-          typeof request.model === 'string' && request.model,
-          used(usage.prompt_tokens, 'in'),
-          used(usage.completion_tokens, 'out'),
-          tokens && 'ids captured',
-          duration(duration_ms),
-        ]}
-      />
+      <Notes of={call} notes={notesOfCall(call)} />
     </div>
   );
 }
@@ -126,16 +113,4 @@ function Folded({ label, summary, children }: { label: string; summary: string; 
       {open && <div>{children}</div>}
     </Part>
   );
-}
-
-const wordsOf = ({ content, refusal }: Fields) => textOf(content ?? refusal);
-
-/** The arguments are as the model wrote them, which may not be JSON. */
-function callsOf({ tool_calls }: Fields): string[] {
-  return listOf(tool_calls)
-    .map(functionOf)
-    .map(
-      ({ name, arguments: input = '' }) =>
-        `${textOf(name)} ${typeof input === 'string' ? input : toText(input)}`,
-    );
 }

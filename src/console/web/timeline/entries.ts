@@ -1,6 +1,8 @@
-import { Conversations, isSystem, textOf } from '../../../protocol/conversations.js';
+import { Conversations, functionOf, isSystem, listOf, textOf } from '../../../protocol/conversations.js';
 import type { ModelCall, Step } from '../../../protocol/replies.js';
 import type { Fields } from '../../../protocol/wire.js';
+import { toText } from '../api/json.js';
+import { amount, duration } from '../parts/format.js';
 
 /** A model call, with only what its conversation has not shown yet. */
 export interface Said {
@@ -42,4 +44,28 @@ export function interleave(steps: Step[], calls: ModelCall[]): Entry[] {
     };
   });
   return [...steps, ...said].sort((a, b) => placeOf(a) - placeOf(b));
+}
+
+export const wordsOf = ({ content, refusal }: Fields) => textOf(content ?? refusal);
+
+/** The arguments are as the model wrote them, which may not be JSON. */
+export function callsOf({ tool_calls }: Fields): string[] {
+  return listOf(tool_calls)
+    .map(functionOf)
+    .map(
+      ({ name, arguments: input = '' }) =>
+        `${textOf(name)} ${typeof input === 'string' ? input : toText(input)}`,
+    );
+}
+
+export function notesOfCall({ request, response, tokens, duration_ms }: ModelCall): string[] {
+  const used = (value: unknown, what: string) =>
+    typeof value === 'number' && `${amount(value)} tokens ${what}`;
+  return [
+    request.model,
+    used(response?.usage?.prompt_tokens, 'in'),
+    used(response?.usage?.completion_tokens, 'out'),
+    tokens && 'ids captured',
+    duration(duration_ms),
+  ].filter((note) => typeof note === 'string');
 }

@@ -4,32 +4,27 @@ import { toText } from '../api/json.js';
 import type { Difference, Step } from '../../../protocol/replies.js';
 import { Reward } from '../parts/badges.js';
 import { CopyButton } from '../parts/controls.js';
-import { duration } from '../parts/format.js';
 import { Value } from '../parts/value.js';
-import { componentsOf, type Reading } from './steps.js';
+import { ComponentChanges, type Rescored } from './rescored.js';
+import { componentsOf, notesOf, type Reading } from './steps.js';
 
 export function StepBody({
   step,
   reading,
   difference,
+  rescored,
 }: {
   step: Step;
   reading: Reading;
   difference?: Difference;
+  rescored?: Rescored;
 }) {
   const { input, output, call, turn, failure } = reading;
-  const { reward_components: _, end_reason: __, ...metadata } = step.metadata ?? {};
-  // These repeat the turn's own row and those before it.
-  if (turn)
-    for (const key of ['response', 'turn_events', 'inner_steps', 'inner_reward']) delete metadata[key];
+  const { metadata, notes } = notesOf(step, reading);
   const components = componentsOf(step);
   const blocks = call?.result?.content ?? [];
   const rich = blocks.some(({ type }) => type !== 'text');
   const structured = call?.result?.structured_content;
-  const notes = [
-    step.transport && `over ${step.transport}`,
-    step.duration_ms !== undefined && duration(step.duration_ms),
-  ];
   return (
     <div className="step-body">
       {difference && <DifferenceView of={difference} />}
@@ -64,6 +59,11 @@ export function StepBody({
           <Components of={components} />
         </Part>
       )}
+      {rescored && rescored.components.length > 0 && (
+        <Part label="Rescored">
+          <ComponentChanges of={rescored.components} />
+        </Part>
+      )}
       {Object.keys(metadata).length > 0 && (
         <Part label="Metadata">
           <Value of={metadata} />
@@ -75,12 +75,12 @@ export function StepBody({
 }
 
 /** A row's last line, from which its record opens. */
-export function Notes({ of, notes }: { of: object; notes: (string | false | undefined)[] }) {
+export function Notes({ of, notes }: { of: object; notes: string[] }) {
   const [raw, setRaw] = useState(false);
   return (
     <>
       <div className="row notes">
-        <span className="muted">{notes.filter(Boolean).join(' · ')}</span>
+        <span className="muted">{notes.join(' · ')}</span>
         <button className="link" aria-expanded={raw} onClick={() => setRaw(!raw)}>
           Raw JSON
         </button>

@@ -1,48 +1,56 @@
 import { memo, useState } from 'react';
 import type { Difference, Step } from '../../../protocol/replies.js';
 import { Badge, EndBadge, toneOf } from '../parts/badges.js';
-import { amount, gist } from '../parts/format.js';
+import { score, tidy } from '../parts/format.js';
+import { changeOf, type Rescored } from './rescored.js';
 import { StepBody } from './step-body.js';
-import { canFork, read } from './steps.js';
+import { lineOf, read, wasCutShort } from './steps.js';
 
 interface Props {
   step: Step;
   /** Until someone opens or closes this row. */
   openAtFirst: boolean;
   difference?: Difference;
-  /** The reward that a replay gave, where it is another. */
-  rescored?: number | null;
+  rescored?: Rescored;
+  /** The address names this step. */
+  isChosen: boolean;
+  onChoose: (index: number) => void;
   onFork?: (index: number) => void;
 }
 
-export const StepRow = memo(function StepRow({ step, openAtFirst, difference, rescored, onFork }: Props) {
+export const StepRow = memo(function StepRow(props: Props) {
+  const { step, openAtFirst, difference, rescored, isChosen, onChoose, onFork } = props;
   const [toggled, setToggled] = useState<boolean>();
   const open = toggled ?? openAtFirst;
   const { index, reward, end_reason } = step;
   const reading = read(step);
-  const { name, turn, input = turn?.message, output = turn?.response, failure } = reading;
-  const result = failure?.message ?? (output === undefined ? '' : gist(output));
+  const { name, failure } = reading;
   return (
-    <li className={difference ? 'step differs' : 'step'} aria-label={`Step ${index}`} data-step={index}>
+    <li
+      className={difference ? 'step differs' : 'step'}
+      aria-label={`Step ${index}`}
+      aria-current={isChosen || undefined}
+      data-step={index}
+    >
       <div className="step-head">
-        <button className="toggle" aria-expanded={open} onClick={() => setToggled(!open)}>
+        <button className="toggle" aria-expanded={open} onClick={() => (setToggled(!open), onChoose(index))}>
           <span className="index">{index}</span>
           <strong>{name}</strong>
-          <span className="clip muted">
-            {!open && [gist(input ?? {}), result].filter(Boolean).join('  →  ')}
-          </span>
+          <span className="clip muted">{!open && lineOf(reading)}</span>
           {step.transport === 'code' && <Badge>from code</Badge>}
           {difference && <Badge tone="bad">first difference</Badge>}
           {failure && failure.kind !== end_reason && <Badge tone="bad">{failure.kind}</Badge>}
           {end_reason && <EndBadge reason={end_reason} />}
-          {reward !== null && (reward !== 0 || open || end_reason) && (
-            <Badge tone={toneOf(reward)}>reward {amount(reward)}</Badge>
+          {reward !== null && (tidy(reward) !== 0 || open || end_reason || rescored) && (
+            <Badge tone={toneOf(reward)}>reward {score(reward)}</Badge>
           )}
-          {rescored !== undefined && (
-            <Badge tone="warn">now {rescored === null ? 'none' : amount(rescored)}</Badge>
+          {rescored && (
+            <Badge tone="warn">
+              {rescored.reward ? `now ${changeOf(rescored.reward)[1]}` : 'components changed'}
+            </Badge>
           )}
         </button>
-        {onFork && canFork(step) && (
+        {onFork && !wasCutShort(step) && (
           <button
             className="quiet small"
             data-once
@@ -54,7 +62,7 @@ export const StepRow = memo(function StepRow({ step, openAtFirst, difference, re
           </button>
         )}
       </div>
-      {open && <StepBody step={step} reading={reading} difference={difference} />}
+      {open && <StepBody step={step} reading={reading} difference={difference} rescored={rescored} />}
     </li>
   );
 });

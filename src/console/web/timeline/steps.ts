@@ -1,6 +1,8 @@
 import { isFields, type CallToolObservation, type Fields } from '../../../protocol/wire.js';
 import { callsInTurn, textOf } from '../../../protocol/conversations.js';
+import { addRewards } from '../../../protocol/rewards.js';
 import type { Step } from '../../../protocol/replies.js';
+import { duration, gist } from '../parts/format.js';
 
 /** A step as a person reads it, whether it is a reset, a tool call, a harness's turn or a typed action. */
 export interface Reading {
@@ -31,13 +33,37 @@ export function read(step: Step): Reading {
   return { name: 'step', input: action, output, failure: crash };
 }
 
+/** What a closed row says of its step. */
+export function lineOf({ turn, input, output = turn?.response, failure }: Reading): string {
+  const result = failure?.message ?? (output === undefined ? '' : gist(output));
+  return [gist(input ?? turn?.message ?? {}), result].filter(Boolean).join('  →  ');
+}
+
+/** A step's metadata, without what its row shows elsewhere. */
+export function notesOf(step: Step, { turn }: Reading): { metadata: Fields; notes: string[] } {
+  const { reward_components: _, end_reason: __, ...metadata } = step.metadata ?? {};
+  // These repeat the turn's own row and those before it.
+  if (turn)
+    for (const key of ['response', 'turn_events', 'inner_steps', 'inner_reward']) delete metadata[key];
+  const notes = [];
+  if (step.transport) notes.push(`over ${step.transport}`);
+  if (step.duration_ms !== undefined) notes.push(duration(step.duration_ms));
+  return { metadata, notes };
+}
+
 export function componentsOf({ metadata }: Step): [string, number][] {
   return Object.entries((metadata?.reward_components ?? {}) as Record<string, number>);
 }
 
+export function sumComponents(components: [string, number][]): Map<string, number> {
+  const sums = new Map<string, number>();
+  for (const [name, value] of components) sums.set(name, addRewards(sums.get(name) ?? 0, value));
+  return sums;
+}
+
 /** A step that was cut short or failed left a state that can't be made again. */
-export const canFork = ({ end_reason }: Step) =>
-  !['timeout', 'cancelled', 'error'].includes(end_reason ?? '');
+export const wasCutShort = ({ end_reason }: { end_reason?: string | null }) =>
+  ['timeout', 'cancelled', 'error'].includes(end_reason ?? '');
 
 /** What a trainer sent: every action but the calls that a harness or code made. */
 export function actionsOf(steps: Step[]): Fields[] {

@@ -1,4 +1,5 @@
 import { useState } from 'react';
+import { HttpError } from '../api/http.js';
 import { ENDINGS } from '../parts/badges.js';
 import { Field } from '../parts/controls.js';
 import { go } from '../shell/router.js';
@@ -6,7 +7,58 @@ import { useServer } from '../shell/server.js';
 
 type Filter = Record<string, string>;
 
-const RARE = ['environment', 'episode_id', 'parent', 'since', 'until'];
+const LABELS = {
+  id: 'Id',
+  run: 'Run',
+  end_reason: 'Status',
+  split: 'Split',
+  index: 'Task',
+  seed: 'Seed',
+  min_reward: 'Reward at least',
+  max_reward: 'Reward at most',
+  environment: 'Environment',
+  task: 'Task name',
+  group: 'Group',
+  scored: 'Counts in a mean',
+  episode_id: 'Episode id',
+  parent: 'Forks of trajectory',
+  since: 'Started from',
+  until: 'Started before',
+  mode: 'Mode',
+  caller: 'Caller',
+  tool: 'Called tool',
+};
+type Name = keyof typeof LABELS;
+const NAMES = Object.keys(LABELS) as Name[];
+const RARE = NAMES.slice(NAMES.indexOf('environment'));
+
+const TAKES: Partial<Record<Name, string>> = {
+  id: "the start or the end of a trajectory's id",
+  end_reason: 'one of those listed',
+  index: 'a whole number',
+  seed: 'a whole number, with no sign or leading 0',
+  min_reward: 'a number, such as 0.5',
+  max_reward: 'a number, such as 0.5',
+  environment: "an environment's name",
+  task: 'a name such as train/12 or seed:7',
+  scored: 'true or false',
+  parent: "a trajectory's whole id",
+  since: 'a date or a time',
+  until: 'a date or a time',
+  mode: 'simulation or production',
+};
+
+/** A refused filter, in the words of the form. */
+export function explained(error?: Error): Error | undefined {
+  if (!(error instanceof HttpError) || error.issues.length === 0) return error;
+  const sentences = error.issues.map(({ loc }) => {
+    const name = NAMES.find((each) => each === loc.at(-1));
+    return name && TAKES[name]
+      ? `"${LABELS[name]}" takes ${TAKES[name]}.`
+      : `The list can't use "${loc.at(-1)}" as the address has it. Clear removes it.`;
+  });
+  return new Error([...new Set(sentences)].join(' '));
+}
 
 /** The names are those of `GET /trajectories`, and the address holds them, so a filtered list can be shared. */
 export function Filters({ applied }: { applied: Filter }) {
@@ -22,16 +74,16 @@ export function Filters({ applied }: { applied: Filter }) {
   const apply = (next: Filter) =>
     go('trajectories', Object.fromEntries(Object.entries(next).map(([name, value]) => [name, value.trim()])));
 
-  const text = (name: string, label: string) => (
-    <Field label={label}>
+  const text = (name: Name) => (
+    <Field label={LABELS[name]}>
       <input
         value={filter[name] ?? ''}
         onChange={({ target }) => setFilter({ ...filter, [name]: target.value })}
       />
     </Field>
   );
-  const select = (name: string, label: string, options: string[]) => (
-    <Field label={label}>
+  const select = (name: Name, options: string[]) => (
+    <Field label={LABELS[name]}>
       <select
         value={filter[name] ?? ''}
         onChange={({ target }) => apply({ ...filter, [name]: target.value })}
@@ -44,8 +96,8 @@ export function Filters({ applied }: { applied: Filter }) {
       </select>
     </Field>
   );
-  const moment = (name: string, label: string) => (
-    <Field label={label}>
+  const moment = (name: Name) => (
+    <Field label={LABELS[name]}>
       <input
         type="datetime-local"
         value={toLocal(filter[name])}
@@ -64,12 +116,14 @@ export function Filters({ applied }: { applied: Filter }) {
       onSubmit={(event) => (event.preventDefault(), apply(filter))}
     >
       <div className="filters">
-        {select('end_reason', 'Status', Object.keys(ENDINGS))}
-        {splits.length > 0 && select('split', 'Split', splits)}
-        {splits.length > 0 && text('index', 'Task')}
-        {text('seed', 'Seed')}
-        {text('min_reward', 'Reward at least')}
-        {text('max_reward', 'Reward at most')}
+        {text('id')}
+        {text('run')}
+        {select('end_reason', Object.keys(ENDINGS))}
+        {(splits.length > 0 || applied.split) && select('split', splits)}
+        {(splits.length > 0 || applied.index) && text('index')}
+        {text('seed')}
+        {text('min_reward')}
+        {text('max_reward')}
         <div className="row">
           <button className="primary">Filter</button>
           <button type="button" onClick={() => (setFilter({}), apply({}))}>
@@ -81,12 +135,18 @@ export function Filters({ applied }: { applied: Filter }) {
         </div>
       </div>
       {showsRare && (
-        <div className="filters">
-          {text('environment', 'Environment')}
-          {text('episode_id', 'Episode id')}
-          {text('parent', 'Forks of trajectory')}
-          {moment('since', 'Started from')}
-          {moment('until', 'Started before')}
+        <div className="filters rare">
+          {text('environment')}
+          {text('task')}
+          {text('group')}
+          {select('scored', ['true', 'false'])}
+          {text('episode_id')}
+          {text('parent')}
+          {moment('since')}
+          {moment('until')}
+          {select('mode', ['simulation', 'production'])}
+          {text('caller')}
+          {text('tool')}
         </div>
       )}
     </form>

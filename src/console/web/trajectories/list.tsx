@@ -1,14 +1,15 @@
-import { useMemo, type MouseEvent } from 'react';
+import { useLayoutEffect, useMemo, useRef, type MouseEvent } from 'react';
 import { LIVE_MS, useGet } from '../api/hooks.js';
 import { hasStatus } from '../api/http.js';
-import type { Page, Summary } from '../../../protocol/replies.js';
+import type { Count, Page, Summary } from '../../../protocol/replies.js';
 import { useKept } from '../api/storage.js';
-import { Badge, EndBadge, Reward } from '../parts/badges.js';
-import { amount, duration, shortId, time } from '../parts/format.js';
+import { Badge, ByHand, EndBadge, Total } from '../parts/badges.js';
+import { amount, count, duration, shortId, time } from '../parts/format.js';
 import { Empty, Failure, Loading, RecordingOff } from '../parts/states.js';
 import { go, link, queryText } from '../shell/router.js';
 import { useServer } from '../shell/server.js';
-import { Filters } from './filters.js';
+import { wasCutShort } from '../timeline/steps.js';
+import { explained, Filters } from './filters.js';
 
 export function TrajectoryList({ query }: { query: Record<string, string> }) {
   const { cursor, filter } = useMemo(() => {
@@ -17,9 +18,18 @@ export function TrajectoryList({ query }: { query: Record<string, string> }) {
   }, [query]);
   const filtered = Object.keys(filter).length > 0;
   // A filter may cost the store a full scan, so only the plain first page keeps itself fresh.
-  const { data, error, mutate, isValidating } = useGet<Page>(`trajectories${queryText(query)}`, {
-    refreshInterval: filtered || cursor ? 0 : LIVE_MS,
+  const live = { refreshInterval: filtered || cursor ? 0 : LIVE_MS };
+  // The store keeps what an abandoned episode had earned, which is not a reward.
+  const byReward = (filter.min_reward || filter.max_reward) && filter.end_reason !== 'abandoned';
+  const asked = { ...(byReward && { abandoned: 'false' }), ...filter };
+  const { data, error, mutate, isValidating } = useGet<Page>(
+    `trajectories${queryText({ ...asked, cursor })}`,
+    live,
+  );
+  const counted = useGet<Count>(`trajectories/count${queryText({ ...asked, limit: undefined })}`, {
+    refreshInterval: live.refreshInterval * 2.5,
   });
+  const total = !cursor && data?.next_cursor === null ? data.trajectories.length : counted.data?.count;
   // The route's cursors lead only to older pages, so the way back is remembered.
   const [newer, setNewer] = useKept<Record<string, string | undefined>>(`pages ${queryText(filter)}`, {});
   if (hasStatus(error, 501)) return <RecordingOff />;
@@ -28,10 +38,21 @@ export function TrajectoryList({ query }: { query: Record<string, string> }) {
   return (
     <div className="page fixed">
       <div className="row spread">
-        <h1>Trajectories</h1>
+        <div className="row">
+          <h1>Trajectories</h1>
+          {typeof total === 'number' && (
+            <span className="muted" aria-label="Count">
+              {count(total, 'episode')}
+            </span>
+          )}
+        </div>
         <div className="row">
           {(filtered || cursor) && (
-            <button className="quiet" aria-busy={isValidating} onClick={() => void mutate()}>
+            <button
+              className="quiet"
+              aria-busy={isValidating}
+              onClick={() => void (mutate(), counted.mutate())}
+            >
               Refresh
             </button>
           )}
@@ -53,14 +74,14 @@ export function TrajectoryList({ query }: { query: Record<string, string> }) {
         </div>
       </div>
       <Filters applied={filter} />
-      <Failure error={error} retry={mutate} />
+      <Failure error={explained(error)} retry={hasStatus(error, 422) ? undefined : mutate} />
       {(data || !error) && (
         <section className="card pane">
           <div className="scroll" key={queryText(query)}>
             {!data ? (
               <Loading what="trajectories" />
             ) : data.trajectories.length > 0 ? (
-              <Table rows={data.trajectories} />
+              <Table rows={data.trajectories} address={queryText(query)} />
             ) : filtered || cursor ? (
               <Empty title="No trajectory matches">
                 <a href={link('trajectories')}>Show all</a>
@@ -78,17 +99,37 @@ export function TrajectoryList({ query }: { query: Record<string, string> }) {
   );
 }
 
-function Table({ rows }: { rows: Summary[] }) {
+/** An episode that broke off opens at the step where it did. */
+export const linkTo = (row: Summary) =>
+  link(`trajectories/${row.id}`, { step: wasCutShort(row) ? row.step_count : undefined });
+
+function Table({ rows, address }: { rows: Summary[]; address: string }) {
   const { name } = useServer();
-  // A drag that selects a seed is not a click, and a link does its own job.
-  const open = ({ target }: MouseEvent, id: string) =>
-    !getSelection()?.toString() && !(target instanceof HTMLAnchorElement) && go(`trajectories/${id}`);
+  const table = useRef<HTMLTableElement>(null);
+  // The row that was opened, and how far down the pane it stood. Newer rows may have come above it since.
+  const [place] = useKept<{ id?: string; top: number }>(`place ${address}`, { top: 0 });
+  useLayoutEffect(() => {
+    const row = table.current?.querySelector<HTMLElement>(`[data-id="${place.id}"]`);
+    if (!row) return;
+    table.current?.parentElement?.scrollTo({ top: row.offsetTop - place.top });
+    row.querySelector('a')?.focus({ preventScroll: true });
+  }, [place]);
+  const open = ({ target, currentTarget }: MouseEvent<HTMLElement>, row: Summary) => {
+    Object.assign(place, {
+      id: row.id,
+      top: currentTarget.offsetTop - (table.current?.parentElement?.scrollTop ?? 0),
+    });
+    // A drag that selects a seed is not a click, and a link does its own job.
+    if (!getSelection()?.toString() && !(target instanceof HTMLAnchorElement)) location.hash = linkTo(row);
+  };
+  const hasRuns = rows.some(({ labels }) => labels?.run !== undefined);
   return (
-    <table className="list clickable" aria-label="Trajectories">
+    <table className="list clickable" aria-label="Trajectories" ref={table}>
       <thead>
         <tr>
           <th>Trajectory</th>
           <th>Started</th>
+          {hasRuns && <th>Run</th>}
           <th>Task</th>
           <th>Seed</th>
           <th>Status</th>
@@ -99,16 +140,17 @@ function Table({ rows }: { rows: Summary[] }) {
       </thead>
       <tbody>
         {rows.map((row) => (
-          <tr key={row.id} onClick={(event) => open(event, row.id)}>
+          <tr key={row.id} data-id={row.id} onClick={(event) => open(event, row)}>
             <td>
-              <a className="mono" href={link(`trajectories/${row.id}`)}>
+              <a className="mono" href={linkTo(row)}>
                 {shortId(row.id)}
               </a>{' '}
-              {row.parent && <Badge tone="info">fork</Badge>}{' '}
+              {row.parent && <Badge tone="info">fork</Badge>} <ByHand of={row} />{' '}
               {row.environment !== name && <Badge>{row.environment}</Badge>}{' '}
               {row.mode === 'production' && <Badge tone="warn">production</Badge>}
             </td>
             <td>{time(row.started_at)}</td>
+            {hasRuns && <td className="label">{row.labels?.run}</td>}
             <td>{row.index === null ? <span className="muted">none</span> : `${row.split} ${row.index}`}</td>
             <td className="mono">{String(row.seed)}</td>
             <td>
@@ -119,7 +161,7 @@ function Table({ rows }: { rows: Summary[] }) {
               {row.ended_at && duration(Date.parse(row.ended_at) - Date.parse(row.started_at))}
             </td>
             <td className="number">
-              <Reward value={row.end_reason === 'error' ? null : row.total_reward} />
+              <Total of={row} />
             </td>
           </tr>
         ))}

@@ -1,19 +1,24 @@
-import { useCallback, useState } from 'react';
+import { useCallback, useMemo, useState } from 'react';
 import { LIVE_MS, useGet, useJob } from '../api/hooks.js';
 import { hasStatus, request } from '../api/http.js';
 import { toText } from '../api/json.js';
 import type { ReplayReport, Trajectory } from '../../../protocol/replies.js';
-import { EndBadge, Facts, Reward } from '../parts/badges.js';
-import { amount, count, shortId, time } from '../parts/format.js';
+import { ByHand, EndBadge, Facts, Total } from '../parts/badges.js';
+import { amount, shortId, time } from '../parts/format.js';
 import { Failure, Loading, Notice, RecordingOff } from '../parts/states.js';
 import { Value } from '../parts/value.js';
 import { Outcome } from '../play/outcome.js';
 import { startOf } from '../play/session.js';
 import type { Player } from '../play/use-player.js';
-import { go, link, useRoute } from '../shell/router.js';
-import { useServer } from '../shell/server.js';
+import { go, link, note } from '../shell/router.js';
+import { consoleOf, useServer } from '../shell/server.js';
 import { CodeButton } from '../snippets/code-button.js';
+import { runLink } from '../runs/figures.js';
+import { rescoresOf } from '../timeline/rescored.js';
+import { read } from '../timeline/steps.js';
 import { Timeline } from '../timeline/timeline.js';
+import { DatabaseChanges } from './changes.js';
+import { Verdict } from './verdict.js';
 
 const WHILE_RUNNING = {
   refreshInterval: (latest?: Trajectory) => (latest?.end_reason ? 0 : LIVE_MS),
@@ -25,10 +30,15 @@ const WHILE_RUNNING = {
     a?.model_calls.length === b?.model_calls.length,
 };
 
-export function TrajectoryView({ id, player }: { id: string; player: Player }) {
+interface Props {
+  query: Record<string, string>;
+  player: Player;
+}
+
+export function TrajectoryView({ id, ...props }: Props & { id: string }) {
   const { data, error, mutate } = useGet<Trajectory>(`trajectories/${encodeURIComponent(id)}`, WHILE_RUNNING);
   if (hasStatus(error, 501)) return <RecordingOff />;
-  if (data) return <Loaded trajectory={data} player={player} stale={error} />;
+  if (data) return <Loaded trajectory={data} {...props} stale={error} />;
   if (!error) return <Loading what="the trajectory" />;
   return (
     <div className="page">
@@ -40,19 +50,31 @@ export function TrajectoryView({ id, player }: { id: string; player: Player }) {
 
 function Loaded({
   trajectory,
+  query,
   player: { start },
   stale,
-}: {
-  trajectory: Trajectory;
-  player: Player;
-  stale?: Error;
-}) {
-  const { id, environment, version, mode, episode_id, parent, steps, end_reason, task, options } = trajectory;
-  const { step } = useRoute().query;
+}: Props & { trajectory: Trajectory; stale?: Error }) {
+  const { id, environment, version, mode, episode_id, parent, steps, end_reason, task, options, labels } =
+    trajectory;
   const [replayed, setReplayed] = useState<{ report: ReplayReport; rescore: boolean }>();
   const { busy, error, run } = useJob();
-  const runsHere = environment === useServer().name && mode === 'simulation';
-  const total = end_reason === 'error' ? null : trajectory.total_reward;
+  const { name, environments } = useServer();
+  const runsHere = environment === name && mode === 'simulation';
+  const firstError = useMemo(() => steps.find((step) => read(step).failure)?.index, [steps]);
+  const rescores = useMemo(() => replayed && rescoresOf(steps, replayed.report), [steps, replayed]);
+
+  const [aim, setAim] = useState<{ step: number }>();
+  const [chosen, setChosen] = useState<number>();
+  const [seen, setSeen] = useState<object>();
+  if (seen !== query) {
+    const step = /^\d{1,9}$/.test(query.step ?? '') ? Number(query.step) : undefined;
+    setSeen(query);
+    setAim(step === undefined ? undefined : { step });
+    setChosen(step);
+  }
+  const choose = useCallback((step: number) => (setChosen(step), note(`trajectories/${id}`, { step })), [id]);
+  const show = (step: number) => (setAim({ step }), choose(step));
+  const isMissing = chosen === undefined ? query.step !== undefined : chosen > trajectory.step_count;
 
   const fork = useCallback(
     (index: number) => run(() => start({ fork_from: id, fork_step: index }).then(() => go('play'))),
@@ -63,21 +85,28 @@ function Loaded({
       setReplayed(undefined);
       const report = await request<ReplayReport>('POST', `trajectories/${id}/replay`, { body: { rescore } });
       setReplayed({ report, rescore });
+      if (report.difference) show(report.difference.step);
     });
 
   return (
     <div className="page fixed">
       <div className="card headline">
         <h1>
-          Trajectory <span className="mono">{shortId(id)}</span>
+          Trajectory <span className="mono">{shortId(id)}</span> <ByHand of={trajectory} />
         </h1>
         <Facts
           of={{
             Status: <EndBadge reason={end_reason} />,
-            'Total reward': <Reward value={total} />,
+            'Total reward': <Total of={trajectory} />,
             Steps: amount(trajectory.step_count),
             Task: trajectory.index !== null && `${trajectory.split} ${trajectory.index}`,
             Seed: String(trajectory.seed),
+            Run: labels?.run !== undefined && <a href={runLink(labels.run)}>{labels.run}</a>,
+            'First error': firstError !== undefined && (
+              <button className="link" onClick={() => show(firstError)}>
+                step {firstError}
+              </button>
+            ),
             'Forked from': parent !== null && (
               <a href={link(`trajectories/${parent.id}`, { step: parent.step })}>
                 {shortId(parent.id)}, step {parent.step}
@@ -101,22 +130,47 @@ function Loaded({
         </div>
       </div>
       {!runsHere && (
-        <Notice tone="info">
-          This is a trajectory of {environment} in {mode}, so this server can't fork or replay it.
+        <Notice
+          tone="info"
+          action={
+            mode === 'simulation' &&
+            environments.includes(environment) && (
+              <a href={consoleOf(environment, link(`trajectories/${id}`, { step: chosen }))}>
+                Open in {environment}
+              </a>
+            )
+          }
+        >
+          This is a trajectory of {environment} in {mode}, so it can't be forked or replayed here.
         </Notice>
       )}
       <Failure error={error ?? stale} />
-      {replayed && <Verdict {...replayed} />}
+      {isMissing && (
+        <Notice tone="warn">
+          There is no step "{query.step}": this episode has steps 0 to {trajectory.step_count}.
+        </Notice>
+      )}
+      {replayed && rescores && <Verdict {...replayed} steps={steps} rescores={rescores} onShow={show} />}
       <div className="columns">
         <Timeline
           steps={steps}
           calls={trajectory.model_calls}
-          target={step === undefined ? undefined : Number(step)}
-          replay={replayed?.report}
+          aim={aim}
+          chosen={chosen}
+          onChoose={choose}
+          isLive={end_reason === null}
+          difference={replayed?.report.difference}
+          rescores={rescores}
           onFork={runsHere ? fork : undefined}
         />
         <aside className="stack">
-          <Outcome reason={end_reason} total={total} steps={steps} error={steps.at(-1)?.error} />
+          <Outcome
+            reason={end_reason}
+            total={trajectory.total_reward}
+            steps={steps}
+            error={steps.at(-1)?.error}
+          />
+          {runsHere && <DatabaseChanges id={id} steps={trajectory.step_count} />}
           {task !== null && (
             <section className="card" aria-label="Task details">
               <h2>Task</h2>
@@ -136,31 +190,13 @@ function Loaded({
                 started: time(trajectory.started_at),
                 ...(trajectory.ended_at && { ended: time(trajectory.ended_at) }),
                 ...(Object.keys(options).length > 0 && { options }),
+                ...(labels && { labels }),
               }}
             />
           </section>
         </aside>
       </div>
     </div>
-  );
-}
-
-function Verdict({ report, rescore }: { report: ReplayReport; rescore: boolean }) {
-  const { difference, steps_recorded, steps_replayed, recorded_reward, replayed_reward } = report;
-  if (difference) {
-    return (
-      <Notice tone="bad">
-        <strong>The replay differs</strong> at step {difference.step}, in <code>{difference.path}</code>.
-      </Notice>
-    );
-  }
-  const same = recorded_reward === replayed_reward;
-  return (
-    <Notice tone={same ? 'good' : 'warn'}>
-      <strong>{rescore ? 'Rescored' : 'The replay matches'}</strong>: {amount(steps_replayed)} of{' '}
-      {count(steps_recorded, 'step')} ran again, for a total reward of {amount(replayed_reward)}
-      {same ? ', as recorded.' : `, where ${amount(recorded_reward)} was recorded.`}
-    </Notice>
   );
 }
 

@@ -56,6 +56,10 @@ export class RemoteInstance implements Instance {
     return this.thread.call(call, this.key, 'sandbox');
   }
 
+  changes(call: Call): Promise<string> {
+    return this.thread.call(call, this.key, 'changes');
+  }
+
   close(call: Call): Promise<void> {
     this.thread.instances--;
     return this.thread.call(call, this.key, 'close');

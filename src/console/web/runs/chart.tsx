@@ -6,7 +6,8 @@ const HEIGHT = 190;
 
 export interface Palette {
   accent: string;
-  faint: string;
+  other: string;
+  bad: string;
   /** The styling of either axis. */
   axis: uPlot.Axis;
 }
@@ -31,7 +32,7 @@ export function Chart({ label, data, options }: Props) {
     const line = { stroke: colour('line'), width: 1 };
     const axis = { stroke: colour('muted'), grid: line, ticks: line, font: `12px ${style.fontFamily}` };
     const size = () => ({ width: element.clientWidth, height: HEIGHT });
-    const palette = { accent: colour('accent'), faint: `${colour('muted')}88`, axis };
+    const palette = { accent: colour('accent'), other: colour('warn'), bad: colour('bad'), axis };
     const chart = new uPlot(
       { cursor: { y: false, drag: { x: false } }, ...options(palette), ...size() },
       [],
