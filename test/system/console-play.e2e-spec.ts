@@ -16,10 +16,9 @@ describe('with several environments', () => {
   let server;
   beforeAll(async () => {
     const postgres = await startPostgres();
-    server = await serve(`${join(ROOT, 'examples/helpdesk/environment.ts')},connect4`, {
+    server = await serve(`connect4,${join(ROOT, 'examples/helpdesk/environment.ts')}`, {
       SEED_DATABASE_URL: await newSeed(postgres),
       OPENENV_STORE: postgres.url,
-      OPENENV_WORKERS: '1',
     });
   });
   const enter = (name, options) =>
@@ -75,6 +74,7 @@ describe('with several environments', () => {
       for (const part of [ui.step(2).locator('.grid'), ui.button('Send action')])
         expect(await part.evaluate(shareInView)).toBe(1);
     }
+    expect(await ui.labelled('Database changes').count()).toBe(0);
     expect(await ui.labelled('Outcome').innerText()).toMatch(/^Outcome\s+Lost\s+Reward -1/);
     expect(await overflow()).toEqual([360, 360]);
     for (const [view, shown] of [

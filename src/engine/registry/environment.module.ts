@@ -129,6 +129,7 @@ export class EnvironmentModule implements OnModuleInit, OnApplicationBootstrap, 
 
   onModuleInit(): void {
     this.assembler.verify();
+    this.assembler.plan.worlds.claim(this.assembler.built());
   }
 
   /** Nest calls this after the same hook of everything that this module imports. */

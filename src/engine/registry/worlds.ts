@@ -15,6 +15,12 @@ const ClockOption = z.strictObject({
   stepS: z.number().min(0).default(0),
 });
 
+/** The sources that some environment has as a provider. */
+const claimed = new WeakSet<Source>();
+
+const sourcesIn = (provided: unknown[]) =>
+  provided.flatMap((value) => (isFields(value) && SOURCE in value ? (value[SOURCE] as Source) : []));
+
 /** Makes the world of each instance of one environment, and looks after the sources of its parts. */
 export class Worlds {
   readonly clock?: z.output<typeof ClockOption>;
@@ -50,15 +56,18 @@ export class Worlds {
     if (this.clock) followEpisodes();
   }
 
+  /** Before any environment ends its start, so that one without a source takes none of another's. */
+  claim(provided: unknown[]): void {
+    for (const source of sourcesIn(provided)) claimed.add(source);
+  }
+
   /** Once every provider has started. `provided` are their values. */
   async endStart(provided: unknown[]): Promise<void> {
     starting.delete(this.seenAtStart);
     if (this.mode !== 'simulation') return;
-    const own = provided.flatMap((value) =>
-      isFields(value) && SOURCE in value ? (value[SOURCE] as Source) : [],
-    );
+    const own = sourcesIn(provided);
     // Where it has none as a provider, one may be inside an ORM.
-    for (const source of own.length > 0 ? own : this.seenAtStart) {
+    for (const source of own.length > 0 ? own : [...this.seenAtStart].filter((each) => !claimed.has(each))) {
       this.adopt(source);
       for (const others of starting) others.delete(source);
     }
