@@ -62,7 +62,7 @@ function copyRows(source) {
   db.exec('pragma busy_timeout = 5000');
   const head = db.prepare(`insert into openenv_trajectories
     select :id, environment, version, mode, :seed, json_quote(:id), split, task_index, null, null, catalog, writer,
-      :at, :at + 900, 'finished', 3, :reward from openenv_trajectories where id = :source`);
+      :at, :at + 900, 'finished', 3, :reward, null, null, null, null, null, null from openenv_trajectories where id = :source`);
   const chunk = db.prepare('insert into openenv_chunks values (null, :id, 0)');
   const body = db.prepare(`insert into openenv_steps
     select :chunk, idx, bytes, total_reward, details, action, observation from openenv_steps

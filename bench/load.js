@@ -37,6 +37,12 @@ export async function closedLoop(server, sessions, seconds = BENCH_SECONDS) {
   };
 }
 
+/** Until V8 has optimised the path: 20,000 units of work, or six seconds for a slow server. */
+export async function warmUp(server, sessions) {
+  for (let [count, seconds] = [0, 0]; seconds < 2 || (count < 20_000 && seconds < 6); seconds++)
+    count += (await closedLoop(server, sessions, 1)).count;
+}
+
 /** Each session steps once a second. Latency counts from when a step was due, so a stall hides nothing. */
 export async function onceASecond(server, sessions, seconds) {
   const latencies = [];

@@ -4,7 +4,7 @@ import { cpus } from 'node:os';
 import { join } from 'node:path';
 import * as callers from './callers.js';
 import { chart } from './chart.js';
-import { BENCH_ROUNDS, closedLoop, median, memoryOfSessions, onceASecond, openMany } from './load.js';
+import { BENCH_ROUNDS, closedLoop, median, memoryOfSessions, onceASecond, openMany, warmUp } from './load.js';
 import { floor, ours, peer, python, RECORDING, ROOT, using } from './servers.js';
 
 const US = 'openenv-nest';
@@ -31,7 +31,7 @@ async function compare(...rivals) {
       const entry = { work, name, server: await start(), rounds: [] };
       entries.push(entry);
       entry.sessions = await openMany(sessions, () => open(entry.server));
-      await closedLoop(entry.server, entry.sessions);
+      await warmUp(entry.server, entry.sessions);
     }
     for (let round = 0; round < BENCH_ROUNDS; round++) {
       for (const { server, sessions, rounds } of entries) rounds.push(await closedLoop(server, sessions));

@@ -1,7 +1,7 @@
 // Starts the servers under measurement on loopback, and reads their cost from Linux's /proc.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { closeSync, mkdtempSync, openSync, readFileSync, rmSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -37,16 +37,20 @@ export const python = (name, ...args) =>
 async function start(command, args, env = {}) {
   const port = await freePort();
   const cwd = mkdtempSync(join(tmpdir(), 'openenv-bench-'));
-  const stdio = ['ignore', 'ignore', 'inherit', ...(command === process.execPath ? ['ipc'] : [])];
+  // A file, as a real log would be.
+  const log = openSync(join(cwd, 'log'), 'w');
+  const stdio = ['ignore', 'ignore', log, ...(command === process.execPath ? ['ipc'] : [])];
   const child = spawn(command, args, {
     cwd,
     stdio,
     env: { ...process.env, HOST: '127.0.0.1', PORT: port, ...env },
   });
+  closeSync(log);
   const kill = () => child.kill('SIGKILL');
   process.on('exit', kill);
   while (!(await isListening(port))) {
-    if (child.exitCode !== null) throw new Error(`${args.at(-1)} did not start`);
+    if (child.exitCode !== null)
+      throw new Error(`${args.at(-1)} did not start: ${readFileSync(join(cwd, 'log'))}`);
     await sleep(50);
   }
   const read = (name) => readFileSync(`/proc/${child.pid}/${name}`, 'utf8');
@@ -72,6 +76,7 @@ async function start(command, args, env = {}) {
       const timer = setTimeout(kill, 3000);
       if (child.kill()) await once(child, 'exit');
       clearTimeout(timer);
+      process.stderr.write(readFileSync(join(cwd, 'log'), 'utf8').replace(/^.*"msg":"audit".*\n/gm, ''));
       rmSync(cwd, { recursive: true, force: true });
     },
   };

@@ -12,6 +12,7 @@ WORKDIR /app
 COPY --from=build /app/node_modules node_modules
 COPY --from=build /app/package.json /app/LICENSE ./
 COPY --from=build /app/dist dist
+COPY --from=build /app/scripts/ready.js scripts/
 RUN install -d -o 1000 -g 1000 .openenv
 USER 1000:1000
 ENV NODE_ENV=production HOST=0.0.0.0 PORT=8000

@@ -1,11 +1,12 @@
 // Compiles src/ to dist/. It does nothing while dist/ is newer than every source, so `npm test` can always call it.
 import { execFileSync } from 'node:child_process';
-import { chmodSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { chmodSync, cpSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { bundleConsole } from './bundle-console.js';
 
 process.chdir(join(import.meta.dirname, '..'));
+const require = createRequire(import.meta.url);
 const STAMP = 'dist/.built';
 const changedAt = (path) => statSync(path, { throwIfNoEntry: false })?.ctimeMs ?? 0;
 const sources = ['src', ...readdirSync('src', { recursive: true }).map((name) => join('src', name))];
@@ -21,13 +22,22 @@ const inputs = [
 if (inputs.some((path) => changedAt(path) >= changedAt(STAMP))) {
   rmSync('dist', { recursive: true, force: true });
   try {
-    execFileSync(process.execPath, [createRequire(import.meta.url).resolve('typescript/bin/tsc')], {
+    execFileSync(process.execPath, [require.resolve('typescript/bin/tsc')], {
       stdio: 'inherit',
     });
   } catch {
     process.exit(1);
   }
   await bundleConsole();
+  // `/docs` needs only these of a package of 13 MB.
+  for (const file of [
+    'swagger-ui.css',
+    'swagger-ui-bundle.js',
+    'swagger-ui-bundle.js.LICENSE.txt',
+    'LICENSE',
+    'NOTICE',
+  ])
+    cpSync(require.resolve(`swagger-ui-dist/${file}`), `dist/swagger-ui/${file}`);
   chmodSync('dist/cli/main.js', 0o755);
   writeFileSync(STAMP, '');
 }

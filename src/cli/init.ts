@@ -20,6 +20,7 @@ interface Manifest {
   version: string;
   files: string[];
   dependencies: Record<string, string>;
+  overrides: Record<string, string>;
 }
 
 export default async function init(dir: string, flags: JsonFlag & { template: string }): Promise<void> {
@@ -57,7 +58,11 @@ export default async function init(dir: string, flags: JsonFlag & { template: st
       zod: own.dependencies.zod,
     },
     devDependencies: { '@types/node': '>=20' },
-    scarfSettings: { enabled: false },
+    // Nest pins versions of these that ask for Node 22.
+    overrides: {
+      'file-type': own.overrides['file-type'],
+      'light-my-request': own.overrides['light-my-request'],
+    },
   };
   await writeFile(join(target, 'package.json'), `${JSON.stringify(manifest, null, 2)}\n`);
   report(flags, { directory: target, files: await readdir(target) }, [

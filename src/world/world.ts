@@ -4,7 +4,7 @@ import type { Seed } from '../protocol/wire.js';
 import { EpisodeTime } from './clock/episode-time.js';
 import type { Tape } from './effects/tape.js';
 import type { Phase } from './phase.js';
-import type { LazyBox } from './sandbox/plan.js';
+import type { Box } from './sandbox/box.js';
 
 /** Something that each episode has its own of, such as a database. */
 export interface Part {
@@ -34,7 +34,7 @@ export class World {
   /** Set where a part was lost, so that nothing which the episode does from then on can be judged. */
   fault?: string;
   /** Set where its environment has a use for one. */
-  sandbox?: LazyBox;
+  sandbox?: { box(): Promise<Box>; close(): Promise<void> };
   hasEnded = false;
 
   constructor(

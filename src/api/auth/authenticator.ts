@@ -1,4 +1,4 @@
-import { createHash, timingSafeEqual } from 'node:crypto';
+import { hash as digest, timingSafeEqual } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
 import { Injectable } from '@nestjs/common';
 import type { Awaitable } from '../../authoring/hooks.js';
@@ -12,7 +12,7 @@ import { OAuth } from './oauth.js';
 const ANONYMOUS: Identity = { caller: Object.freeze({ kind: 'anonymous', id: 'anonymous', scopes: [] }) };
 const TRAINER: Identity = { caller: INFRASTRUCTURE };
 
-const hash = (token: string) => createHash('sha256').update(token).digest();
+const hash = (token: string) => digest('sha256', token, 'buffer');
 
 /** Tells who is calling, from the `Authorization` header. */
 @Injectable()

@@ -11,7 +11,7 @@ const MAX_FOR_ONE_EPISODE = 32;
 export class Connection {
   logLevel: LogLevel = 'debug';
   /** The calls in flight, which `notifications/cancelled` names by their JSON-RPC id. */
-  readonly calls = new Set<{ id: unknown; signal: Cancellation }>();
+  private readonly calls: { id: unknown; signal: Cancellation }[] = [];
   closeStream?: () => void;
 
   constructor(
@@ -19,6 +19,21 @@ export class Connection {
     readonly owner: Caller,
     readonly session: Session,
   ) {}
+
+  /** Until `work` settles, a cancellation of `id` fires `signal`. */
+  async during<T>(id: unknown, signal: Cancellation, work: () => Promise<T>): Promise<T> {
+    const call = { id, signal };
+    this.calls.push(call);
+    try {
+      return await work();
+    } finally {
+      this.calls.splice(this.calls.indexOf(call), 1);
+    }
+  }
+
+  cancel(id: unknown): void {
+    for (const call of [...this.calls]) if (call.id === id) call.signal.abort();
+  }
 }
 
 /** Streamable HTTP connections, by `Mcp-Session-Id`. One made with an episode token joins that episode and takes no slot. */

@@ -5,8 +5,8 @@ import { Cancellation } from '../../engine/instances/cancellation.js';
 import { toJson } from '../../protocol/json.js';
 import { isFields, type Fields } from '../../protocol/wire.js';
 import type { HttpCall } from '../http/http-call.js';
+import type { Exchange } from './exchange.js';
 import { NotificationBudget } from './notification-budget.js';
-import type { Exchange } from './standard-methods.js';
 import { acceptsStream } from './web-bridge.js';
 
 const LEVELS: readonly unknown[] = LoggingLevelSchema.options;
@@ -47,18 +47,20 @@ export class DirectExchange implements Exchange {
   readonly signal = new Cancellation();
   readonly budget: NotificationBudget;
   readonly progressToken?: string | number;
-  private readonly keepAlive?: NodeJS.Timeout;
+  private keepAlive?: NodeJS.Timeout;
+  /** Those begun in this turn of the event loop. Most have ended by the next, and so never need a timer. */
+  private static readonly fresh: DirectExchange[] = [];
 
   constructor(
     private readonly http: HttpCall,
     readonly call: ToolCall,
-    keepAliveS: number,
+    private readonly keepAliveS: number,
     private readonly client: { logLevel?: LogLevel },
   ) {
     this.budget = new NotificationBudget(http.response);
     this.progressToken = call.params._meta?.progressToken as string | number | undefined;
-    if (keepAliveS > 0 && acceptsStream({ http }))
-      this.keepAlive = setInterval(() => this.write(': keepalive\n\n'), keepAliveS * 1000);
+    if (keepAliveS > 0 && acceptsStream({ http }) && DirectExchange.fresh.push(this) === 1)
+      setImmediate(() => DirectExchange.fresh.splice(0).forEach((each) => each.keepOpen()));
   }
 
   notify(notification: { method: string; params: Fields }): void {
@@ -76,6 +78,11 @@ export class DirectExchange implements Exchange {
     if (!http.response.headersSent && !wantsOnlyStream(http)) return http.send(200, reply);
     this.write(eventOf(reply));
     http.response.end();
+  }
+
+  private keepOpen(): void {
+    if (this.http.response.writableEnded) return;
+    this.keepAlive = setInterval(() => this.write(': keepalive\n\n'), this.keepAliveS * 1000);
   }
 
   private write(text: string): void {

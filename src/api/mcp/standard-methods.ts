@@ -1,7 +1,4 @@
 import { Injectable } from '@nestjs/common';
-import type { Awaitable, LogLevel } from '../../authoring/hooks.js';
-import type { Reporter } from '../../engine/instances/call.js';
-import type { CancelSignal } from '../../engine/instances/cancellation.js';
 import { mcpResult, type ToolValue } from '../../engine/instances/tool-value.js';
 import { ServedEnvironment } from '../../engine/registry/served-environment.js';
 import { OpenEnvError } from '../../protocol/errors.js';
@@ -10,18 +7,9 @@ import type { Fields } from '../../protocol/wire.js';
 import { AgentRequests, type AgentRequest } from '../rpc/agent-requests.js';
 import { rpcError, rpcFailure } from '../rpc/plain-rpc.js';
 import type { DirectExchange } from './direct-call.js';
-import { NotificationBudget } from './notification-budget.js';
+import { reporterOf, type Exchange } from './exchange.js';
 
 export const CAPABILITIES = { tools: {}, resources: {}, prompts: {}, logging: {} };
-
-/** What a handler can do on its own request's stream, in either SDK. */
-export interface Exchange {
-  budget: NotificationBudget;
-  signal: CancelSignal;
-  progressToken?: string | number;
-  notify(notification: { method: string; params: Fields }): Awaitable<void>;
-  log(level: LogLevel, data: unknown): Awaitable<void>;
-}
 
 /** The MCP methods with the results and errors of the specification, for both SDKs. */
 @Injectable()
@@ -85,24 +73,4 @@ export class StandardMethods {
 
 function errorResult(text: string): string {
   return toJson({ content: [{ type: 'text', text }], isError: true });
-}
-
-function reporterOf(exchange: Exchange): Reporter {
-  // A client that has gone is no fault of the tool's.
-  const send = (sending: () => Awaitable<void>) => void (async () => sending())().catch(() => undefined);
-  return {
-    progress(progress, total, message) {
-      const { progressToken } = exchange;
-      if (progressToken === undefined || !exchange.budget.admits(message)) return;
-      send(() =>
-        exchange.notify({
-          method: 'notifications/progress',
-          params: { progressToken, progress, total, message },
-        }),
-      );
-    },
-    log(level, data) {
-      if (exchange.budget.admits(data)) send(() => exchange.log(level, data));
-    },
-  };
 }

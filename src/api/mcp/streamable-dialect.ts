@@ -59,10 +59,9 @@ export class StreamableDialect {
       (version === undefined || SUPPORTED_PROTOCOL_VERSIONS.includes(version))
     ) {
       const exchange = new DirectExchange(http, message, this.settings.mcpKeepAliveS, connection);
-      const running = { id: message.id, signal: exchange.signal };
-      connection.calls.add(running);
-      await this.methods.answerDirectly(exchange, request);
-      return void connection.calls.delete(running);
+      return connection.during(message.id, exchange.signal, () =>
+        this.methods.answerDirectly(exchange, request),
+      );
     }
     const transport = this.transport(!acceptsStream(call));
     const server = this.server(connection, new NotificationBudget(http.response), request);
@@ -90,28 +89,25 @@ export class StreamableDialect {
       return {};
     });
     server.setNotificationHandler(CancelledNotificationSchema, ({ params }) => {
-      for (const call of connection.calls) if (call.id === params.requestId) call.signal.abort();
+      connection.cancel(params.requestId);
     });
     server.fallbackRequestHandler = async ({ id, method, params }, extra) => {
       if (!methods.names.includes(method)) throw new McpError(ErrorCode.MethodNotFound, 'Method not found');
       // In these revisions only a notification cancels; a lost connection does not.
-      const call = { id, signal: new Cancellation() };
+      const signal = new Cancellation();
       const notify = extra.sendNotification as (notification: object) => Promise<void>;
-      connection.calls.add(call);
-      try {
-        return await methods.answer(method, params, request, {
+      return connection.during(id, signal, () =>
+        methods.answer(method, params, request, {
           budget,
-          signal: call.signal,
+          signal,
           progressToken: params?._meta?.progressToken,
           notify,
           log: async (level, data) => {
             if (!isLogged(level, connection.logLevel)) return;
             await notify({ method: 'notifications/message', params: { level, data } });
           },
-        });
-      } finally {
-        connection.calls.delete(call);
-      }
+        }),
+      );
     };
     return server;
   }

@@ -1,5 +1,5 @@
 import { readFile } from 'node:fs/promises';
-import { createRequire } from 'node:module';
+
 import { Injectable } from '@nestjs/common';
 import { Definition } from '../../engine/registry/definition.js';
 import { OpenEnvError } from '../../protocol/errors.js';
@@ -20,7 +20,7 @@ const PAGE = `<!doctype html>
 const START = `SwaggerUIBundle({ url: 'openapi.json', dom_id: '#api', validatorUrl: null });`;
 const OPTIONAL = { access: 'public', hidden: true, yields: true } as const;
 
-const require = createRequire(import.meta.url);
+const FILES = new URL('../../../dist/swagger-ui/', import.meta.url);
 
 @Injectable()
 export class DocsController {
@@ -47,7 +47,7 @@ export class DocsController {
     const { file = '' } = http.params;
     if (!['start.js', 'swagger-ui.css', 'swagger-ui-bundle.js'].includes(file))
       throw new OpenEnvError('not_found', 'Not Found');
-    const content = file === 'start.js' ? START : await readFile(require.resolve(`swagger-ui-dist/${file}`));
+    const content = file === 'start.js' ? START : await readFile(new URL(file, FILES));
     http.send(200, content, {
       'content-type': `text/${file.endsWith('.css') ? 'css' : 'javascript'}; charset=utf-8`,
     });

@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { encodeOutcome, type Outcome } from '../../engine/episodes/replies.js';
-import type { Request } from '../../engine/episodes/runner.js';
+import type { Request } from '../../engine/episodes/request.js';
 import { INFRASTRUCTURE } from '../../engine/instances/call.js';
 import { SessionPool } from '../../engine/sessions/session-pool.js';
 import { NO_EPISODE, noEpisode, type Session } from '../../engine/sessions/session.js';

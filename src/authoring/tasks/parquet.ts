@@ -5,7 +5,7 @@ import { parseExact } from '../../protocol/json.js';
 import { isFields, type Fields } from '../../protocol/wire.js';
 import { cellValue } from './cells.js';
 import { Field } from './field.js';
-import type { PlacedTask } from './task-file.js';
+import type { PlacedTask } from './placed-task.js';
 
 const DAY_MS = 86_400_000;
 

@@ -4,7 +4,7 @@ import type { Fields } from '../../protocol/wire.js';
 import { cellValue, readingOf, type DecimalMark, type Notation } from './cells.js';
 import { dateIn, type DateOrder } from './dates.js';
 import { Field } from './field.js';
-import type { PlacedTask } from './task-file.js';
+import type { PlacedTask } from './placed-task.js';
 
 const DELIMITERS = [',', ';', '\t', '|'];
 const OPENING_ROWS = 30;

@@ -1,12 +1,7 @@
 import { StartupError } from '../../protocol/errors.js';
 import type { Fields } from '../../protocol/wire.js';
 import { parseJson, pathOf, readTextFile } from '../data-file.js';
-
-/** A task, and where it stands, for messages. */
-export interface PlacedTask {
-  task: unknown;
-  place: string;
-}
+import type { PlacedTask } from './placed-task.js';
 
 const FORMATS =
   'A task file is JSON (.json), JSON Lines (.jsonl), CSV (.csv), TSV (.tsv) or Parquet (.parquet).';

@@ -6,7 +6,8 @@ import type { Awaitable } from '../hooks.js';
 import { createRng } from '../rng.js';
 import { compileSchema } from '../schemas/compile-schema.js';
 import type { Checked, Schema, Validator } from '../schemas/schema.js';
-import { readTaskFile, type PlacedTask } from './task-file.js';
+import type { PlacedTask } from './placed-task.js';
+import { readTaskFile } from './task-file.js';
 
 /** An environment's tasks. A task is a JSON object. */
 export interface TaskSet<Task = unknown> {

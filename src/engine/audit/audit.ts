@@ -4,7 +4,7 @@ import type { Log } from '../../config/log.js';
 import type { Settings } from '../../config/settings.js';
 import { OpenEnvError, StartupError } from '../../protocol/errors.js';
 import type { Outcome } from '../episodes/replies.js';
-import type { Request } from '../episodes/runner.js';
+import type { Request } from '../episodes/request.js';
 import type { Definition } from '../registry/definition.js';
 import { inSpan, isTracing } from './traces.js';
 

@@ -10,7 +10,7 @@ import {
   type StepRecord,
   type TrajectoryHead,
 } from '../episodes/recording.js';
-import type { Request } from '../episodes/runner.js';
+import type { Request } from '../episodes/request.js';
 import { Call, cancelled } from '../instances/call.js';
 import { Redactor } from './redactor.js';
 import { LogContext } from '../../config/log.js';

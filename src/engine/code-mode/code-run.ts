@@ -6,7 +6,7 @@ import { toolFailed, toolSucceeded, toolThrew, type Acted } from '../episodes/ac
 import type { Episode } from '../episodes/episode.js';
 import { OpenAction } from '../episodes/open-action.js';
 import type { Outcome } from '../episodes/replies.js';
-import type { Request } from '../episodes/runner.js';
+import type { Request } from '../episodes/request.js';
 import { Interruption } from '../instances/call.js';
 import { ResultLimit } from '../instances/result-limit.js';
 import { toToolValue, type ToolValue } from '../instances/tool-value.js';

@@ -1,4 +1,5 @@
 import { ToolError } from '../../authoring/tool-error.js';
+import type { Log } from '../../config/log.js';
 import { invalid, OpenEnvError, quote } from '../../protocol/errors.js';
 import { around, type Text } from '../../protocol/text.js';
 import type { Fields, ToolFailure } from '../../protocol/wire.js';
@@ -6,7 +7,6 @@ import { Interruption } from '../instances/call.js';
 import { InstanceLost } from '../instances/hosting.js';
 import { openEnvResult, type ToolValue } from '../instances/tool-value.js';
 import { ValidatorFailed } from '../instances/validate.js';
-import type { ServedEnvironment } from '../registry/served-environment.js';
 
 /** What the environment did with an action, before it is scored. */
 export interface Acted {
@@ -43,7 +43,7 @@ export function toolRefused(name: string, message: string): Acted {
 }
 
 /** A failed call is a step like any other. Its text reaches the agent even through a trainer, so it quotes no exception. */
-export function toolThrew({ log }: ServedEnvironment, name: string, error: unknown, context: Fields): Acted {
+export function toolThrew({ log }: { log: Log }, name: string, error: unknown, context: Fields): Acted {
   const failed = (error_type: ToolFailure['error_type'], message: string) =>
     toolFailed(name, { error_type, message });
   if (error instanceof InstanceLost) throw error;
@@ -64,11 +64,7 @@ export function toolThrew({ log }: ServedEnvironment, name: string, error: unkno
 }
 
 /** Where a hook turned its input down and so changed nothing, the error for the caller. */
-export function refusalOf(
-  { log }: ServedEnvironment,
-  error: unknown,
-  context: Fields,
-): OpenEnvError | undefined {
+export function refusalOf({ log }: { log: Log }, error: unknown, context: Fields): OpenEnvError | undefined {
   if (error instanceof OpenEnvError) return error;
   if (error instanceof ToolError) return new OpenEnvError('refused', error.message);
   if (!(error instanceof ValidatorFailed)) return undefined;

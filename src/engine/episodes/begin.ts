@@ -19,7 +19,7 @@ import {
   stepOf,
 } from './rerun.js';
 import type { ForkRequest, NewEpisodeRequest } from './reset-request.js';
-import type { Request } from './runner.js';
+import type { Request } from './request.js';
 
 export interface Begun {
   episode: Episode;
@@ -48,7 +48,7 @@ export async function beginEpisode(
       const observed = await episode.reset(request);
       const durationMs = performance.now() - startedAt;
       await episode.publish(
-        [[{ ...observed, index: 0, action: 'null', reward: null, totalReward: 0, transport, durationMs }]],
+        [[{ index: 0, action: 'null', reward: null, totalReward: 0, transport, durationMs, ...observed }]],
         request,
         { labels },
       );

@@ -3,7 +3,7 @@ import type { Given } from './act.js';
 import type { StepAction } from './actions.js';
 import type { Episode } from './episode.js';
 import type { Outcome } from './replies.js';
-import type { Request } from './runner.js';
+import type { Request } from './request.js';
 
 /**
  * An action that makes steps of its own, such as a turn. Its work is done before its own step, which takes the

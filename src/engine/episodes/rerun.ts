@@ -14,7 +14,7 @@ import { parseAction, parseTurn, type StepAction } from './actions.js';
 import type { Episode } from './episode.js';
 import type { Pages, StepRecord, Trajectory } from './recording.js';
 import type { Outcome } from './replies.js';
-import type { Request } from './runner.js';
+import type { Request } from './request.js';
 
 /** Loads a trajectory that this server could have made. */
 export async function loadForRerun(

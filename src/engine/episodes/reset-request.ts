@@ -1,4 +1,4 @@
-import { randomBytes } from 'node:crypto';
+import { randomInt } from 'node:crypto';
 import { z } from 'zod';
 import { propertiesOf } from '../../authoring/schemas/subschemas.js';
 import { invalidField, OpenEnvError } from '../../protocol/errors.js';
@@ -73,7 +73,7 @@ export async function parseReset(
   }
   if (given('fork_step')) throw invalidField('reset', 'fork_step', 'it needs fork_from');
 
-  const seed = common.seed ?? Number(randomBytes(8).readBigUInt64BE() >> 11n);
+  const seed = common.seed ?? randomInt(2 ** 21) * 2 ** 32 + randomInt(2 ** 32);
   const start: EpisodeStart = { seed: seed <= Number.MAX_SAFE_INTEGER ? Number(seed) : seed, options: {} };
   if (tasks) {
     const { split, index, task } = parseWith(TaskChoice, fields, 'reset');

@@ -1,37 +1,14 @@
 import { isThenable, type Awaitable, type Caller } from '../../authoring/hooks.js';
 import type { Fields } from '../../protocol/wire.js';
-import type { EffectRecord, Tape } from '../../world/effects/tape.js';
-import { TraceSource } from '../audit/traces.js';
-import { Call, Interruption, type Reporter } from '../instances/call.js';
-import type { CancelSignal } from '../instances/cancellation.js';
+import type { Tape } from '../../world/effects/tape.js';
+
+import { Call, Interruption } from '../instances/call.js';
+
 import type { Instance, Judgement, Observed, StepToScore } from '../instances/hosting.js';
 import type { ServedEnvironment } from '../registry/served-environment.js';
-import { toolNotFound, toolRefused, toolSucceeded, toolThrew, type Acted, type Given } from './act.js';
+import { toolNotFound, toolRefused, toolSucceeded, toolThrew, type Acted } from './act.js';
 import { scopeRefusal, type StepAction } from './actions.js';
-import type { Transport } from './recording.js';
-
-/** Who asks, and how. */
-export interface Request {
-  caller: Caller;
-  transport: Transport;
-  /** In a request that starts an episode: whom its calls are made as, whatever `reset` says. */
-  actor?: Caller;
-  /** The step earns nothing and ends nothing, as in production. */
-  unscored?: boolean;
-  requestId?: string;
-  timeoutS?: number;
-  /** Fires when the caller cancels. */
-  signal?: CancelSignal;
-  reporter?: Reporter;
-  /** In a replay or fork, the step's recorded effects. */
-  effects?: EffectRecord[];
-  /** Set where the action has been done already, by steps of its own. */
-  given?: Given;
-  /** When such an action began, by `performance.now()`. */
-  startedAt?: number;
-  /** What the caller's trace is read from. Set only while an OpenTelemetry SDK is there. */
-  trace?: TraceSource;
-}
+import type { Request } from './request.js';
 
 /** Calls one instance, within deadlines, and lets the call in flight be cancelled. */
 export class Runner {

@@ -8,7 +8,7 @@ import type { Acted } from './act.js';
 import { actionOnWire, type StepAction } from './actions.js';
 import type { StepRecord } from './recording.js';
 import type { Outcome } from './replies.js';
-import type { Request } from './runner.js';
+import type { Request } from './request.js';
 
 export const UNSCORED: Judgement = { reward: null, done: false };
 

@@ -6,7 +6,7 @@ import type { TurnAction } from '../episodes/actions.js';
 import type { Episode } from '../episodes/episode.js';
 import { OpenAction } from '../episodes/open-action.js';
 import type { Outcome } from '../episodes/replies.js';
-import type { Request } from '../episodes/runner.js';
+import type { Request } from '../episodes/request.js';
 import { Call, Interruption } from '../instances/call.js';
 import type { ServedEnvironment } from '../registry/served-environment.js';
 import type { Box } from '../../world/sandbox/box.js';

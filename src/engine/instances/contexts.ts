@@ -8,46 +8,56 @@ import { outside } from '../../world/world.js';
 import type { Call } from './call.js';
 import type { StepToScore } from './hosting.js';
 
-// Own getters, so that a hook pays only for what it reads, and `{ ...context }` keeps them.
+// Own getters, so that a hook pays only for what it reads, and `{ ...context }` keeps them. All contexts share them:
+// V8 puts a literal's getter in the old generation, from where it would keep its whole request alive.
+const CALL = Symbol('call');
+const OBSERVATION = Symbol('observation');
+
+const LAZY_SIGNAL = {
+  enumerable: true,
+  configurable: true,
+  get(this: { [CALL]: Call }) {
+    return this[CALL].signal;
+  },
+};
+
+const LAZY_OBSERVATION = {
+  enumerable: true,
+  configurable: true,
+  get(this: { [OBSERVATION]: () => unknown }) {
+    return this[OBSERVATION]();
+  },
+};
+
+function withSignal<T extends object>(call: Call, context: T): T & { signal: AbortSignal } {
+  Object.defineProperty(context, CALL, { value: call });
+  return Object.defineProperty(context, 'signal', LAZY_SIGNAL) as T & { signal: AbortSignal };
+}
 
 export function effectOf({ tape }: Call, phase: Phase): Effect {
   return (name, run) => runEffect({ tape, phase }, name, run);
 }
 
 export function readContext(call: Call): ReadContext {
-  return {
-    caller: call.caller,
-    get signal() {
-      return call.signal;
-    },
-  };
+  return withSignal(call, { caller: call.caller });
 }
 
 export function toolContext(call: Call, rng: Rng): ToolContext {
-  return {
+  return withSignal<Omit<ToolContext, 'signal'>>(call, {
     caller: call.caller,
     rng,
     effect: effectOf(call, 'act'),
     progress: (progress, total, message) => outside(() => call.reporter?.progress(progress, total, message)),
     log: (level, data) => outside(() => call.reporter?.log(level, data)),
-    get signal() {
-      return call.signal;
-    },
-  };
+  });
 }
 
 export function scoredStep(call: Call, step: StepToScore, action: unknown): ScoredStep<unknown, unknown> {
   let observation: unknown;
-  return {
-    index: step.index,
-    endReason: step.endReason,
-    action,
-    effect: effectOf(call, 'score'),
-    get observation() {
-      return (observation ??= parseExact(whole(step.observation)));
-    },
-    get signal() {
-      return call.signal;
-    },
-  };
+  const context = { index: step.index, endReason: step.endReason, action, effect: effectOf(call, 'score') };
+  Object.defineProperty(context, OBSERVATION, {
+    value: () => (observation ??= parseExact(whole(step.observation))),
+  });
+  Object.defineProperty(context, 'observation', LAZY_OBSERVATION);
+  return withSignal(call, context as typeof context & { observation: unknown });
 }

@@ -1,4 +1,4 @@
-import { createHash, randomBytes } from 'node:crypto';
+import { hash, randomBytes, randomUUID } from 'node:crypto';
 import type { Caller } from '../../authoring/hooks.js';
 import type { Episode } from '../episodes/episode.js';
 
@@ -14,7 +14,7 @@ export interface GrantTo<Session> {
 }
 
 function digest(secret: string): string {
-  return createHash('sha256').update(secret).digest('base64');
+  return hash('sha256', secret, 'base64');
 }
 
 /** Finds live episodes by their agent token or their trajectory. */
@@ -28,7 +28,8 @@ export class Directory<Session> {
 
   /** A secret id. Its prefix lets a proxy find this replica. */
   newId(): string {
-    return `${this.replica}.${randomBytes(18).toString('hex')}`;
+    // Node draws UUIDs in batches, which is far cheaper than `randomBytes`. These 36 digits hold 138 random bits.
+    return `${this.replica}.${randomUUID().replaceAll('-', '')}${randomUUID().slice(-4)}`;
   }
 
   enter(session: Session, episode: Episode): void {

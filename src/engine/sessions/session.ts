@@ -11,7 +11,7 @@ import type { Episode } from '../episodes/episode.js';
 import type { Outcome } from '../episodes/replies.js';
 import { isRepeatable } from '../episodes/rerun.js';
 import { defaultReset, parseReset } from '../episodes/reset-request.js';
-import type { Request } from '../episodes/runner.js';
+import type { Request } from '../episodes/request.js';
 import { Harness, type TurnRequest } from '../harness/harness.js';
 import { cancelled, type Call } from '../instances/call.js';
 import type { Instance } from '../instances/hosting.js';

@@ -94,7 +94,7 @@ export class StoreRecorder extends Recorder {
         if (step.index % CHUNK_STEPS === 0) chunk = { trajectory_id: id, first_idx: step.index };
         const durable = queue.add(chunk, row, step.index === 0 ? this.toRow(id, head) : undefined);
         if (step.metadata?.reward_components)
-          addComponents((components ??= new Map()), step.metadata.reward_components);
+          addComponents((components ??= new Map<string, number>()), step.metadata.reward_components);
         if (step.endReason) end(step.endReason);
         if (step.index === 0) durable.catch(() => (stored = false));
         return durable;

@@ -5,7 +5,7 @@ import { ToolError } from '../../authoring/tool-error.js';
 import { Child } from './child.js';
 import type { McpConfig, McpServerConfig } from './config.js';
 import { EPISODE_DIR, replaceText } from './variables.js';
-import { LazyBox } from '../sandbox/plan.js';
+import type { World } from '../world.js';
 import { hosted } from '../sandbox/programs.js';
 import { WORK, isWithin } from '../sandbox/view.js';
 
@@ -19,7 +19,7 @@ export class Workspace {
   /** With `sandbox`, the folder is that one's working folder. */
   constructor(
     private readonly config: McpConfig,
-    private readonly sandbox?: LazyBox,
+    private readonly sandbox?: World['sandbox'],
   ) {}
 
   async folder(): Promise<string> {

@@ -1,11 +1,11 @@
 import { promisify } from 'node:util';
-import { execFile, spawn, type ChildProcess, type ChildProcessWithoutNullStreams } from 'node:child_process';
+import { execFile, spawn, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
 import { constants } from 'node:os';
 import type { Duplex, Readable } from 'node:stream';
 import { ToolError } from '../../authoring/tool-error.js';
 import type { Program } from '../processes/process-tree.js';
-import type { Limits } from './plan.js';
+import type { Limits } from './limits.js';
 import type { ExecOptions, ExecResult } from './sandbox.js';
 import { seccompFilter } from './seccomp.js';
 import { BOX, DISK, WORK } from './view.js';
@@ -106,7 +106,7 @@ export class Box {
         ...['--', command, ...args],
       ],
       { env: { ...VARIABLES, ...env }, detached: true, stdio: ['pipe', 'pipe', 'pipe', 'pipe'] },
-    ) as ChildProcessWithoutNullStreams;
+    );
     (child.stdio?.[FILTER] as Duplex | undefined)
       ?.on('error', () => {})
       .end((filter ??= seccompFilter()))

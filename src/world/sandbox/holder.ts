@@ -4,18 +4,18 @@ import { readFileSync } from 'node:fs';
 import type { Duplex, Readable } from 'node:stream';
 import { json, text } from 'node:stream/consumers';
 import { Box, NOBODY } from './box.js';
-import type { SandboxPlan } from './plan.js';
+import type { BoxPlan } from './limits.js';
 import { locate } from './programs.js';
 import { BOX, FILES, FOLDERS, system, view } from './view.js';
 
 const [INFO, FIRST_FILE] = [3, 4];
-const prepared = new WeakMap<SandboxPlan, ReturnType<typeof prepare>>();
+const prepared = new WeakMap<BoxPlan, ReturnType<typeof prepare>>();
 
 /**
  * Starts the process that holds one instance's disk, network and processes. It waits on its input, so it ends with
  * this thread however that ends, and the kernel then kills all that ran in it.
  */
-export async function openBox(plan: SandboxPlan): Promise<{ box: Box; close(): Promise<void> }> {
+export async function openBox(plan: BoxPlan): Promise<{ box: Box; close(): Promise<void> }> {
   if (!prepared.has(plan)) prepared.set(plan, prepare(plan));
   const { bwrap, nsenter, isRoot, args } = prepared.get(plan) as ReturnType<typeof prepare>;
   const files = Object.values(FILES);
@@ -45,7 +45,7 @@ export async function openBox(plan: SandboxPlan): Promise<{ box: Box; close(): P
   };
 }
 
-function prepare({ limits, shown }: SandboxPlan) {
+function prepare({ limits, shown }: BoxPlan) {
   const [bwrap, nsenter] = ['bwrap', 'nsenter'].map((name) => {
     const path = locate(name);
     if (!path) throw new Error(`${name} is not on the PATH.`);

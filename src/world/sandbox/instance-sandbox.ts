@@ -11,7 +11,7 @@ const WRITE = 'case $1 in */*) mkdir -p -- "${1%/*}/";; esac && exec cat >"$1"';
 export class InstanceSandbox extends Sandbox {
   async exec(argv: readonly string[], options: ExecOptions = {}): Promise<ExecResult> {
     const isText = (each: unknown) => typeof each === 'string';
-    if (!Array.isArray(argv as unknown) || argv.length === 0 || !argv.every(isText))
+    if (!Array.isArray(argv) || argv.length === 0 || !argv.every(isText))
       throw new TypeError("exec needs a program and its arguments, such as ['sh', '-c', command]");
     const { timeoutS = 1 } = options;
     if (!(timeoutS > 0 && timeoutS <= 86_400))

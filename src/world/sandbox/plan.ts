@@ -4,21 +4,7 @@ import { ToolError } from '../../authoring/tool-error.js';
 import { messageOf, StartupError } from '../../protocol/errors.js';
 import { outside } from '../world.js';
 import type { Box } from './box.js';
-
-const Options = z.strictObject({
-  timeoutS: z.number().positive().max(86_400).default(10),
-  memoryMb: z.int().min(16).default(1024),
-  diskMb: z.int().min(1).default(128),
-  processes: z.int().min(4).default(128),
-  outputBytes: z
-    .int()
-    .min(1)
-    .max(2 ** 28)
-    .default(2 ** 20),
-  readOnly: z.array(z.string().min(1)).default([]),
-});
-
-export type Limits = Omit<z.output<typeof Options>, 'readOnly'>;
+import { Options, type BoxPlan, type Limits } from './limits.js';
 
 /** The key of a tool provider's method that is given the plan, before its tools are discovered. */
 export const TAKE_SANDBOX = Symbol('takeSandbox');
@@ -29,9 +15,9 @@ const REMEDY =
   'A container needs the security options of docker/compose.sandbox.yaml.';
 
 /** What the sandboxes of one environment are like, and whether it has any. */
-export class SandboxPlan {
+export class SandboxPlan implements BoxPlan {
   readonly limits: Limits;
-  /** The host's files and folders that they show, beside the system. */
+
   readonly shown: string[];
   isUsed = false;
 

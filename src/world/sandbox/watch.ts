@@ -1,5 +1,5 @@
 import { readdir, readFile, statfs } from 'node:fs/promises';
-import type { Limits } from './plan.js';
+import type { Limits } from './limits.js';
 import { BOX, DISK } from './view.js';
 
 const PERIOD_MS = 100;
@@ -36,7 +36,7 @@ export class Watch {
     const cause = all.length > 0 ? await this.excess().catch(() => undefined) : undefined;
     // A harness or an MCP server goes last, since the episode can't go on without it.
     const brief = all.filter(({ lasts }) => !lasts);
-    if (cause) for (const { stop } of brief.length > 0 ? brief : all) stop(cause);
+    if (cause) for (const each of brief.length > 0 ? brief : all) each.stop(cause);
     this.timer = this.watched.size > 0 ? this.later() : undefined;
   }
 

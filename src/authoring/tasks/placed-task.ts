@@ -1,0 +1,5 @@
+/** A task, and where it stands, for messages. */
+export interface PlacedTask {
+  task: unknown;
+  place: string;
+}
