@@ -4,20 +4,13 @@ import pg from 'pg';
 import { startServer } from '../dist/index.js';
 import { GenericEnvClient } from '../dist/client/index.js';
 import { runCleanups } from '../test/support/cleanup.ts';
-import { startPostgres } from '../test/support/postgres.ts';
+import { query as rowsOf, startPostgres } from '../test/support/postgres.ts';
 import { median } from './load.js';
 
 const postgres = await startPostgres();
 const urlOf = (database) => postgres.url.replace(/postgres$/, database);
 
-async function query(database, sql) {
-  const client = new pg.Client(urlOf(database));
-  await client.connect();
-  return client
-    .query(sql)
-    .then(({ rows }) => rows?.[0])
-    .finally(() => client.end());
-}
+const query = async (database, sql) => (await rowsOf(urlOf(database), sql))?.[0];
 
 async function timed(job) {
   const start = performance.now();

@@ -69,6 +69,7 @@ describe('steps', () => {
       (await steps()).map(({ action, reward, transport }) => [action.tool_name, reward, transport]),
     ).toEqual([...Array(3).fill(['add', 0.25, 'code']), ['run_code', 0, 'ws']]);
     expect(await chat()).toMatchObject([
+      { role: 'user' },
       { tool_calls: [{ function: { name: 'run_code', arguments: { code } } }] },
       { role: 'tool', content: '[1,3,6]' },
     ]);

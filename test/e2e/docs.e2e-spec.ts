@@ -24,9 +24,10 @@ const anchorsOf = (page) =>
     );
 
 it("the README's code is that of the examples, which other tests run", () => {
-  const [, typescript, python] = /```ts\n([^]+?)```[^]*```python\n([^]+?)```/.exec(read('README.md'));
-  expect(read('examples/counter.ts')).toBe(typescript);
-  expect(read('examples/trainer.py')).toContain(python);
+  const samples = read('README.md').match(/(?<=```(ts|python)\n)[^]+?(?=```)/g);
+  const files = ['counter.ts', 'trainer.py', 'refunds/environment.ts', 'agent.ts'];
+  expect(samples).toHaveLength(files.length);
+  for (const [at, file] of files.entries()) expect(read(`examples/${file}`)).toContain(samples[at]);
 });
 
 it("the training page's code is that of the example", () => {

@@ -2,7 +2,7 @@ import { appendFileSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { temporaryFolder } from '../support/cleanup.js';
 import { cli, startCli } from '../support/cli.js';
-import { fails, hangs, mockModel, says, sends } from '../support/mock-model.js';
+import { fails, flagsFor, hangs, mockModel, says, sends } from '../support/mock-model.js';
 import { solution } from '../support/retail.js';
 import { COUNTER, INFRA, serve } from '../support/server.js';
 import { eventually } from '../support/wait.js';
@@ -17,17 +17,7 @@ const calls = (name, args) =>
   });
 const solves = (response, { messages }) =>
   calls('add', { n: JSON.parse(messages[0].content).target })(response);
-const flags = ({ url }, ...more) => [
-  '--model',
-  'mock',
-  '--base-url',
-  url,
-  '--concurrency',
-  '1',
-  '--retries',
-  '2',
-  ...more,
-];
+const flags = (model, ...more) => [...flagsFor(model), '--retries', '2', ...more];
 
 it('retries, tells a model of its malformed calls, and counts errors apart from failures', async () => {
   const model = await mockModel(

@@ -22,7 +22,9 @@ describe.each(MODES)('in %s', (mode) => {
     await eventually(async () =>
       expect([await server.activeSessions(), server.count('close')]).toEqual([0, server.count('open')]),
     );
-    expect(server.logs().filter(({ err }) => !PLANTED.test(err?.message))).toEqual([]);
+    expect(server.logs().filter(({ err, msg }) => msg !== 'audit' && !PLANTED.test(err?.message))).toEqual(
+      [],
+    );
   });
 
   it.each([

@@ -28,7 +28,7 @@ describe.each(MODES)('SIGTERM in %s', (mode) => {
 
     const { trajectories } = (await (await serveLab(env, server)).get('/trajectories')).body;
     expect(trajectories.map(({ end_reason }) => end_reason)).toEqual(
-      Array(replies.length + 1).fill('abandoned'),
+      Array(replies.length + 1).fill(mode === 'simulation' ? 'abandoned' : 'closed'),
     );
   });
 

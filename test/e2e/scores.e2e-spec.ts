@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { temporaryFolder } from '../support/cleanup.js';
 import { cli, startCli } from '../support/cli.js';
 import { serveWithJournal } from '../support/lab.js';
-import { mockModel, says, sends } from '../support/mock-model.js';
+import { flagsFor, mockModel, says, sends } from '../support/mock-model.js';
 import { fixture, ROOT } from '../support/server.js';
 import { eventually } from '../support/wait.js';
 
@@ -18,17 +18,7 @@ const toolCall = (name, args = {}) => ({
 const calls = (name, args) => replies({ content: null, tool_calls: [toolCall(name, args)] });
 const refuses = (status, body, headers) => (response) =>
   response.writeHead(status, headers).end(JSON.stringify(body));
-const flags = ({ url }, limit, ...more) => [
-  '--model',
-  'mock',
-  '--base-url',
-  url,
-  '--concurrency',
-  '1',
-  '--limit',
-  String(limit),
-  ...more,
-];
+const flags = (model, limit, ...more) => [...flagsFor(model), '--limit', String(limit), ...more];
 const evaluate = async (environment, model, limit, ...more) =>
   (await cli(['eval', environment, ...flags(model, limit, ...more)])).result;
 

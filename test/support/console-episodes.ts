@@ -3,7 +3,7 @@ import Libsql from 'libsql';
 import { v7 as uuid } from 'uuid';
 import { createRng } from '../../src/authoring/rng.js';
 import { atEnd, temporaryFolder } from './cleanup.js';
-import { query } from './episode-pool.js';
+import { query } from './postgres.js';
 import { startPostgres } from './postgres.js';
 
 /** Each gives a new store's URL, and a way to query it that doesn't go through the server. */

@@ -1,19 +1,10 @@
 import { Inject } from '@nestjs/common';
 import { Environment, startServer, Tool } from 'openenv-nest';
 import { EpisodePool } from 'openenv-nest/postgres';
-import pg from 'pg';
 import { z } from 'zod';
 import { atEnd } from './cleanup.js';
+import { query } from './postgres.js';
 import { at, INFRA } from './server.js';
-
-export async function query(url, sql) {
-  const client = new pg.Client(url);
-  await client.connect();
-  return client
-    .query(sql)
-    .then(({ rows }) => rows)
-    .finally(() => client.end());
-}
 
 let seeds = 0;
 

@@ -38,3 +38,6 @@ export async function mockModel(...first) {
     },
   };
 }
+
+/** `eval`'s flags for a mock, with one episode at a time, since its answers come in order. */
+export const flagsFor = ({ url }) => ['--model', 'mock', '--base-url', url, '--concurrency', '1'];

@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { chmodSync, existsSync, readdirSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
+import pg from 'pg';
 import { atEnd, temporaryFolder } from './cleanup.js';
 
 export async function freePort() {
@@ -20,14 +21,14 @@ export async function startPostgres({ tls = false } = {}) {
   const folder = temporaryFolder();
   chmodSync(folder, 0o777);
   const asUser = process.getuid?.() === 0 ? ['runuser', '-u', 'postgres', '--'] : [];
-  const pg = (program, ...args) => {
-    const [command, ...rest] = [...asUser, join(bin, program), '-D', join(folder, 'data'), ...args];
+  const program = (name, ...args) => {
+    const [command, ...rest] = [...asUser, join(bin, name), '-D', join(folder, 'data'), ...args];
     execFileSync(command, rest, { cwd: folder, stdio: 'ignore' });
   };
   const port = await freePort();
   let running = false;
   const start = () => {
-    pg(
+    program(
       'pg_ctl',
       '-w',
       '-l',
@@ -39,10 +40,10 @@ export async function startPostgres({ tls = false } = {}) {
     running = true;
   };
   const stop = () => {
-    if (running) pg('pg_ctl', '-w', '-m', 'immediate', 'stop');
+    if (running) program('pg_ctl', '-w', '-m', 'immediate', 'stop');
     running = false;
   };
-  pg('initdb', '-A', 'trust', '-U', 'postgres', '-E', 'UTF8', '--no-sync');
+  program('initdb', '-A', 'trust', '-U', 'postgres', '-E', 'UTF8', '--no-sync');
   if (tls) {
     // With a certificate that nobody vouches for, and no connection without it.
     const [key, certificate] = ['server.key', 'server.crt'].map((name) => join(folder, 'data', name));
@@ -67,4 +68,13 @@ export async function startPostgres({ tls = false } = {}) {
   start();
   atEnd(stop);
   return { url: `postgres://postgres@127.0.0.1:${port}/postgres`, start, stop };
+}
+
+export async function query(url, sql) {
+  const client = new pg.Client(url);
+  await client.connect();
+  return client
+    .query(sql)
+    .then(({ rows }) => rows)
+    .finally(() => client.end());
 }

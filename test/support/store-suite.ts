@@ -190,11 +190,11 @@ export function storeSuite(newStore) {
     const bulky = [];
     for (let i = 0; i < 8; i++) {
       const { socket, id } = await play(server, {});
-      await socket.call('say', { value: 'x'.repeat(50_000) });
+      await socket.call('say', { value: 'x'.repeat(100_000) });
       await socket.close();
       bulky.unshift(id);
     }
-    // Each holds the text four times, so two fit.
+    // Each holds the text twice, as argument and as result, so two fit.
     await eventually(async () =>
       expect(await idsOf(server)).toEqual([...bulky.slice(0, 2), fork.id, live.id]),
     );

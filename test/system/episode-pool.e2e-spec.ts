@@ -6,8 +6,8 @@ import fc from 'fast-check';
 import { Kysely, Migrator, PostgresDialect, sql as kyselySql } from 'kysely';
 import pg from 'pg';
 import { DataSource } from 'typeorm';
-import { copiesOn, newSeed, query, servePool } from '../support/episode-pool.js';
-import { startPostgres } from '../support/postgres.js';
+import { copiesOn, newSeed, servePool } from '../support/episode-pool.js';
+import { query, startPostgres } from '../support/postgres.js';
 import { eventually, sleep } from '../support/wait.js';
 
 const SCHEMA = `

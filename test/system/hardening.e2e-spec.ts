@@ -4,10 +4,9 @@ import { join } from 'node:path';
 import { parseAllDocuments } from 'yaml';
 import { cli } from '../support/cli.js';
 import { dockerFolder, settingsOf } from '../support/compose.js';
-import { query } from '../support/episode-pool.js';
 import { startHaproxy } from '../support/haproxy.js';
 import { mockModel, says } from '../support/mock-model.js';
-import { startPostgres } from '../support/postgres.js';
+import { query, startPostgres } from '../support/postgres.js';
 import { ROOT, run, serve } from '../support/server.js';
 import { eventually } from '../support/wait.js';
 

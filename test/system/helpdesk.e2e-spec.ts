@@ -3,11 +3,11 @@ import { join } from 'node:path';
 import { splits } from '../../examples/helpdesk/tasks.js';
 import { temporaryFolder } from '../support/cleanup.js';
 import { cli } from '../support/cli.js';
-import { copiesOn, newSeed, query } from '../support/episode-pool.js';
+import { copiesOn, newSeed } from '../support/episode-pool.js';
 import { startIssuer } from '../support/issuer.js';
 import { streamableClient } from '../support/mcp-clients.js';
 import { mockModel, sends } from '../support/mock-model.js';
-import { startPostgres } from '../support/postgres.js';
+import { query, startPostgres } from '../support/postgres.js';
 import { INFRA, listening, ROOT, run, serve } from '../support/server.js';
 
 const HELPDESK = join(ROOT, 'examples/helpdesk/environment.ts');

@@ -1,7 +1,8 @@
 import { existsSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { HarnessClient } from 'openenv-nest/client';
 import { atEnd } from '../support/cleanup.js';
+import { cli } from '../support/cli.js';
 import { startIssuer } from '../support/issuer.js';
 import { npm } from '../support/npm.js';
 import { call, solution } from '../support/retail.js';
@@ -21,8 +22,8 @@ beforeAll(async () => {
 }, 180_000);
 
 /** A model that makes these calls, and then repeats the last result. Qwen Code hides a tool until it is searched for. */
-function modelFor(steps) {
-  const calls = steps.map((step) => ({ name: `mcp__retail__${step.tool_name}`, arguments: step.arguments }));
+function modelFor(steps, name = 'retail') {
+  const calls = steps.map((step) => ({ name: `mcp__${name}__${step.tool_name}`, arguments: step.arguments }));
   const query = `select:${[...new Set(calls.map(({ name }) => name))].join(',')}`;
   const turns = [{ name: 'tool_search', arguments: { query, max_results: 20 } }, ...calls];
   return ({ messages, tools }) => {
@@ -66,4 +67,23 @@ it("serves the same class on /harness in production, within the caller's scopes"
   expect(allowed).toContain('1234.50');
   expect(refused).toContain('needs an OAuth token with the scope accounts');
   expect(refused).not.toContain('1234.50');
+}, 120_000);
+
+it("evaluates the README's agent", async () => {
+  endpoint.script = (request) => {
+    const n = Number(/target\W+(\d+)/.exec(JSON.stringify(request.messages))?.[1]);
+    return modelFor([call('add', { n })], 'agent')(request);
+  };
+  const args = [
+    'eval',
+    join(ROOT, 'examples/agent.ts'),
+    '--model',
+    'policy',
+    '--base-url',
+    endpoint.url,
+    '--limit',
+    '1',
+  ];
+  const { result } = await cli(args, { env: { PATH: `${dirname(QWEN)}:${process.env.PATH}` } });
+  expect(result).toMatchObject({ mean_reward: 1, errors: 0 });
 }, 120_000);
