@@ -9,7 +9,8 @@ import { EpisodePool } from 'openenv-nest/postgres';
   fakes: [
     {
       provide: 'pool',
-      useFactory: () => new EpisodePool({ connectionString: process.env.SEED_DATABASE_URL }),
+      useFactory: () =>
+        new EpisodePool({ connectionString: process.env.SEED_DATABASE_URL, idleTimeoutMillis: 20_000 }),
     },
   ],
   harness: { command: process.execPath, args: [join(import.meta.dirname, '../test/fixtures/acp-agent.js')] },

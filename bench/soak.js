@@ -86,6 +86,8 @@ async function soak(name, server, visit, clients, held = () => ({})) {
     );
     return now;
   };
+  // Until start-up's own connections have closed.
+  await sleep(15_000);
   const before = await note('before');
   let going = true;
   const visitors = Array.from({ length: clients }, async () => {
@@ -94,7 +96,7 @@ async function soak(name, server, visit, clients, held = () => ({})) {
   for (let minute = 1; minute <= minutes; minute++) await sleep(60_000).then(() => note(`minute ${minute}`));
   going = false;
   await Promise.all(visitors);
-  // Until idle connections have closed.
+  // Until idle connections and copies are gone.
   await sleep(40_000);
   const after = await note('after');
   const running = (await get(server, '/trajectories?end_reason=running')).trajectories;
@@ -110,7 +112,8 @@ const [SEED_DATABASE_URL, TMPDIR] = [postgres.url.replace(/postgres$/, 'seed'), 
 const settings = { ...RECORDING, OPENENV_RETENTION_MB: '200' };
 const copies = async () =>
   (await query(postgres.url, "select from pg_database where datname like 'openenv%'")).length;
-const leftovers = () => ({
+const leftovers = async () => ({
+  copies: await copies(),
   // Also those that have lost their parent.
   processes:
     execFileSync('ps', ['-eo', 'args'], { encoding: 'utf8' }).match(/^\S*(bwrap|node \S*acp-agent)/gm)
@@ -127,11 +130,7 @@ try {
   });
   await Promise.all([
     using(ours('retail', settings), (server) => soak('retail', server, visitRetail, 32)),
-    using(everything, (server) =>
-      soak('everything', server, visitEverything, 4, leftovers).then(async () =>
-        console.log(`Copies kept for the next episodes: ${await copies()}`),
-      ),
-    ),
+    using(everything, (server) => soak('everything', server, visitEverything, 4, leftovers)),
   ]);
   check((await copies()) === 0, 'A copy of the database outlived the server.');
 } finally {

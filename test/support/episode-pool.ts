@@ -27,7 +27,10 @@ export const copiesOn = async (postgres) =>
  * A server whose episodes run any function of the test's. `wrap` makes the application's own client of the pool,
  * at start-up. `episode().run(job)` gives what `job(client, pool)` gave, or rejects with what it threw.
  */
-export async function servePool(connectionString, { wrap = (pool) => pool, max, clock, settings } = {}) {
+export async function servePool(
+  connectionString,
+  { wrap = (pool) => pool, clock, settings, ...config } = {},
+) {
   const jobs = [];
   @Environment({
     name: 'sql',
@@ -36,7 +39,7 @@ export async function servePool(connectionString, { wrap = (pool) => pool, max, 
       { provide: 'pool', useValue: null },
       { provide: 'client', inject: ['pool'], useFactory: wrap },
     ],
-    fakes: [{ provide: 'pool', useFactory: () => new EpisodePool({ connectionString, max }) }],
+    fakes: [{ provide: 'pool', useFactory: () => new EpisodePool({ connectionString, ...config }) }],
   })
   class Sql {
     constructor(

@@ -4,6 +4,7 @@ import { sql as drizzleSql } from 'drizzle-orm';
 import { drizzle } from 'drizzle-orm/node-postgres';
 import fc from 'fast-check';
 import { Kysely, Migrator, PostgresDialect, sql as kyselySql } from 'kysely';
+import { EpisodePool } from 'openenv-nest/postgres';
 import pg from 'pg';
 import { DataSource } from 'typeorm';
 import { copiesOn, newSeed, servePool } from '../support/episode-pool.js';
@@ -116,6 +117,28 @@ it('every reset gives the template, whatever the episodes before it did', async 
   await close();
   expect([await dumpOf(url, url.split('/').at(-1)), await copiesOn(postgres)]).toEqual([before, []]);
 }, 300_000);
+
+it('drops the copies that a burst left unused, but for two spares, and makes more when needed', async () => {
+  const others = (await copiesOn(postgres)).length;
+  const { episode, close } = await servePool(await newSeed(postgres, SCHEMA), { idleTimeoutMillis: 200 });
+  const copies = async () => (await copiesOn(postgres)).length - others - 1;
+  for (let burst = 0; burst < 2; burst++) {
+    const [lasting, ...brief] = await Promise.all(Array.from({ length: 6 }, () => episode()));
+    for (const own of [lasting, ...brief]) await own.sql('delete from readings where id = 1');
+    expect(await copies()).toBeGreaterThanOrEqual(6);
+    for (const own of brief) own.close();
+    await eventually(async () => expect(await copies()).toBe(3));
+    expect(await lasting.changes()).toHaveLength(1);
+    lasting.close();
+    await eventually(async () => expect(await copies()).toBe(2));
+  }
+  await close();
+  expect(await copiesOn(postgres)).toHaveLength(others);
+});
+
+it.each([-1, 0.5, '10', 2 ** 31])('refuses an idleTimeoutMillis of %p', (idleTimeoutMillis) => {
+  expect(() => new EpisodePool({ idleTimeoutMillis })).toThrow(/idleTimeoutMillis must be a whole number/);
+});
 
 describe('a pool', () => {
   let url, server, pool;

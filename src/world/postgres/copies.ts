@@ -12,6 +12,12 @@ interface Waiter {
   reject(error: unknown): void;
 }
 
+export interface Bounds {
+  max: number;
+  /** How long a copy beyond the spares is kept unused, or 0 for ever. */
+  idleMs: number;
+}
+
 /** A bounded stock of copies of one template. They are made and restored while no reset waits for them. */
 export class Copies {
   private readonly ready: Copy[] = [];
@@ -19,6 +25,8 @@ export class Copies {
   private readonly all = new Set<Copy>();
   /** One for each copy that is being made or restored. */
   private readonly preparing = new Set<Promise<void>>();
+  private readonly dropping = new Set<Promise<void>>();
+  private readonly idleTimers = new Map<Copy, NodeJS.Timeout>();
   private leased = 0;
   private isClosed = false;
 
@@ -26,12 +34,12 @@ export class Copies {
     private readonly cluster: Cluster,
     private readonly template: string,
     readonly tables: Map<number, Table>,
-    private readonly max: number,
+    private readonly bounds: Bounds,
   ) {}
 
   /** Makes the first copies, so that a fault shows at start. */
   async warm(): Promise<void> {
-    this.ready.push(await this.make());
+    this.shelve(await this.make());
     this.serve();
   }
 
@@ -65,12 +73,15 @@ export class Copies {
     this.isClosed = true;
     for (const waiter of this.waiting.splice(0))
       waiter.reject(new OpenEnvError('unavailable', 'The server is shutting down.'));
-    await Promise.all(this.preparing);
+    await Promise.all([...this.preparing, ...this.dropping]);
+    for (const timer of this.idleTimers.values()) clearTimeout(timer);
     await Promise.all([...this.all].map((copy) => copy.drop()));
   }
 
   private serve(): void {
     for (let copy: Copy | undefined; this.waiting.length > 0 && (copy = this.ready.pop());) {
+      clearTimeout(this.idleTimers.get(copy));
+      this.idleTimers.delete(copy);
       const broken = copy.isBroken ? copy : undefined;
       if (broken) this.prepare(() => this.replace(broken));
       else {
@@ -78,7 +89,7 @@ export class Copies {
         this.waiting.shift()?.resolve(copy);
       }
     }
-    const wanted = Math.min(this.max, this.leased + this.waiting.length + SPARES);
+    const wanted = Math.min(this.bounds.max - this.dropping.size, this.leased + this.waiting.length + SPARES);
     while (!this.isClosed && this.leased + this.ready.length + this.preparing.size < wanted)
       this.prepare(() => this.make());
   }
@@ -87,7 +98,7 @@ export class Copies {
     const preparing: Promise<void> = outside(job).then(
       (copy) => {
         this.preparing.delete(preparing);
-        this.ready.push(copy);
+        this.shelve(copy);
         this.serve();
       },
       (error: unknown) => {
@@ -106,6 +117,25 @@ export class Copies {
     this.preparing.add(preparing);
   }
 
+  /** The newest is taken first, so those that a lighter load doesn't need stay unused until they expire. */
+  private shelve(copy: Copy): void {
+    this.ready.push(copy);
+    const { idleMs } = this.bounds;
+    if (idleMs > 0) this.idleTimers.set(copy, setTimeout(() => this.expire(copy), idleMs).unref());
+  }
+
+  private expire(copy: Copy): void {
+    this.idleTimers.delete(copy);
+    if (this.isClosed || this.ready.length <= SPARES) return;
+    this.ready.splice(this.ready.indexOf(copy), 1);
+    this.all.delete(copy);
+    const dropping: Promise<void> = copy.drop().then(() => {
+      this.dropping.delete(dropping);
+      this.serve();
+    });
+    this.dropping.add(dropping);
+  }
+
   private async make(): Promise<Copy> {
     const copy = await Copy.of(this.cluster, this.template);
     this.all.add(copy);
@@ -122,9 +152,9 @@ export class Copies {
   private full(): OpenEnvError {
     return new OpenEnvError(
       'capacity',
-      `The server is at capacity: ${this.leased} of ${this.max} database copies are in use (EpisodePool's max), and no other was ready in time.`,
+      `The server is at capacity: ${this.leased} of ${this.bounds.max} database copies are in use (EpisodePool's max), and no other was ready in time.`,
       {
-        data: { active_sessions: this.leased, max_sessions: this.max },
+        data: { active_sessions: this.leased, max_sessions: this.bounds.max },
         headers: { 'Retry-After': '1' },
       },
     );

@@ -11,6 +11,7 @@ import {
   type Source,
 } from '../world.js';
 import { changesIn, type Change } from './changes.js';
+import type { Bounds } from './copies.js';
 import { Lease } from './lease.js';
 import type { Table } from './tables.js';
 import { Template } from './template.js';
@@ -21,6 +22,7 @@ type ConnectCallback = (
   release: (error?: Error | boolean) => void,
 ) => void;
 
+const MAX_TIMER_MS = 2 ** 31 - 1;
 const OUTLIVED = 'This query has outlived its episode, whose database is gone.';
 
 interface EpisodeDatabase extends Part {
@@ -30,10 +32,12 @@ interface EpisodeDatabase extends Part {
 
 /**
  * A `pg.Pool` that sends each query to the calling episode's own copy of a database, which is itself only read.
- * `max` bounds the copies, at 32 by default. Queries during start-up go to the template of those copies.
+ * `max` bounds the copies, at 32 by default, and `idleTimeoutMillis` their time unused, at five minutes.
+ * Queries during start-up go to the template of those copies.
  */
 export class EpisodePool extends pg.Pool {
   readonly #config: pg.PoolConfig;
+  readonly #bounds: Bounds;
   #template?: Promise<Template>;
   #isSealed = false;
   #users = 0;
@@ -47,10 +51,16 @@ export class EpisodePool extends pg.Pool {
 
   constructor(config: pg.PoolConfig = {}) {
     super(config);
-    const { max = 32 } = config;
+    const { max = 32, idleTimeoutMillis = 300_000, ...rest } = config;
+    const idleMs = idleTimeoutMillis ?? 0;
     if (!Number.isInteger(max) || max < 1)
       throw new StartupError(`EpisodePool's max must be a whole number above 0, not ${String(max)}.`);
-    this.#config = config;
+    if (!Number.isInteger(idleMs) || idleMs < 0 || idleMs > MAX_TIMER_MS)
+      throw new StartupError(
+        `EpisodePool's idleTimeoutMillis must be a whole number from 0 to ${MAX_TIMER_MS}, not ${String(idleMs)}.`,
+      );
+    this.#config = rest;
+    this.#bounds = { max, idleMs };
     Object.defineProperty(this, SOURCE, { value: this.#source });
     for (const seen of starting) seen.add(this.#source);
   }
@@ -97,7 +107,7 @@ export class EpisodePool extends pg.Pool {
 
   #open(): Promise<Template> {
     return (this.#template ??= outside(() =>
-      Template.of(this.#config, (client) => this.emit('connect', client)),
+      Template.of(this.#config, this.#bounds, (client) => this.emit('connect', client)),
     ).catch((error: unknown) => {
       this.#template = undefined;
       throw error;

@@ -1,6 +1,6 @@
 import type pg from 'pg';
 import { Cluster } from './cluster.js';
-import { Copies } from './copies.js';
+import { Copies, type Bounds } from './copies.js';
 import { installClock } from './episode-clock.js';
 import { installJournal } from './journal.js';
 import { applySettings, Lease, type LeaseOptions, type Setting } from './lease.js';
@@ -17,7 +17,7 @@ export class Template {
   private constructor(
     private readonly cluster: Cluster,
     private readonly name: string,
-    private readonly max: number,
+    private readonly bounds: Bounds,
     onConnect: LeaseOptions['onConnect'],
   ) {
     this.settings = cluster.settings;
@@ -28,12 +28,13 @@ export class Template {
   }
 
   static async of(
-    { max = 32, ...config }: pg.PoolConfig,
+    config: pg.PoolConfig,
+    bounds: Bounds,
     onConnect: LeaseOptions['onConnect'],
   ): Promise<Template> {
     const cluster = await Cluster.open(config);
     try {
-      return new Template(cluster, await cluster.copy(cluster.seed), max, onConnect);
+      return new Template(cluster, await cluster.copy(cluster.seed), bounds, onConnect);
     } catch (error) {
       await cluster.close();
       throw error;
@@ -73,7 +74,7 @@ export class Template {
       this.cluster,
       this.name,
       new Map(tables.map((table) => [table.oid, table])),
-      this.max,
+      this.bounds,
     );
     await copies.warm();
     return copies;
