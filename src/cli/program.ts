@@ -38,6 +38,8 @@ const lazily =
 
 export const program = new Command('openenv-nest')
   .description('Write, serve, check and evaluate agent environments. Flags override environment variables.')
+  // Unlike a bare write, this lives through a reader that has left, as `head` does.
+  .configureOutput({ writeOut: (text) => console.log(text.trimEnd()) })
   .version(PACKAGE_VERSION)
   .showHelpAfterError('Add --help for the usage.')
   .addHelpText(
