@@ -177,6 +177,18 @@ it('opens a store of format 2, whole', async () => {
   }
 });
 
+it("gives back a tool's results from a store of format 2, which keeps each once", async () => {
+  const path = newFile();
+  copyFileSync(fixture('format-2.db'), path);
+  const server = await serve(DICE, { OPENENV_STORE: `sqlite:${path}`, OPENENV_RETENTION_DAYS: '0' });
+  const [{ id }] = (await server.get('/trajectories?environment=mirror')).body.trajectories;
+  const { steps } = (await server.get(`/trajectories/${id}`)).body;
+  const [text, object, long] = steps.slice(-3).map(({ observation }) => observation.result);
+  expect(text).toMatchObject({ data: '=a\nb 😀', content: [{ type: 'text', text: '=a\nb 😀' }] });
+  expect(object).toMatchObject({ data: { list: [1, null] }, structured_content: { list: [1, null] } });
+  expect(long.data === 'é'.repeat(70_000) && long.content[0].text === long.data).toBe(true);
+});
+
 it('sums up the run in a store of format 2', async () => {
   const path = newFile();
   copyFileSync(fixture('format-2.db'), path);
