@@ -1,22 +1,23 @@
-"""GPT-2, held to one of four words."""
+"""A small language model, held to one of four words."""
 
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-MODEL = "openai-community/gpt2"
 WORDS = ["add", "subtract", "multiply", "divide"]
 TRAINED_LAYERS = 8
 
 
 class Policy:
-    def __init__(self) -> None:
-        self.tokenizer = AutoTokenizer.from_pretrained(MODEL, padding_side="left")
+    def __init__(self, name: str) -> None:
+        self.tokenizer = AutoTokenizer.from_pretrained(name, padding_side="left")
         self.tokenizer.pad_token = self.tokenizer.eos_token
         self.word_ids = [word_id for (word_id,) in (self.tokenizer.encode(f" {word}") for word in WORDS)]
-        self.model = AutoModelForCausalLM.from_pretrained(MODEL, dtype=torch.float32)
+        self.model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
         self.model.requires_grad_(False)
-        self.model.transformer.h[-TRAINED_LAYERS:].requires_grad_(True)
-        self.model.transformer.register_forward_pre_hook(_count_from_first_word, with_kwargs=True)
+        body = self.model.base_model
+        (layers,) = (part for part in body.children() if isinstance(part, torch.nn.ModuleList))
+        layers[-TRAINED_LAYERS:].requires_grad_(True)
+        body.register_forward_pre_hook(_count_from_first_word, with_kwargs=True)
 
     @property
     def sequence_bias(self) -> list[list[object]]:
@@ -33,6 +34,6 @@ class Policy:
 
 
 def _count_from_first_word(_module: torch.nn.Module, _args: tuple, inputs: dict) -> None:
-    """GPT-2's positions are absolute. TRL pads on the left and gives none, so the padding would shift them."""
+    """TRL pads on the left and gives no positions, so the padding would shift absolute ones, such as GPT-2's."""
     if inputs.get("position_ids") is None:
         inputs["position_ids"] = (inputs["attention_mask"].cumsum(-1) - 1).clamp(min=0)

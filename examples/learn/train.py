@@ -1,4 +1,4 @@
-"""Teaches GPT-2 the task in operations.ts with GRPO, on a CPU. See docs/training.md.
+"""Teaches a small model the task in operations.ts with GRPO, on a CPU. See docs/training.md.
 
 Run it by `npm run learn`. It starts the server, scores a held-out split, trains, scores it again and compares the two.
 """
@@ -102,9 +102,10 @@ def train(env: SyncEnvClient, policy: Policy, prompts: list[str], run: str, args
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct", help="a name on the hub, or a folder")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--steps", type=int, default=50)
-    parser.add_argument("--learning-rate", type=float, default=2e-5)
+    parser.add_argument("--learning-rate", type=float, default=5e-5)
     parser.add_argument("--split", choices=["test", "validation"], default="test", help="tune on validation")
     parser.add_argument("--shuffle-rewards", action="store_true", help="a control, which should learn nothing")
     parser.add_argument("--run", default=time.strftime("learn-%Y%m%d-%H%M%S"), help="what the runs' names start with")
@@ -112,7 +113,7 @@ def main() -> None:
 
     torch.set_num_threads(1)
     set_seed(args.seed)
-    policy = Policy()
+    policy = Policy(args.model)
     before, during, after = (f"{args.run}-{phase}" for phase in ("before", "train", "after"))
 
     with serving() as url, GenericEnvClient(url).sync() as env:
