@@ -1,9 +1,13 @@
-"""What Python callers do, with unmodified packages. Usage: cases.py NAME ARGS...; it prints what happened as JSON."""
+"""What Python callers do, with unmodified packages.
+
+Usage: cases.py NAME ARGS..., or each such list as a line of JSON on stdin. It prints what happened as JSON.
+"""
 
 import asyncio
 import inspect
 import json
 import sys
+import traceback
 
 
 def bearer(token):
@@ -206,6 +210,15 @@ def training_traces(path):
         return [TrainingTrace.model_validate(json.loads(line)["trace"]).model_dump() for line in lines]
 
 
+def report(name, *args):
+    try:
+        outcome = globals()[name](*args)
+        reply = {"value": asyncio.run(outcome) if inspect.iscoroutine(outcome) else outcome}
+    except Exception:
+        reply = {"error": traceback.format_exc()}
+    print(json.dumps(reply, default=str), flush=True)
+
+
 if __name__ == "__main__":
-    outcome = globals()[sys.argv[1]](*sys.argv[2:])
-    print(json.dumps(asyncio.run(outcome) if inspect.iscoroutine(outcome) else outcome, default=str))
+    for case in [sys.argv[1:]] if sys.argv[1:] else map(json.loads, sys.stdin):
+        report(*case)

@@ -87,7 +87,7 @@ describe('with the counter', () => {
     await eventually(() => expect(trainer.output.stdout).toContain('\n'));
     await agent(trainer.output.stdout.trim());
     trainer.child.stdin.end('\n');
-    expect(JSON.parse((await trainer.exited).stdout.split('\n')[1])).toMatchObject({
+    expect(JSON.parse((await trainer.exited).stdout.split('\n')[1]).value).toMatchObject({
       step_count: 2,
       episode: { done: true, end_reason: 'terminated', total_reward: 1 },
     });
