@@ -28,6 +28,8 @@ const transforms = jestRequiresEsm
 
 const shared = {
   ...transforms,
+  // Not the Python environments, which hold packages of their own.
+  roots: ['<rootDir>/src', '<rootDir>/test'],
   extensionsToTreatAsEsm: ['.ts'],
   moduleNameMapper: {
     '^openenv-nest$': '<rootDir>/src/index.ts',

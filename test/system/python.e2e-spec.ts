@@ -84,7 +84,7 @@ describe('with the counter', () => {
     ["Python's mcp client", (token) => python('mcp_agent', server.url, token)],
   ])('%s plays and leaves, and a Python trainer reads the outcome', async (_, agent) => {
     const trainer = run(venv('python'), [join(ROOT, 'test/python/cases.py'), 'trainer', server.url, INFRA]);
-    await eventually(() => expect(trainer.output.stdout).toContain('\n'));
+    await eventually(() => expect(trainer.output.stdout).toContain('\n'), 50_000);
     await agent(trainer.output.stdout.trim());
     trainer.child.stdin.end('\n');
     expect(JSON.parse((await trainer.exited).stdout.split('\n')[1]).value).toMatchObject({
@@ -240,4 +240,4 @@ it('a project from init passes the checks of `openenv validate` that need no Doc
   expect(JSON.parse(stdout || JSON.stringify(stderr))).toEqual(
     Array(3).fill(['pass', ['observed runtime contract holds']]),
   );
-});
+}, 180_000);

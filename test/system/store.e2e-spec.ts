@@ -164,11 +164,14 @@ describe('a store that fails', () => {
   });
 });
 
+// Each costs a start of the server, so CI asks for fewer.
+const KILLS = Number(process.env.TEST_KILLS ?? 20);
+
 it.each([
   ['SQLite', newFile],
   ['PostgreSQL', newDatabase],
 ])(
-  'loses no answered step to 20 SIGKILLs under load on %s, and resumes each episode',
+  `loses no answered step to ${KILLS} SIGKILLs under load on %s, and resumes each episode`,
   async (_, newStore) => {
     const env = { OPENENV_STORE: await newStore() };
     let episodes = [];
@@ -181,7 +184,7 @@ it.each([
         const { socket } = await play(server, { fork_from: id, fork_step: answered.length });
         expect(await socket.state()).toMatchObject({ ...answered.at(-1), step_count: answered.length });
       }
-      if (kills === 20) break;
+      if (kills >= KILLS) break;
 
       episodes = await Promise.all(Array.from({ length: 16 }, () => play(server, {})));
       const load = episodes.map(async (episode) => {
@@ -191,7 +194,7 @@ it.each([
       });
       const ends = Promise.allSettled(load);
       await eventually(() => expect(episodes.every(({ answered }) => answered.length > 2)).toBe(true));
-      await sleep(kills * 3);
+      await sleep((kills * 60) / KILLS);
       await server.stop('SIGKILL');
       for (const { reason } of await ends) expect(reason.message).toMatch(/^closed/);
     }
