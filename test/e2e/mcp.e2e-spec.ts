@@ -79,7 +79,7 @@ describe.each(MODES)('the conformance fixture in %s', (mode) => {
 
 describe.each(MODES)('the lab in %s', (mode) => {
   let server;
-  beforeAll(async () => (server = await serveLab({ OPENENV_MODE: mode, OPENENV_MCP_KEEPALIVE_S: '0.05' })));
+  beforeAll(async () => (server = await serveLab({ OPENENV_MODE: mode })));
 
   describe.each(CLIENTS)('by %s', (name, connect, call) => {
     it('reports progress', async () => {
@@ -145,8 +145,9 @@ describe.each(MODES)('the lab in %s', (mode) => {
   });
 
   it("keeps a slow call's stream alive", async () => {
-    const headers = { ...(await handshake(server)), accept: BOTH };
-    const { text } = await server.post(
+    const eager = await serveLab({ OPENENV_MODE: mode, OPENENV_MCP_KEEPALIVE_S: '0.05' });
+    const headers = { ...(await handshake(eager)), accept: BOTH };
+    const { text } = await eager.post(
       '/mcp',
       message('tools/call', { name: 'wait', arguments: { ms: 400 } }),
       { headers },
