@@ -125,10 +125,14 @@ it('opens a store of format 1, whole', async () => {
     expect((await server.post(`/trajectories/${id}/replay`)).body.matches).toBe(true);
 });
 
-it('opens a store of format 2, whole', async () => {
+function serveFormat2(environment) {
   const path = newFile();
   copyFileSync(fixture('format-2.db'), path);
-  const server = await serve(DICE, { OPENENV_STORE: `sqlite:${path}`, OPENENV_RETENTION_DAYS: '0' });
+  return serve(environment, { OPENENV_STORE: `sqlite:${path}`, OPENENV_RETENTION_DAYS: '0' });
+}
+
+it('opens a store of format 2, whole', async () => {
+  const server = await serveFormat2(DICE);
   const [{ id }] = (await server.get('/trajectories?environment=dice')).body.trajectories;
   const { steps } = (await server.get(`/trajectories/${id}`)).body;
   expect(steps[1].timeout_s).toBe(5);
@@ -178,9 +182,7 @@ it('opens a store of format 2, whole', async () => {
 });
 
 it("gives back a tool's results from a store of format 2, which keeps each once", async () => {
-  const path = newFile();
-  copyFileSync(fixture('format-2.db'), path);
-  const server = await serve(DICE, { OPENENV_STORE: `sqlite:${path}`, OPENENV_RETENTION_DAYS: '0' });
+  const server = await serveFormat2(DICE);
   const [{ id }] = (await server.get('/trajectories?environment=mirror')).body.trajectories;
   const { steps } = (await server.get(`/trajectories/${id}`)).body;
   const [text, object, long] = steps.slice(-3).map(({ observation }) => observation.result);
@@ -190,9 +192,7 @@ it("gives back a tool's results from a store of format 2, which keeps each once"
 });
 
 it('sums up the run in a store of format 2', async () => {
-  const path = newFile();
-  copyFileSync(fixture('format-2.db'), path);
-  const server = await serve(DICE, { OPENENV_STORE: `sqlite:${path}`, OPENENV_RETENTION_DAYS: '0' });
+  const server = await serveFormat2(DICE);
   expect((await server.get('/runs/kept?by=level')).body).toMatchObject({
     ...{ episodes: 3, by_hand: 1, mean_reward: 0.75, components: { style: 0.5 } },
     groups: { count: 1, flat: 0 },
@@ -201,12 +201,7 @@ it('sums up the run in a store of format 2', async () => {
 });
 
 it('replays the effects in a store of format 2', async () => {
-  const path = newFile();
-  copyFileSync(fixture('format-2.db'), path);
-  const server = await serve(fixture('caller.ts'), {
-    OPENENV_STORE: `sqlite:${path}`,
-    OPENENV_RETENTION_DAYS: '0',
-  });
+  const server = await serveFormat2(fixture('caller.ts'));
   const [{ id }] = (await server.get('/trajectories?environment=caller')).body.trajectories;
   expect((await server.post(`/trajectories/${id}/replay`)).body).toMatchObject({
     matches: true,

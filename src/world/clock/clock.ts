@@ -2,8 +2,7 @@ import { Injectable, Logger, type OnModuleDestroy } from '@nestjs/common';
 import { messageOf } from '../../protocol/errors.js';
 import { frames } from '../world.js';
 import { EpisodeTime, requireSeconds } from './episode-time.js';
-
-const MAX_TIMER_MS = 2 ** 31 - 1;
+import { MAX_TIMER_MS } from '../timers.js';
 
 function episodeTime(): EpisodeTime | undefined {
   const frame = frames.getStore();

@@ -8,9 +8,10 @@ import { ToolError } from '../../authoring/tool-error.js';
 import { ChildTransport } from './child-transport.js';
 import type { McpServerConfig } from './config.js';
 import { Launcher } from '../processes/process-tree.js';
+import { MAX_TIMER_MS } from '../timers.js';
 
 // The step's own deadline arrives through `signal`.
-const NO_TIMEOUT_MS = 2 ** 31 - 1;
+const NO_TIMEOUT_MS = MAX_TIMER_MS;
 const Anything = z.record(z.string(), z.unknown()).nullish();
 
 // The SDK's own schema refuses the whole list for one tool that is not quite right.

@@ -15,6 +15,7 @@ import type { Bounds } from './copies.js';
 import { Lease } from './lease.js';
 import type { Table } from './tables.js';
 import { Template } from './template.js';
+import { MAX_TIMER_MS } from '../timers.js';
 
 type ConnectCallback = (
   error: Error | undefined,
@@ -22,7 +23,6 @@ type ConnectCallback = (
   release: (error?: Error | boolean) => void,
 ) => void;
 
-const MAX_TIMER_MS = 2 ** 31 - 1;
 const OUTLIVED = 'This query has outlived its episode, whose database is gone.';
 
 interface EpisodeDatabase extends Part {
