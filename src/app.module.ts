@@ -1,15 +1,6 @@
 import { Module, type DynamicModule, type OnModuleDestroy } from '@nestjs/common';
-import { GatewayModule } from './api/gateway/gateway.module.js';
-import { HarnessModule } from './api/harness/harness.module.js';
-import { ImportedDoors } from './api/http/imported-doors.js';
-import { Mount } from './api/http/mount.js';
-import { joinPaths } from './api/http/nest-routes.js';
-import { McpModule } from './api/mcp/mcp.module.js';
-import { ModelModule } from './api/model/model.module.js';
-import { OpsModule } from './api/ops/ops.module.js';
-import { SimulationModule } from './api/simulation/simulation.module.js';
-import { planMounts, type AppOptions } from './assembly/plan-mounts.js';
-import { ConsoleModule } from './console/console.module.js';
+import type { Mount } from './api/http/mount.js';
+import type { AppOptions } from './assembly/plan-mounts.js';
 import { beforeInstances } from './engine/registry/module-graph.js';
 import { Registry, RegistryModule } from './engine/registry/registry.js';
 import type { Mode } from './protocol/wire.js';
@@ -21,7 +12,17 @@ export class AppModule implements OnModuleDestroy {
 
   /** With no mode, `OPENENV_MODE` decides. */
   static async forMode(mode?: Mode, options: AppOptions = {}): Promise<DynamicModule> {
-    const plan = await planMounts(mode, options);
+    const doors = await import('./assembly/doors.js');
+    const {
+      ConsoleModule,
+      GatewayModule,
+      HarnessModule,
+      McpModule,
+      ModelModule,
+      OpsModule,
+      SimulationModule,
+    } = doors;
+    const plan = await doors.planMounts(mode, options);
     const mounts = plan.mounts as [Mount, ...Mount[]];
     return {
       module: AppModule,
@@ -36,12 +37,12 @@ export class AppModule implements OnModuleDestroy {
           GatewayModule.for(mount),
           ...(mount.hasHarness ? [HarnessModule.for(mount, plan.mode)] : []),
         ]),
-        ...(mounts.length > 1 ? [OpsModule.above(mounts, joinPaths(options.path))] : []),
+        ...(mounts.length > 1 ? [OpsModule.above(mounts, doors.joinPaths(options.path))] : []),
         mounts[0].core,
         RegistryModule,
       ],
       providers: [
-        ImportedDoors,
+        doors.ImportedDoors,
         beforeInstances(
           async (graph, own) => void (await Promise.all(mounts.map((mount) => mount.settle(graph, own)))),
         ),

@@ -2,7 +2,7 @@ import type { Settings } from '../config/settings.js';
 import { VARIABLES } from '../config/variable.js';
 import { Definition } from '../engine/registry/definition.js';
 import { PACKAGE_VERSION } from '../protocol/version.js';
-import type { Launched } from './start-server.js';
+import type { Launched } from './launch.js';
 
 /** Variables with our prefix that the client and the built-ins read. */
 const READ_ELSEWHERE = /^OPENENV_(CLIENT_MODE|CODE_TASKS|MCP_CONFIG|WATCH_TOKEN)$/;

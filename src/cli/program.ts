@@ -36,140 +36,150 @@ const lazily =
   async (...args: Args) =>
     (await load()).default(...args);
 
-export const program = new Command('openenv-nest')
-  .description('Write, serve, check and evaluate agent environments. Flags override environment variables.')
-  // Unlike a bare write, this lives through a reader that has left, as `head` does.
-  .configureOutput({ writeOut: (text) => console.log(text.trimEnd()) })
-  .version(PACKAGE_VERSION)
-  .showHelpAfterError('Add --help for the usage.')
-  .addHelpText(
-    'afterAll',
-    '\nExit codes: 0 success, 1 a failure or a finding, 2 wrong usage, 130 interrupted.',
-  )
-  .exitOverride();
+/** A program holds the options that it has parsed, so each run needs its own. */
+export function createProgram(): Command {
+  const program = new Command('openenv-nest')
+    .description('Write, serve, check and evaluate agent environments. Flags override environment variables.')
+    // Unlike a bare write, this lives through a reader that has left, as `head` does.
+    .configureOutput({ writeOut: (text) => console.log(text.trimEnd()) })
+    .version(PACKAGE_VERSION)
+    .showHelpAfterError('Add --help for the usage.')
+    .addHelpText(
+      'afterAll',
+      '\nExit codes: 0 success, 1 a failure or a finding, 2 wrong usage, 130 interrupted.',
+    )
+    .exitOverride();
 
-program
-  .command('init')
-  .description('make a project with an environment, tasks, a test and a Dockerfile')
-  .argument('<dir>', 'a new or empty folder')
-  .option(
-    '--template <name>',
-    'tools, a shopping list kept by tools; or qa, questions and answers in CSV',
-    keyword(['tools', 'qa']),
-    'tools',
-  )
-  .action(lazily(() => import('./init.js')));
+  program
+    .command('init')
+    .description('make a project with an environment, tasks, a test and a Dockerfile')
+    .argument('<dir>', 'a new or empty folder')
+    .option(
+      '--template <name>',
+      'tools, a shopping list kept by tools; or qa, questions and answers in CSV',
+      keyword(['tools', 'qa']),
+      'tools',
+    )
+    .action(lazily(() => import('./init.js')));
 
-program
-  .command('serve')
-  .description('serve an environment')
-  .argument('[environment]', ENVIRONMENT)
-  .option(
-    '--mode <mode>',
-    'simulation or production (default: OPENENV_MODE)',
-    keyword(['simulation', 'production']),
-  )
-  .option('--port <port>', '0 picks a free one (default: PORT)', whole(0, 65_535))
-  .option('--host <address>', 'the address to listen on (default: HOST)')
-  .option('--watch', "restart when a file in the environment's folder changes")
-  .action(lazily(() => import('./serve.js')));
+  program
+    .command('serve')
+    .description('serve an environment')
+    .argument('[environment]', ENVIRONMENT)
+    .option(
+      '--mode <mode>',
+      'simulation or production (default: OPENENV_MODE)',
+      keyword(['simulation', 'production']),
+    )
+    .option('--port <port>', '0 picks a free one (default: PORT)', whole(0, 65_535))
+    .option('--host <address>', 'the address to listen on (default: HOST)')
+    .option('--watch', "restart when a file in the environment's folder changes")
+    .action(lazily(() => import('./serve.js')));
 
-program
-  .command('check')
-  .description('look for faults that spoil training, by playing made-up actions in simulation')
-  .argument('[environment]', ENVIRONMENT)
-  .option('--episodes <n>', 'how many episodes to play', whole(1, 1000), 8)
-  .option('--steps <n>', 'the most steps in each', whole(1, 10_000), 40)
-  .option('--max-tasks <n>', 'try doing nothing on only the first n tasks of each split', whole(1))
-  .option('--pass <reward>', 'the total reward that counts as a pass', amount, 1)
-  .option('--parity', "also fail where production's tools are not those of simulation")
-  .action(lazily(() => import('./check/check.js')));
+  program
+    .command('check')
+    .description('look for faults that spoil training, by playing made-up actions in simulation')
+    .argument('[environment]', ENVIRONMENT)
+    .option('--episodes <n>', 'how many episodes to play', whole(1, 1000), 8)
+    .option('--steps <n>', 'the most steps in each', whole(1, 10_000), 40)
+    .option('--max-tasks <n>', 'try doing nothing on only the first n tasks of each split', whole(1))
+    .option('--pass <reward>', 'the total reward that counts as a pass', amount, 1)
+    .option('--parity', "also fail where production's tools are not those of simulation")
+    .action(lazily(() => import('./check/check.js')));
 
-program
-  .command('eval')
-  .description("let a model behind an OpenAI-compatible endpoint, or the environment's harness, play a split")
-  .argument('[environment]', ENVIRONMENT)
-  .requiredOption('--model <name>', "the model's name at the endpoint")
-  .addOption(
-    new Option(
-      '--base-url <url>',
-      'such as http://127.0.0.1:8001/v1; the key is read from OPENAI_API_KEY',
-    ).env('OPENAI_BASE_URL'),
-  )
-  .option('--url <url>', 'use a running server, with the token as its password or in OPENENV_INFRA_TOKEN')
-  .option('--split <name>', 'default: test if there is one, else the first')
-  .option(
-    '--limit <n>',
-    'play only the first n tasks; with no tasks, n seeds (default: all, or 10 seeds)',
-    whole(1),
-  )
-  .option('--trials <n>', 'episodes for each task', whole(1, 1000), 1)
-  .option('--concurrency <n>', 'episodes at once', whole(1, 4096), 4)
-  .option('--seed <n>', 'task i is played with seed n + i', whole(0), 0)
-  .option('--max-turns <n>', 'finish an episode after this many replies', whole(1), DEFAULTS.maxTurns)
-  .option(
-    '--reply-tool <name>',
-    'pass a reply with no tool call to this tool; otherwise such a reply finishes',
-  )
-  .option('--system <text>', 'the system prompt')
-  .option('--max-tokens <n>', "the longest reply (default: the endpoint's)", whole(1))
-  .option('--temperature <t>', "default: the endpoint's", amount)
-  .option('--pass <reward>', 'the total reward that counts as a pass', amount, 1)
-  .option('--retries <n>', 'after a 429, a 5xx or a timeout', whole(0, 100), DEFAULTS.retries)
-  .option('--timeout <seconds>', 'for each reply of the model or the environment', whole(1, 86_400), 300)
-  .option(
-    '--out <file>',
-    'JSON Lines of results; an existing file is resumed (default: a new one in .openenv)',
-  )
-  .option('--run <name>', 'label the episodes as a run, for compare and the console', label)
-  .hook('preAction', (command) => {
-    // A running server's harness has its own endpoint.
-    const { baseUrl, url } = command.opts();
-    if ((baseUrl ?? url) === undefined)
-      command.error("error: required option '--base-url <url>' not specified");
-  })
-  .action(lazily(() => import('./eval/eval.js')));
+  program
+    .command('eval')
+    .description(
+      "let a model behind an OpenAI-compatible endpoint, or the environment's harness, play a split",
+    )
+    .argument('[environment]', ENVIRONMENT)
+    .requiredOption('--model <name>', "the model's name at the endpoint")
+    .addOption(
+      new Option(
+        '--base-url <url>',
+        'such as http://127.0.0.1:8001/v1; the key is read from OPENAI_API_KEY',
+      ).env('OPENAI_BASE_URL'),
+    )
+    .option('--url <url>', 'use a running server, with the token as its password or in OPENENV_INFRA_TOKEN')
+    .option('--split <name>', 'default: test if there is one, else the first')
+    .option(
+      '--limit <n>',
+      'play only the first n tasks; with no tasks, n seeds (default: all, or 10 seeds)',
+      whole(1),
+    )
+    .option('--trials <n>', 'episodes for each task', whole(1, 1000), 1)
+    .option('--concurrency <n>', 'episodes at once', whole(1, 4096), 4)
+    .option('--seed <n>', 'task i is played with seed n + i', whole(0), 0)
+    .option('--max-turns <n>', 'finish an episode after this many replies', whole(1), DEFAULTS.maxTurns)
+    .option(
+      '--reply-tool <name>',
+      'pass a reply with no tool call to this tool; otherwise such a reply finishes',
+    )
+    .option('--system <text>', 'the system prompt')
+    .option('--max-tokens <n>', "the longest reply (default: the endpoint's)", whole(1))
+    .option('--temperature <t>', "default: the endpoint's", amount)
+    .option('--pass <reward>', 'the total reward that counts as a pass', amount, 1)
+    .option('--retries <n>', 'after a 429, a 5xx or a timeout', whole(0, 100), DEFAULTS.retries)
+    .option('--timeout <seconds>', 'for each reply of the model or the environment', whole(1, 86_400), 300)
+    .option(
+      '--out <file>',
+      'JSON Lines of results; an existing file is resumed (default: a new one in .openenv)',
+    )
+    .option('--run <name>', 'label the episodes as a run, for compare and the console', label)
+    .hook('preAction', (command) => {
+      // A running server's harness has its own endpoint.
+      const { baseUrl, url } = command.opts();
+      if ((baseUrl ?? url) === undefined)
+        command.error("error: required option '--base-url <url>' not specified");
+    })
+    .action(lazily(() => import('./eval/eval.js')));
 
-program
-  .command('compare')
-  .description("pair two runs by task, and give B's mean reward less A's, with its 95% interval")
-  .argument('<A>', "a run's name")
-  .argument('<B>', 'another')
-  .option('--by <field>', 'also for each value of this field of the task')
-  .option('--split <name>', "only this split's tasks")
-  .option('--store <url>', STORE)
-  .action(lazily(() => import('./compare.js')));
+  program
+    .command('compare')
+    .description("pair two runs by task, and give B's mean reward less A's, with its 95% interval")
+    .argument('<A>', "a run's name")
+    .argument('<B>', 'another')
+    .option('--by <field>', 'also for each value of this field of the task')
+    .option('--split <name>', "only this split's tasks")
+    .option('--store <url>', STORE)
+    .action(lazily(() => import('./compare.js')));
 
-program
-  .command('replay')
-  .description('run a recorded episode again, and show the first difference')
-  .argument('<id>', "the trajectory's id")
-  .argument('[environment]', ENVIRONMENT)
-  .option('--rescore', 'let rewards differ, and show the new ones')
-  .option('--store <url>', STORE)
-  .action(lazily(() => import('./replay.js')));
+  program
+    .command('replay')
+    .description('run a recorded episode again, and show the first difference')
+    .argument('<id>', "the trajectory's id")
+    .argument('[environment]', ENVIRONMENT)
+    .option('--rescore', 'let rewards differ, and show the new ones')
+    .option('--store <url>', STORE)
+    .action(lazily(() => import('./replay.js')));
 
-const drifting = program
-  .command('drift')
-  .description("play production's recorded calls in simulation, and show where the results differ")
-  .argument('[environment]', ENVIRONMENT)
-  .option('--reset <json>', 'the reset before each trajectory (default: {"seed": 0})')
-  .option('--store <url>', STORE)
-  .action(lazily(() => import('./drift/drift.js')));
-for (const name of ['since', 'until', 'caller', 'tool'] as const)
-  drifting.option(`--${name} <value>`, Filter.shape[name].unwrap().description);
+  const drifting = program
+    .command('drift')
+    .description("play production's recorded calls in simulation, and show where the results differ")
+    .argument('[environment]', ENVIRONMENT)
+    .option('--reset <json>', 'the reset before each trajectory (default: {"seed": 0})')
+    .option('--store <url>', STORE)
+    .action(lazily(() => import('./drift/drift.js')));
+  for (const name of ['since', 'until', 'caller', 'tool'] as const)
+    drifting.option(`--${name} <value>`, Filter.shape[name].unwrap().description);
 
-const exporting = program
-  .command('export')
-  .description('write recorded episodes as JSON Lines')
-  .option('--format <format>', FORMATS.join(', '), keyword([...FORMATS]), 'native')
-  .option('--unique', ExportOptions.shape.unique.description)
-  .option('--drop-failed-calls', ExportOptions.shape.drop_failed_calls.description)
-  .option('--arguments <form>', ExportOptions.shape.arguments.description ?? '', keyword(['object', 'text']))
-  .option('--out <file>', 'a new file (default: standard output)')
-  .option('--store <url>', STORE)
-  .action(lazily(() => import('./export.js')));
-for (const [name, field] of Object.entries(Filter.shape))
-  exporting.option(`--${name.replace('_', '-')} <value>`, field.unwrap().description);
+  const exporting = program
+    .command('export')
+    .description('write recorded episodes as JSON Lines')
+    .option('--format <format>', FORMATS.join(', '), keyword([...FORMATS]), 'native')
+    .option('--unique', ExportOptions.shape.unique.description)
+    .option('--drop-failed-calls', ExportOptions.shape.drop_failed_calls.description)
+    .option(
+      '--arguments <form>',
+      ExportOptions.shape.arguments.description ?? '',
+      keyword(['object', 'text']),
+    )
+    .option('--out <file>', 'a new file (default: standard output)')
+    .option('--store <url>', STORE)
+    .action(lazily(() => import('./export.js')));
+  for (const [name, field] of Object.entries(Filter.shape))
+    exporting.option(`--${name.replace('_', '-')} <value>`, field.unwrap().description);
 
-for (const command of program.commands) command.option('--json', 'print the result as JSON');
+  for (const command of program.commands) command.option('--json', 'print the result as JSON');
+  return program;
+}

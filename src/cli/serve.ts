@@ -1,4 +1,4 @@
-import type { Launched } from '../assembly/start-server.js';
+import type { Launched } from '../assembly/launch.js';
 import type { Mode } from '../protocol/wire.js';
 import type { JsonFlag } from './output.js';
 

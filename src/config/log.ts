@@ -1,7 +1,8 @@
 import { randomBytes } from 'node:crypto';
+import { createRequire } from 'node:module';
 import { inspect } from 'node:util';
-import { destination, pino, type Logger } from 'pino';
-import pretty from 'pino-pretty';
+import { destination, pino, type DestinationStream, type Logger } from 'pino';
+import type pretty from 'pino-pretty';
 import { messageOf, OpenEnvError, type FailureKind } from '../protocol/errors.js';
 import type { Fields } from '../protocol/wire.js';
 import type { Settings } from './settings.js';
@@ -19,6 +20,13 @@ const realNow = Date.now;
 
 /** One server's log, on standard error. */
 export class Log {
+  /** The tests replace this, to read the log of a server in their own process. */
+  static openDestination = (format: string): DestinationStream => {
+    if (format !== 'pretty') return destination({ fd: 2, sync: true });
+    const prettify = createRequire(import.meta.url)('pino-pretty') as typeof pretty;
+    return prettify({ destination: 2, sync: true, ignore: 'replica' });
+  };
+
   readonly logger: Logger;
 
   constructor({ logLevel, logFormat, replica }: Settings) {
@@ -29,9 +37,7 @@ export class Log {
         timestamp: () => `,"time":${realNow()}`,
         formatters: { level: (level) => ({ level }) },
       },
-      logFormat === 'pretty'
-        ? pretty({ destination: 2, sync: true, ignore: 'replica' })
-        : destination({ fd: 2, sync: true }),
+      Log.openDestination(logFormat),
     );
   }
 

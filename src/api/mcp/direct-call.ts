@@ -6,8 +6,8 @@ import { toJson } from '../../protocol/json.js';
 import { isFields, type Fields } from '../../protocol/wire.js';
 import type { HttpCall } from '../http/http-call.js';
 import type { Exchange } from './exchange.js';
+import { acceptsStream } from './mcp-call.js';
 import { NotificationBudget } from './notification-budget.js';
-import { acceptsStream } from './web-bridge.js';
 
 const LEVELS: readonly unknown[] = LoggingLevelSchema.options;
 const STREAM_HEADERS = {

@@ -1,4 +1,3 @@
-import { SUPPORTED_PROTOCOL_VERSIONS } from '@modelcontextprotocol/sdk/types.js';
 import { Injectable } from '@nestjs/common';
 import { requireScopes } from '../../engine/episodes/actions.js';
 import { SCOPE } from '../../engine/registry/tools.js';
@@ -15,22 +14,26 @@ import { sendFailure } from '../http/http-failure.js';
 import type { AgentRequest } from '../rpc/agent-requests.js';
 import { PlainRpc, rpcId } from '../rpc/plain-rpc.js';
 import { Connections, type Connection } from './connections.js';
-import { isStateless, StatelessDialect } from './stateless-dialect.js';
-import { StreamableDialect } from './streamable-dialect.js';
-import { acceptsStream, type McpCall } from './web-bridge.js';
+import { acceptsStream, isStateless, type McpCall } from './mcp-call.js';
+import { StandardMethods } from './standard-methods.js';
+import type { StatelessDialect } from './stateless-dialect.js';
+import type { StreamableDialect } from './streamable-dialect.js';
 import { isTracing } from '../../engine/audit/traces.js';
 
 /** Tells the three dialects of `/mcp` apart, and finds each request's session. */
 @Injectable()
 export class McpEndpoint {
+  // Each is loaded with its SDK at its first request, so that a server with only trainers loads neither.
+  private streamable?: StreamableDialect;
+  private stateless?: StatelessDialect;
+
   constructor(
     private readonly pool: SessionPool,
     private readonly oauth: OAuth,
     private readonly rateLimiter: RateLimiter,
     private readonly connections: Connections,
     private readonly plain: PlainRpc,
-    private readonly streamable: StreamableDialect,
-    private readonly stateless: StatelessDialect,
+    private readonly methods: StandardMethods,
   ) {}
 
   async post(http: HttpCall): Promise<void> {
@@ -46,7 +49,9 @@ export class McpEndpoint {
   }
 
   listen(http: HttpCall): Promise<void> {
-    return this.inConnection(http, (connection) => this.streamable.listen({ http }, connection));
+    return this.inConnection(http, async (connection) =>
+      (await this.loadStreamable()).listen({ http }, connection),
+    );
   }
 
   delete(http: HttpCall): Promise<void> {
@@ -79,13 +84,16 @@ export class McpEndpoint {
     if (isStateless(call)) {
       request.session ??= id === undefined ? undefined : this.pool.owned(id, caller);
       request.transport = 'mcp-stateless';
-      return this.stateless.post(call, request);
+      return (this.stateless ?? (await this.loadStateless())).post(call, request);
     }
-    if (method === 'initialize') return this.streamable.initialize(call, identity, request);
-    if (id !== undefined) return this.streamable.post(call, this.connections.find(id, identity), request);
+    if (method === 'initialize' || id !== undefined) {
+      const streamable = this.streamable ?? (await this.loadStreamable());
+      if (method === 'initialize') return streamable.initialize(call, identity, request);
+      return streamable.post(call, this.connections.find(id as string, identity), request);
+    }
 
     const version = http.headers['mcp-protocol-version']?.toString();
-    if (version !== undefined && !SUPPORTED_PROTOCOL_VERSIONS.includes(version))
+    if (version !== undefined && !(await this.loadStreamable()).versions.includes(version))
       throw new OpenEnvError('bad_request', `Unsupported MCP-Protocol-Version ${quote(version)}.`);
     if ((version !== undefined || acceptsStream(call)) && messages.length > 0 && messages.every(wantsNoReply))
       return http.send(202);
@@ -98,6 +106,21 @@ export class McpEndpoint {
       );
     }
     http.send(200, await this.plain.answer(message, request));
+  }
+
+  private async loadStreamable(): Promise<StreamableDialect> {
+    if (this.streamable) return this.streamable;
+    const { StreamableDialect } = await import('./streamable-dialect.js');
+    return (this.streamable ??= new StreamableDialect(
+      this.connections,
+      this.methods,
+      this.pool.served.settings,
+    ));
+  }
+
+  private async loadStateless(): Promise<StatelessDialect> {
+    const { StatelessDialect } = await import('./stateless-dialect.js');
+    return (this.stateless ??= new StatelessDialect(this.methods, this.pool.served));
   }
 
   /** An OAuth client steps up on a 403, which must come before any reply has begun. */

@@ -6,8 +6,6 @@ import { McpController } from './mcp.controller.js';
 import { McpGateway } from './mcp.gateway.js';
 import { ResourceMetadata } from './resource-metadata.js';
 import { StandardMethods } from './standard-methods.js';
-import { StatelessDialect } from './stateless-dialect.js';
-import { StreamableDialect } from './streamable-dialect.js';
 
 /** `/mcp`, by HTTP and WebSocket, in both modes. */
 @Module({})
@@ -15,15 +13,7 @@ export class McpModule {
   static for(mount: Mount): DynamicModule {
     return mount.door(McpModule, {
       controllers: [McpController],
-      providers: [
-        Connections,
-        McpEndpoint,
-        mount.gateway(McpGateway),
-        ResourceMetadata,
-        StandardMethods,
-        StatelessDialect,
-        StreamableDialect,
-      ],
+      providers: [Connections, McpEndpoint, mount.gateway(McpGateway), ResourceMetadata, StandardMethods],
     });
   }
 }

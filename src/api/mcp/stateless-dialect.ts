@@ -10,32 +10,22 @@ import {
   type McpHttpHandler,
   type ServerContext,
 } from '@modelcontextprotocol/server';
-import { Injectable } from '@nestjs/common';
 import type { LogLevel } from '../../authoring/hooks.js';
 import { ServedEnvironment } from '../../engine/registry/served-environment.js';
 import { toJson } from '../../protocol/json.js';
 import { isFields, type Fields } from '../../protocol/wire.js';
 import type { AgentRequest } from '../rpc/agent-requests.js';
 import { DirectExchange, isLevel, isPlainToolCall, type ToolCall } from './direct-call.js';
+import { acceptsStream, FIRST_REVISION, type McpCall } from './mcp-call.js';
 import { NotificationBudget } from './notification-budget.js';
 import { CAPABILITIES, StandardMethods } from './standard-methods.js';
-import { acceptsStream, relay, type McpCall } from './web-bridge.js';
-
-const FIRST_REVISION = '2026-07-28';
+import { relay } from './web-bridge.js';
 
 interface Handed {
   request: AgentRequest;
   budget: NotificationBudget;
   /** A call's arguments, which the SDK would copy twice. */
   args?: Fields;
-}
-
-export function isStateless({ http, message }: McpCall): boolean {
-  const version = http.headers['mcp-protocol-version'];
-  if (typeof version === 'string' && /^\d{4}-\d\d-\d\d$/.test(version) && version >= FIRST_REVISION)
-    return true;
-  const meta = isFields(message) && isFields(message.params) ? message.params._meta : undefined;
-  return isFields(meta) && PROTOCOL_VERSION_META_KEY in meta;
 }
 
 /** Whether a call's headers and `_meta` are as the revision wants them. */
@@ -57,7 +47,6 @@ function hasEnvelope(
 }
 
 /** Revision 2026-07-28, with no handshake, through the 2.x SDK. */
-@Injectable()
 export class StatelessDialect {
   private readonly streaming: McpHttpHandler;
   private readonly jsonOnly: McpHttpHandler;

@@ -9,7 +9,6 @@ import {
   SUPPORTED_PROTOCOL_VERSIONS,
 } from '@modelcontextprotocol/sdk/types.js';
 import { AjvJsonSchemaValidator } from '@modelcontextprotocol/sdk/validation/ajv';
-import { Injectable } from '@nestjs/common';
 import { Settings } from '../../config/settings.js';
 import { Cancellation } from '../../engine/instances/cancellation.js';
 import { OpenEnvError } from '../../protocol/errors.js';
@@ -17,16 +16,17 @@ import type { Identity } from '../auth/access.js';
 import type { AgentRequest } from '../rpc/agent-requests.js';
 import { Connections, type Connection } from './connections.js';
 import { DirectExchange, isLogged, isPlainToolCall } from './direct-call.js';
+import { acceptsStream, type McpCall } from './mcp-call.js';
 import { NotificationBudget } from './notification-budget.js';
 import { CAPABILITIES, StandardMethods } from './standard-methods.js';
-import { acceptsStream, relay, type McpCall } from './web-bridge.js';
+import { relay } from './web-bridge.js';
 
 /**
  * Streamable HTTP with `initialize`, up to revision 2025-11-25. A request that needs the SDK gets a server and
  * transport of its own: an idle session then costs little, ids can't collide, and a reply can follow its request's `Accept`.
  */
-@Injectable()
 export class StreamableDialect {
+  readonly versions = SUPPORTED_PROTOCOL_VERSIONS;
   // Each validator costs 18 KB.
   private readonly jsonSchemaValidator = new AjvJsonSchemaValidator();
 
@@ -54,10 +54,7 @@ export class StreamableDialect {
     const version = http.headers['mcp-protocol-version'] as string | undefined;
     request.session = connection.session;
     request.transport = 'mcp-streamable';
-    if (
-      isPlainToolCall(message) &&
-      (version === undefined || SUPPORTED_PROTOCOL_VERSIONS.includes(version))
-    ) {
+    if (isPlainToolCall(message) && (version === undefined || this.versions.includes(version))) {
       const exchange = new DirectExchange(http, message, this.settings.mcpKeepAliveS, connection);
       return connection.during(message.id, exchange.signal, () =>
         this.methods.answerDirectly(exchange, request),

@@ -1,16 +1,6 @@
 import { toNodeHandler } from '@modelcontextprotocol/node';
 import { hasMarkedIntegers, unmarkIntegers } from '../../protocol/json.js';
-import type { HttpCall } from '../http/http-call.js';
-
-export interface McpCall {
-  http: HttpCall;
-  /** The parsed body. */
-  message?: unknown;
-}
-
-export function acceptsStream({ http }: McpCall): boolean {
-  return http.headers.accept?.includes('text/event-stream') ?? false;
-}
+import type { McpCall } from './mcp-call.js';
 
 /** Hands a request to one of the SDKs, which speak the web's `Request` and `Response`. */
 export async function relay(

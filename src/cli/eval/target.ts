@@ -1,5 +1,5 @@
 import { requireOneEnvironment } from '../../assembly/load-environment.js';
-import { launch } from '../../assembly/start-server.js';
+import { launch } from '../../assembly/launch.js';
 import { surviveStrayErrors } from '../../assembly/stray-errors.js';
 import { Endpoint, httpError, type ClientOptions } from '../../client/endpoint.js';
 import { loadSettings } from '../../config/load-settings.js';

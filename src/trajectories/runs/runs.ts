@@ -1,3 +1,4 @@
+import { resolve } from 'node:path';
 import type { OnApplicationShutdown } from '@nestjs/common';
 import { sql } from 'kysely';
 import pLimit from 'p-limit';
@@ -5,7 +6,7 @@ import { OpenEnvError, quote } from '../../protocol/errors.js';
 import type { Comparison, RunList, RunSummary, Statistics } from '../../protocol/runs.js';
 import { Archive, readingFailed } from '../store/archive.js';
 import type { Filter } from '../store/filter.js';
-import { openDatabase } from '../store/open-database.js';
+import { openDatabase, sqlitePathOf } from '../store/open-database.js';
 import type { Database } from '../store/tables.js';
 import { compareTasks } from './comparison.js';
 import { rowsOf, selection, tallyTasks, TOTALS, withTimes, type TotalsRow } from './selection.js';
@@ -15,12 +16,17 @@ import { summarise, type SummaryOptions } from './summary.js';
 export class Runs implements OnApplicationShutdown {
   private db?: Database;
   private readonly turns = pLimit(1);
+  private readonly url: string;
 
   /** A store in memory has only one connection, which is `shared`. */
   constructor(
-    private readonly url: string,
+    url: string,
     private readonly shared?: Database,
-  ) {}
+  ) {
+    // The file is opened at the first request, by when a host may have changed its working folder.
+    const path = sqlitePathOf(url);
+    this.url = path ? `sqlite:${resolve(path)}` : url;
+  }
 
   list(filter: Filter, limit: number, offset = 0): Promise<RunList> {
     return this.reading(async (db) => {

@@ -3,7 +3,7 @@ import type { DiscoveredTool, ToolProvider } from '../../authoring/decorators.js
 import { ToolContent } from '../../authoring/tool-content.js';
 import { ToolError } from '../../authoring/tool-error.js';
 import { StartupError } from '../../protocol/errors.js';
-import { adopt, type Adopted } from './adopt.js';
+import type { Adopted } from './adopt.js';
 import { resolveConfig, type McpConfig, type McpServerConfig } from './config.js';
 import { EPISODE_DIR, replaceText } from './variables.js';
 import { Workspace } from './workspace.js';
@@ -45,6 +45,7 @@ export class McpServers implements ToolProvider, OnModuleInit {
   async discoverTools(): Promise<DiscoveredTool[]> {
     if (!this.#sandbox && Object.values(this.#config.mcpServers).some(({ sandbox }) => sandbox))
       throw new StartupError('MCP servers with "sandbox": true must themselves be among the toolProviders.');
+    const { adopt } = await import('./adopt.js');
     const sandbox = this.#sandbox && new LazyBox(this.#sandbox);
     const workspace = new Workspace(this.#config, sandbox);
     const list = async ([server, config]: [string, McpServerConfig]) => {

@@ -2,7 +2,7 @@ import { cp, mkdtemp, realpath, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { ToolError } from '../../authoring/tool-error.js';
-import { Child } from './child.js';
+import type { Child } from './child.js';
 import type { McpConfig, McpServerConfig } from './config.js';
 import { EPISODE_DIR, replaceText } from './variables.js';
 import type { World } from '../world.js';
@@ -35,7 +35,7 @@ export class Workspace {
 
   async child(name: string): Promise<Child> {
     const folder = await this.folder();
-    const box = await this.sandbox?.box();
+    const [{ Child }, box] = await Promise.all([import('./child.js'), this.sandbox?.box()]);
     if (box) await (this.handedOver ??= box.handOver());
     this.refuseWhenClosed();
     if (!this.children.has(name)) {
