@@ -37,6 +37,7 @@ const shared = {
     '^openenv-nest/(client|testing)$': '<rootDir>/src/$1/index.ts',
     '^(\\.{1,2}/.*)\\.js$': ['$1.js', '$1.ts'],
   },
+  testEnvironment: '<rootDir>/test/support/environment.js',
   setupFilesAfterEnv: ['<rootDir>/test/support/setup.ts'],
 };
 
@@ -49,7 +50,7 @@ export default {
     {
       ...shared,
       displayName: 'workers',
-      globals: { workers: '2' },
+      globals: { workers: '1' },
       testMatch: [
         '<rootDir>/test/e2e/{protocol,episodes,transports,forks,mcp,operations,fuzz,schemas}.e2e-spec.ts',
       ],

@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { temporaryFolder } from '../support/cleanup.js';
-import { cli, startCli } from '../support/cli.js';
+import { cli, command, startCli } from '../support/cli.js';
 import { at, COUNTER, serve } from '../support/server.js';
 import { DICE, play } from '../support/store-suite.js';
 import { eventually } from '../support/wait.js';
@@ -16,7 +16,7 @@ it.each([
   [['export', '--min-reward', 'high'], 1, /min_reward/],
   [['init', '..'], 1, /is not empty/],
 ])('%j exits with %d and names the cause', async (args, code, cause) => {
-  expect(await startCli(args).exited).toMatchObject({ code, stderr: expect.stringMatching(cause) });
+  expect(await command(args)).toMatchObject({ code, stderr: expect.stringMatching(cause) });
 });
 
 it('serves with flags over variables, and restarts on a change with the same token', async () => {

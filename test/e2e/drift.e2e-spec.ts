@@ -11,7 +11,11 @@ describe('on SQLite', () => productionSuite(() => `sqlite:${newFile()}`));
 
 it('leaves every byte of a store alone, even the log of a killed server', async () => {
   const path = newFile('a store? 100%.db');
-  const server = await serve(DRIFTING, { OPENENV_MODE: 'production', OPENENV_STORE: `sqlite:${path}` });
+  const server = await serve(
+    DRIFTING,
+    { OPENENV_MODE: 'production', OPENENV_STORE: `sqlite:${path}` },
+    { spawn: true },
+  );
   await server.rpc('tools/call', { name: 'pay' });
   await server.stop('SIGKILL');
   const bytes = () => Buffer.concat([path, `${path}-wal`].map((file) => readFileSync(file)));

@@ -6,7 +6,7 @@ it.each(['0', '1'])(
   async (workers) => {
     const model = await mockModel(says('Hello.'), says('Goodbye.'));
     const env = { OPENENV_WORKERS: workers, MODEL_URL: model.url };
-    const first = await serveWithJournal('caller.ts', env);
+    const first = await serveWithJournal('caller.ts', env, { spawn: true });
     const trainer = await first.socket();
     const id = (await trainer.reset()).metadata.trajectory_id;
     const seen = [];
@@ -23,7 +23,7 @@ it.each(['0', '1'])(
     expect(seen.slice(1)).toEqual(['Sold out.', 'Gone.', 'ECONNRESET', 'Hello.']);
     await first.stop('SIGKILL');
 
-    const server = await serveWithJournal('caller.ts', env, { cwd: first.cwd });
+    const server = await serveWithJournal('caller.ts', env, { cwd: first.cwd, spawn: true });
     const runs = () => [...['weather', 'quote', 'order', 'judge'].map(server.count), model.requests.length];
     const fork = await server.socket();
     const forkId = (await fork.reset({ fork_from: id })).metadata.trajectory_id;

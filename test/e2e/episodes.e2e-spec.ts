@@ -5,7 +5,7 @@ import { eventually } from '../support/wait.js';
 describe('an episode in simulation', () => {
   let server;
   beforeAll(async () => {
-    server = await serveLab();
+    server = await serveLab({}, { spawn: true });
   });
   const started = async (options) => {
     const socket = await server.socket();

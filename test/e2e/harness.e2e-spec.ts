@@ -41,7 +41,10 @@ beforeAll(async () => {
 
 describe('in simulation', () => {
   let server;
-  beforeAll(async () => (server = await serve(HARNESSED, { ...model, OPENENV_MAX_RESULT_BYTES: '1000000' })));
+  beforeAll(
+    async () =>
+      (server = await serve(HARNESSED, { ...model, OPENENV_MAX_RESULT_BYTES: '1000000' }, { spawn: true })),
+  );
 
   async function episode(at = server) {
     const socket = await at.socket();
@@ -242,7 +245,11 @@ describe('in simulation', () => {
 
   it('takes a harness from the settings, bounds their number, and leaves nothing when killed', async () => {
     const harness = { command: 'node', args: [fixture('acp-agent.js')], max: 1, permissions: 'all' };
-    const own = await serve(COUNTER, { OPENENV_HARNESS: JSON.stringify(harness), OPENENV_WORKERS: '1' });
+    const own = await serve(
+      COUNTER,
+      { OPENENV_HARNESS: JSON.stringify(harness), OPENENV_WORKERS: '1' },
+      { spawn: true },
+    );
     const [first, second] = [await episode(own), await episode(own)];
     const { deed, gone } = brood();
     const { observation } = await first.turn(deed, { ask: { kind: 'execute' } }, add(0));

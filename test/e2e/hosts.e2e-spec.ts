@@ -165,10 +165,14 @@ describe.each([
 describe('several environments in one server', () => {
   it.each(['0', '1'])('stand under their names, with %s workers', async (workers) => {
     const issuer = await startIssuer();
-    const server = await serve(`${fixture('lab.ts')}, echo,connect4`, {
-      OPENENV_WORKERS: workers,
-      ...issuer.settings,
-    });
+    const server = await serve(
+      `${fixture('lab.ts')}, echo,connect4`,
+      {
+        OPENENV_WORKERS: workers,
+        ...issuer.settings,
+      },
+      { spawn: true },
+    );
     await expectEcho(`${server.url}/echo`);
     expect((await (await server.socket('/lab/ws')).reset()).observation).toHaveProperty('lucky');
     expect((await server.get('/list_environments')).body).toEqual(['lab', 'echo', 'connect4']);

@@ -10,7 +10,7 @@ import { eventually, sleep } from '../support/wait.js';
 
 const call = (name, args) =>
   JSON.stringify({ jsonrpc: '2.0', id: 1, method: 'tools/call', params: { name, arguments: args } });
-const serveOdd = (env) => serveWithJournal('odd.ts', env);
+const serveOdd = (env, options) => serveWithJournal('odd.ts', env, options);
 
 async function episode(server, reset) {
   const socket = await server.socket();
@@ -121,7 +121,7 @@ it('refuses very many undeclared keys by the first', async () => {
 it.each(['0', '1'])(
   'survives what a tool throws outside its call, and a thrown value with no text, with %s workers',
   async (workers) => {
-    const server = await serveOdd({ OPENENV_WORKERS: workers, OPENENV_STEP_TIMEOUT_S: '2' });
+    const server = await serveOdd({ OPENENV_WORKERS: workers, OPENENV_STEP_TIMEOUT_S: '2' }, { spawn: true });
     const [trainer, bystander] = [await episode(server), await episode(server)];
     for (const how of ['bare', 'frozen'])
       expect((await trainer.call('fail', { how })).observation.error.message).toMatch(/failed unexpectedly/);

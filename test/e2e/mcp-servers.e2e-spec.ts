@@ -12,7 +12,7 @@ const STUBBORN = { ...node(fixture('stubborn-server.js'), '${EPISODE_DIR}'), env
 
 const ODD = node(fixture('odd-server.js'));
 
-function serveConfig(config, env = {}) {
+function serveConfig(config, env = {}, options = {}) {
   const folder = temporaryFolder();
   mkdirSync(join(folder, 'start'));
   writeFileSync(join(folder, 'start/note.txt'), 'from the template');
@@ -20,7 +20,11 @@ function serveConfig(config, env = {}) {
     join(folder, 'mcp.json'),
     typeof config === 'string' ? config : `\uFEFF${JSON.stringify(config)}\r\n`,
   );
-  return serve('mcp', { OPENENV_MCP_CONFIG: join(folder, 'mcp.json'), TMPDIR: temporaryFolder(), ...env });
+  return serve(
+    'mcp',
+    { OPENENV_MCP_CONFIG: join(folder, 'mcp.json'), TMPDIR: temporaryFolder(), ...env },
+    options,
+  );
 }
 
 const isAlive = (pid) =>
@@ -129,7 +133,11 @@ describe('a child', () => {
   };
 
   it('gets no secret, gives transport_error after a crash, and ends with its instance and its server', async () => {
-    const server = await serveConfig({ mcpServers: { stubborn: STUBBORN } }, { MY_API_KEY: 'hunter2' });
+    const server = await serveConfig(
+      { mcpServers: { stubborn: STUBBORN } },
+      { MY_API_KEY: 'hunter2' },
+      { spawn: true },
+    );
     const socket = await server.socket();
     const first = await about(socket);
     expect(first.env.GIVEN).toBe('yes');
@@ -148,7 +156,7 @@ describe('a child', () => {
   });
 
   it('ends when its server is killed', async () => {
-    const server = await serveConfig({ mcpServers: { stubborn: STUBBORN } });
+    const server = await serveConfig({ mcpServers: { stubborn: STUBBORN } }, {}, { spawn: true });
     const { alive } = await about(await server.socket());
     await server.stop('SIGKILL');
     await eventually(() => expect(alive()).toEqual([]));

@@ -6,7 +6,7 @@ import { eventually } from '../support/wait.js';
 describe.each(MODES)('SIGTERM in %s', (mode) => {
   it('delivers the replies in flight, takes nothing new, closes sockets with 1012 and every instance, and exits', async () => {
     const env = { OPENENV_MODE: mode, OPENENV_STORE: 'sqlite:store.db' };
-    const server = await serveLab(env);
+    const server = await serveLab(env, { spawn: true });
     const [busy, idle] = [await server.socket(), await server.socket()];
     await Promise.all([busy.reset(), idle.reset()]);
     const callers = await Promise.all(transportsOf(mode).map((name) => TRANSPORTS[name](server)));
@@ -33,7 +33,7 @@ describe.each(MODES)('SIGTERM in %s', (mode) => {
   });
 
   it('cancels a step that would outlast the shutdown time', async () => {
-    const server = await serveLab({ OPENENV_MODE: mode, OPENENV_SHUTDOWN_TIMEOUT_S: '2' });
+    const server = await serveLab({ OPENENV_MODE: mode, OPENENV_SHUTDOWN_TIMEOUT_S: '2' }, { spawn: true });
     const socket = await server.socket();
     await socket.reset();
     const reply = socket.call('wait', { ms: 25_000, tag: 'endless' });

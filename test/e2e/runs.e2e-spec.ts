@@ -1,7 +1,7 @@
 import { copyFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { temporaryFolder } from '../support/cleanup.js';
-import { cli, startCli } from '../support/cli.js';
+import { cli, command, startCli } from '../support/cli.js';
 import { earn, GRADED, runsSuite } from '../support/runs-suite.js';
 import { fixture, serve } from '../support/server.js';
 
@@ -56,7 +56,7 @@ it('reads a store of format 1 as one with no runs', async () => {
   copyFileSync(fixture('format-1.db'), path);
   const store = ['--store', `sqlite:${path}`];
   expect((await cli(['compare', 'a', 'b', ...store])).result.error).toMatch(/Unknown run/);
-  expect(await startCli(['export', '--run', 'a', '--scored', 'true', ...store]).exited).toMatchObject({
+  expect(await command(['export', '--run', 'a', '--scored', 'true', ...store])).toMatchObject({
     code: 0,
     stdout: '',
   });

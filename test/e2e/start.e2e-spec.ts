@@ -15,7 +15,7 @@ it.each(MODES)(
   async (mode) => {
     const cwd = temporaryFolder();
     copyFileSync(COUNTER, join(cwd, 'counter.ts'));
-    const server = await serve('./counter.ts', { OPENENV_MODE: mode }, { cwd });
+    const server = await serve('./counter.ts', { OPENENV_MODE: mode }, { cwd, spawn: true });
     const client = await streamableClient(server);
     expect((await client.listTools()).tools.map(({ name }) => name)).toEqual(
       mode === 'simulation' ? ['add', 'hint'] : ['add'],
@@ -48,7 +48,7 @@ it('loads an environment spread over files, and settings from .env', async () =>
         @Tool({ description: 'Greet.' }) greet(_: Args) { return this.greeting; }
       }`,
   });
-  const server = await serve('env.ts', {}, folder);
+  const server = await serve('env.ts', {}, { ...folder, spawn: true });
   expect(server.output.stdout).toMatch(
     /split in production mode[^]*OPENENV_MAX_SESIONS is set, but is not a setting/,
   );

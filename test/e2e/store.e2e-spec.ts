@@ -9,7 +9,7 @@ import { DICE, linesOf, ODD_TEXT, play, storeSuite } from '../support/store-suit
 import { eventually } from '../support/wait.js';
 
 const newFile = () => join(temporaryFolder(), 'store.db');
-const open = (path) => serve(DICE, { OPENENV_STORE: `sqlite:${path}` });
+const open = (path, options) => serve(DICE, { OPENENV_STORE: `sqlite:${path}` }, options);
 
 function change(path, sql) {
   const db = new Libsql(path);
@@ -91,7 +91,7 @@ it('names the part of a query that is wrong', async () => {
 
 it('marks what a dead server left open as abandoned', async () => {
   const path = newFile();
-  const killed = await open(path);
+  const killed = await open(path, { spawn: true });
   const { id } = await play(killed, {}, 6, 6);
   await killed.stop('SIGKILL');
   change(path, 'update openenv_writers set seen_at = seen_at - 61000');

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { temporaryFolder } from '../support/cleanup.js';
-import { cli, startCli } from '../support/cli.js';
+import { cli, command } from '../support/cli.js';
 import { earn, GRADED } from '../support/runs-suite.js';
 import { serve } from '../support/server.js';
 import { linesOf, recordCalls } from '../support/store-suite.js';
@@ -82,7 +82,7 @@ it("writes OpenAI's form, which ends with the assistant", async () => {
 });
 
 it('warns of test tasks, and of decimals that datasets would change', async () => {
-  const run = (...flags) => startCli(['export', '--store', store, '--format', 'chat', ...flags]).exited;
+  const run = (...flags) => command(['export', '--store', store, '--format', 'chat', ...flags]);
   expect((await run('--unique')).stderr).toMatch(
     /Duplicates left out: 2\.\nWarning: lines of test.*: 1\..*\nNote:.*--arguments text/,
   );
@@ -105,7 +105,7 @@ it('gives every conversation a user message, and keeps the numbers that a model 
     [{ afterStep: 0, dialect: 'chat', request: { messages }, response, durationMs: 1 }],
     [],
   );
-  const { stdout } = await startCli([
+  const { stdout } = await command([
     'export',
     '--store',
     own,
@@ -114,7 +114,7 @@ it('gives every conversation a user message, and keeps the numbers that a model 
     '--arguments',
     'text',
     '--drop-failed-calls',
-  ]).exited;
+  ]);
   const [real, silent] = linesOf({ text: stdout });
   expect(real.messages.map(({ role }) => role)).toEqual(['system', 'user', 'assistant', 'tool', 'assistant']);
   expect(argumentsIn(real.messages)).toEqual(['{"n": 5.0}']);

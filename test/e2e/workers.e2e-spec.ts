@@ -6,7 +6,7 @@ import { eventually, sleep } from '../support/wait.js';
 
 /** Instances go to the thread with the fewest, so the first and the third share one. */
 async function threeEpisodes(env) {
-  const server = await serveLab({ OPENENV_WORKERS: '2', ...env });
+  const server = await serveLab({ OPENENV_WORKERS: '2', ...env }, { spawn: true });
   const episodes = [];
   for (let i = 0; i < 3; i++) {
     const socket = await server.socket();
@@ -71,11 +71,14 @@ it("spares a thread that a heavy step holds within its deadline, though its call
 });
 
 it('in production, costs one call, and the session goes on', async () => {
-  const server = await serveLab({
-    OPENENV_MODE: 'production',
-    OPENENV_WORKERS: '1',
-    OPENENV_WORKER_MEMORY_MB: '128',
-  });
+  const server = await serveLab(
+    {
+      OPENENV_MODE: 'production',
+      OPENENV_WORKERS: '1',
+      OPENENV_WORKER_MEMORY_MB: '128',
+    },
+    { spawn: true },
+  );
   const { session_id } = (await server.rpc('openenv/session/create')).result;
   expect((await server.rpc('tools/call', { name: 'hoard', session_id })).error.message).toMatch(/error id/);
   expect((await server.rpc('tools/call', { name: 'live', session_id })).result.data).toBe('live');

@@ -1,8 +1,12 @@
 import { serve } from './server.js';
 import { AWAY, folderOf, smallShop } from './small-shop.js';
 
-export const serveShop = (RETAIL_DATABASE_URL, files) =>
-  serve('retail', { OPENENV_MODE: 'production', RETAIL_DATA_DIR: folderOf(files), RETAIL_DATABASE_URL });
+export const serveShop = (RETAIL_DATABASE_URL, files, options) =>
+  serve(
+    'retail',
+    { OPENENV_MODE: 'production', RETAIL_DATA_DIR: folderOf(files), RETAIL_DATABASE_URL },
+    options,
+  );
 
 /** A tool's value, or `{ refused }`. */
 export async function ask(server, name, args) {
@@ -21,7 +25,7 @@ export function retailStoreSuite(emptyDatabase) {
     let url, servers;
     beforeAll(async () => {
       url = await emptyDatabase();
-      servers = await Promise.all([serveShop(url), serveShop(url)]);
+      servers = await Promise.all([1, 2].map(() => serveShop(url, undefined, { spawn: true })));
     });
 
     it('refund an order once for 50 concurrent cancellations, and lose no credit from another order', async () => {
@@ -68,7 +72,7 @@ export function retailStoreSuite(emptyDatabase) {
       await Promise.all(servers.map((server) => server.stop('SIGKILL')));
       const other = smallShop();
       other['db.json'].users.ada.payment_methods.gift.balance = 0;
-      const restarted = await serveShop(url, other);
+      const restarted = await serveShop(url, other, { spawn: true });
       expect(await ask(restarted, 'get_order_details', { order_id: '#gift' })).toMatchObject({
         status: 'cancelled',
         payment_history: [{ transaction_type: 'payment' }, { transaction_type: 'refund', amount: 32.4 }],

@@ -40,14 +40,27 @@ export function run(command, args, { env = {}, cwd = temporaryFolder(), ...optio
 }
 
 /**
- * Starts the built server in a process and a folder of its own, on a free loopback port.
- * If it doesn't start, this rejects with what it printed.
+ * Starts the built server in a folder of its own, on a free loopback port. If it doesn't start, this rejects with what
+ * it printed. It runs in this process, unless it has `args`, or the test asks to `spawn` it: for signals,
+ * crashes, stray errors, patched globals or a heap of its own.
  */
-export function serve(environment, env = {}, { cwd, args = [join(ROOT, 'dist/main.js')] } = {}) {
+export async function serve(environment, variables = {}, { cwd = temporaryFolder(), args, spawn } = {}) {
   const defaults = { PORT: '0', OPENENV_INFRA_TOKEN: INFRA, OPENENV_WORKERS: globalThis.workers };
-  return listening(
-    run(process.execPath, args, { cwd, env: { ...defaults, OPENENV_ENVIRONMENT: environment, ...env } }),
-  );
+  const env = { ...defaults, OPENENV_ENVIRONMENT: environment, ...variables };
+  if (spawn || args)
+    return listening(run(process.execPath, args ?? [join(ROOT, 'dist/main.js')], { cwd, env }));
+
+  const output = { stdout: '', stderr: '' };
+  const place = { cwd, env: { ...cleanEnv(), ...env } };
+  const { server, failure } = await globalThis.inProcess.startInProcess(place, output);
+  if (!server) throw new Error(`${output.stderr}${failure}\n`);
+  atEnd(server.close);
+  const stop = async (signal) => {
+    if (signal) throw new Error('Only a spawned server takes a signal.');
+    await server.close();
+    return output;
+  };
+  return { cwd, output, ...at(server.url), logs: () => logsIn(output), stop };
 }
 
 export async function listening(running) {
@@ -59,19 +72,17 @@ export async function listening(running) {
     });
     exited.then(({ code, stderr }) => reject(new Error(`exit ${code}: ${stderr}`)), reject);
   });
-  return {
-    ...running,
-    ...at(url),
-    /** The JSON lines of the log so far. */
-    logs: () =>
-      output.stderr
-        .split('\n')
-        .slice(0, -1)
-        .filter((line) => line.startsWith('{'))
-        .map((line) => JSON.parse(line)),
-    stop: (signal = 'SIGTERM') => (child.kill(signal), exited),
-  };
+  const stop = (signal = 'SIGTERM') => (child.kill(signal), exited);
+  return { ...running, ...at(url), logs: () => logsIn(output), stop };
 }
+
+/** The JSON lines of the log so far. */
+const logsIn = ({ stderr }) =>
+  stderr
+    .split('\n')
+    .slice(0, -1)
+    .filter((line) => line.startsWith('{'))
+    .map((line) => JSON.parse(line));
 
 /** Callers of the server at `url`. They send the infrastructure token unless told otherwise; `null` sends none. */
 export function at(url) {

@@ -213,7 +213,7 @@ export function storeSuite(newStore) {
 
   it('lets a client resume on a restarted server, with each step taken once', async () => {
     const env = { OPENENV_STORE: await newStore() };
-    const first = await serve(DICE, env);
+    const first = await serve(DICE, env, { spawn: true });
     await using client = new GenericEnvClient({ baseUrl: first.url, token: INFRA, resume: true });
     const roll = async () =>
       (await client.step({ tool_name: 'roll', arguments: { sides: 1000 } })).observation;

@@ -25,13 +25,16 @@ describe('three replicas behind HAProxy', () => {
     const endpoint = await scriptedEndpoint(() => ({ text: 'Routed.' }));
     atEnd(() => endpoint.close());
     replicas = await times(3, (n) =>
-      serveLab({
-        OPENENV_STORE: url,
-        OPENENV_REPLICA: `openenv-${n}`,
-        OPENENV_AGENT_TOKEN: AGENT,
-        OPENENV_MODEL_URL: endpoint.url,
-        OPENENV_MODEL: 'policy',
-      }),
+      serveLab(
+        {
+          OPENENV_STORE: url,
+          OPENENV_REPLICA: `openenv-${n}`,
+          OPENENV_AGENT_TOKEN: AGENT,
+          OPENENV_MODEL_URL: endpoint.url,
+          OPENENV_MODEL: 'policy',
+        },
+        { spawn: true },
+      ),
     );
     proxy = await startHaproxy(
       'cluster.cfg',

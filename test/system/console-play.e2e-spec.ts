@@ -16,10 +16,14 @@ describe('with several environments', () => {
   let server;
   beforeAll(async () => {
     const postgres = await startPostgres();
-    server = await serve(`connect4,${join(ROOT, 'examples/helpdesk/environment.ts')}`, {
-      SEED_DATABASE_URL: await newSeed(postgres),
-      OPENENV_STORE: postgres.url,
-    });
+    server = await serve(
+      `connect4,${join(ROOT, 'examples/helpdesk/environment.ts')}`,
+      {
+        SEED_DATABASE_URL: await newSeed(postgres),
+        OPENENV_STORE: postgres.url,
+      },
+      { spawn: true },
+    );
   });
   const enter = (name, options) =>
     visit(`${server.url}/${name}/web#token=${INFRA}`, { base: server.url, ...options });

@@ -8,8 +8,10 @@ import { startIssuer } from '../support/issuer.js';
 import { streamableClient } from '../support/mcp-clients.js';
 import { mockModel, sends } from '../support/mock-model.js';
 import { query, startPostgres } from '../support/postgres.js';
-import { INFRA, listening, ROOT, run, serve } from '../support/server.js';
+import { INFRA, listening, ROOT, run, serve as serveAnyhow } from '../support/server.js';
 
+// Its clock patches the process's globals.
+const serve = (environment, env, options) => serveAnyhow(environment, env, { ...options, spawn: true });
 const HELPDESK = join(ROOT, 'examples/helpdesk/environment.ts');
 
 let postgres, env;

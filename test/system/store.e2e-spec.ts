@@ -66,7 +66,7 @@ describe('on PostgreSQL', () => {
 
   it('starts several servers on one empty database at once', async () => {
     const env = { OPENENV_STORE: await newDatabase() };
-    const [one, two] = await Promise.all([1, 2, 3].map(() => serve(DICE, env)));
+    const [one, two] = await Promise.all([1, 2, 3].map(() => serve(DICE, env, { spawn: true })));
     const { id } = await play(one, {}, 6);
     expect((await play(two, { fork_from: id })).first.metadata.fork.step).toBe(1);
   });
@@ -93,7 +93,7 @@ describe('on PostgreSQL', () => {
   it('reads sslmode as psql does', async () => {
     const secure = await startPostgres({ tls: true });
     const start = (url) =>
-      serve(DICE, { OPENENV_STORE: url })
+      serve(DICE, { OPENENV_STORE: url }, { spawn: true })
         .then((server) => server.stop())
         .then(({ code }) => code, String);
     for (const url of [
@@ -109,7 +109,7 @@ describe('on PostgreSQL', () => {
 
   it('is not ready while a table is locked, and still stops cleanly', async () => {
     const url = await newDatabase();
-    const server = await serve(DICE, { OPENENV_STORE: url });
+    const server = await serve(DICE, { OPENENV_STORE: url }, { spawn: true });
     const other = new pg.Client(url);
     await other.connect();
     await other.query('begin; lock table openenv_steps in share mode');
@@ -152,7 +152,7 @@ describe('a store that fails', () => {
   });
 
   it("SQLite's file can't grow, and then can", async () => {
-    const server = await serve(DICE);
+    const server = await serve(DICE, {}, { spawn: true });
     const limit = (bytes) => execFileSync('prlimit', [`--pid=${server.child.pid}`, `--fsize=${bytes}:`]);
     const size = () => statSync(join(server.cwd, '.openenv/trajectories.db-wal')).size;
     await failsAndRecovers(
@@ -176,7 +176,7 @@ it.each([
     const env = { OPENENV_STORE: await newStore() };
     let episodes = [];
     for (let kills = 0; ; kills++) {
-      const server = await serve(DICE, env);
+      const server = await serve(DICE, env, { spawn: true });
       for (const { id, answered } of episodes) {
         const { steps } = (await server.get(`/trajectories/${id}`)).body;
         const stored = steps.slice(1).map(({ observation }) => observation.result.data);
