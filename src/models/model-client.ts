@@ -42,15 +42,10 @@ export class ModelClient {
   }
 
   /**
-   * Sends `bytes`, the JSON of `body`, once. `take` gets the chunks of a stream as they arrive, or one whole completion.
+   * Sends `body` once. `take` gets the chunks of a stream as they arrive, or one whole completion.
    * It rejects as `complete` does.
    */
-  async relay(
-    body: Fields,
-    bytes: Buffer,
-    take: (chunks: Fields[]) => void,
-    signal: AbortSignal,
-  ): Promise<void> {
+  async relay(body: Fields, take: (chunks: Fields[]) => void, signal: AbortSignal): Promise<void> {
     const read = async (reply: Reply) => {
       const isStream =
         reply.status < 300 && /^text\/event-stream/i.test(String(reply.headers['content-type']));
@@ -61,7 +56,7 @@ export class ModelClient {
       take([whole as Fields]);
     };
     try {
-      await this.connection.post(bytes, read, signal);
+      await this.connection.post(Buffer.from(toJson(body)), read, signal);
     } catch (error) {
       if (error instanceof ModelError) this.learnsLimitName(error, body);
       throw error;

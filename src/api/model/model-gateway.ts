@@ -8,8 +8,6 @@ import type { Dialect, Fault, Target, Writer } from '../../models/dialects/diale
 import { badRequest, fieldsAt } from '../../models/dialects/reading.js';
 import { ModelClient } from '../../models/model-client.js';
 import { ModelError } from '../../models/model-error.js';
-import { BodyReader } from '../../models/repeats/body-reader.js';
-import { RequestWriter } from '../../models/repeats/request-writer.js';
 import { TokenCapture } from '../../models/token-capture.js';
 import { OpenEnvError, StartupError } from '../../protocol/errors.js';
 import type { Fields } from '../../protocol/wire.js';
@@ -27,17 +25,7 @@ interface ModelCall {
   record: ModelCallRecord;
   answer: Answer;
   capture?: TokenCapture;
-  repeats?: Repeats;
 }
-
-/** What is kept of a token's last call, to save work on the next. */
-interface Repeats {
-  reader: BodyReader;
-  writer: RequestWriter;
-}
-
-/** It is kept in several forms, so a larger body is not. */
-const MAX_KEPT_BYTES = 2 * 2 ** 20;
 
 const LEFT: Fault = { status: 499, message: 'The call was cancelled: its caller left.' };
 const REVOKED: Fault = { status: 401, message: "The call was cancelled: its episode's token died." };
@@ -50,7 +38,6 @@ const REVOKED: Fault = { status: 401, message: "The call was cancelled: its epis
 export class ModelGateway {
   private readonly client: ModelClient;
   private readonly counts = new WeakMap<Episode, number>();
-  private readonly repeats = new WeakMap<Grant, Repeats>();
   private readonly inFlight = new WeakMap<Grant, Set<AbortController>>();
   /** Reasoning goes back to the endpoint under the name that it last came by. */
   private reasoningName = 'reasoning_content';
@@ -126,8 +113,7 @@ export class ModelGateway {
         { headers: { 'x-should-retry': 'false' }, data: { code: 'insufficient_quota' } },
       );
     }
-    const repeats = http.body && http.body.length <= MAX_KEPT_BYTES ? this.repeatsOf(grant) : undefined;
-    const body = repeats?.reader.read(http.body as Buffer) ?? bodyOf(http);
+    const body = bodyOf(http);
     if (typeof (body.stream ?? false) !== 'boolean') throw badRequest('stream', 'must be true or false');
     const { request, writer } = dialect.translate(body, this.target);
     Object.assign(
@@ -137,13 +123,7 @@ export class ModelGateway {
     );
     const capture = modelCapture === 'tokens' ? new TokenCapture(request) : undefined;
     const record = { afterStep: grant.episode.stepCount, dialect: dialect.name, request, durationMs: 0 };
-    return { call: { grant, record, answer: new Answer(), capture, repeats }, writer };
-  }
-
-  private repeatsOf(grant: Grant): Repeats {
-    const repeats = this.repeats.get(grant) ?? { reader: new BodyReader(), writer: new RequestWriter() };
-    this.repeats.set(grant, repeats);
-    return repeats;
+    return { call: { grant, record, answer: new Answer(), capture }, writer };
   }
 
   /** Gives what went wrong, if anything did. */
@@ -158,9 +138,7 @@ export class ModelGateway {
       reply.more(answer, chunks);
     };
     try {
-      const { bytes, json } = (call.repeats?.writer ?? new RequestWriter()).write(record.request);
-      record.json = json;
-      await this.client.relay(record.request, bytes, take, signal);
+      await this.client.relay(record.request, take, signal);
       if (answer.finishReason === 'abort' || answer.finishReason === 'error')
         throw new ModelError(`it gave up the answer (finish_reason ${answer.finishReason})`);
       if (capture) record.tokens = capture.result();

@@ -41,8 +41,6 @@ export interface ModelCallRecord {
   dialect: 'chat' | 'responses' | 'messages';
   /** The body that the endpoint was sent: `model`, `messages`, `tools` and the sampling options. */
   request: Fields & { messages: Fields[] };
-  /** The JSON of the request's tools and of each message, where it is known already. */
-  json?: { tools?: string; messages: string[] };
   /** Left out where the call failed before the model said anything. */
   response?: { message: Fields; finish_reason: string | null; usage?: Fields };
   /** The engine's own, with one log-probability for each id of the completion. */

@@ -2,7 +2,7 @@ import type { ModelCallRecord } from '../../engine/episodes/recording.js';
 import { parseExact, toJson } from '../../protocol/json.js';
 import type { ModelCall } from '../../protocol/replies.js';
 import type { Fields } from '../../protocol/wire.js';
-import { fromDelta, toDelta, type Delta, type Piece } from './delta.js';
+import { fromDelta, toDelta, type Piece } from './delta.js';
 import type { ModelCallRow } from './tables.js';
 
 // Each call repeats most of an earlier one, so it is stored as its difference from the episode's recent calls.
@@ -22,8 +22,6 @@ interface Base {
 }
 
 interface Kept extends Base {
-  /** The text in parts: the tools, each of the request's messages, and last the answer with the options. */
-  parts: string[];
   /** The length of the text without the answer. */
   asked: number;
 }
@@ -53,12 +51,9 @@ export class ModelCallWriter {
     private readonly store: (row: ModelCallRow) => Promise<void>,
   ) {}
 
-  async append({ request, response, tokens, json, ...call }: ModelCallRecord): Promise<void> {
-    const answer = response && toJson(response.message);
-    const parts = partsOf(request, json, answer);
+  async append({ request, response, tokens, ...call }: ModelCallRecord): Promise<void> {
     const base = {
-      // Not by `join`: V8 copies a sum of strings only when it is read, and most never are.
-      text: parts.reduce((all, part) => all + part),
+      text: textOf(request, response),
       ids: tokens ? pack(tokens.prompt, tokens.completion) : '',
     };
     const deltaOf = (key: keyof Base) =>
@@ -66,7 +61,7 @@ export class ModelCallWriter {
         base[key],
         [...this.bases].map(([id, earlier]) => [id, earlier[key]]),
       );
-    const [text, ids] = [this.continuation(parts) ?? deltaOf('text'), deltaOf('ids')];
+    const [text, ids] = [deltaOf('text'), deltaOf('ids')];
     const details = toJson({
       step: call.afterStep,
       dialect: call.dialect,
@@ -87,29 +82,8 @@ export class ModelCallWriter {
     const bytes = Buffer.byteLength(details) + Buffer.byteLength(text.fresh) + ROW_OVERHEAD;
     await this.store({ trajectory_id: this.trajectory, idx, bytes, details, fresh: text.fresh });
     // Only now, so that no row depends on one whose write failed.
-    const asked = base.text.length - (answer?.length ?? 0);
-    this.remember(idx, { ...base, parts, asked }, text.pieces);
-  }
-
-  /** The usual call has all the messages of an earlier one. Then only what follows them is compared. */
-  private continuation(parts: string[]): Delta | undefined {
-    const [found, ...others] = [...this.bases].filter(
-      ([, { parts: earlier }]) =>
-        earlier.length < parts.length &&
-        earlier.every((part, index) => index === earlier.length - 1 || part === parts[index]),
-    );
-    if (!found || others.length > 0) return undefined;
-    const [id, earlier] = found;
-    const end = earlier.parts.at(-1) as string;
-    const shared = earlier.text.length - end.length;
-    const rest = parts.slice(earlier.parts.length - 1).join('');
-    // So much may have come from another conversation, which is worth the search.
-    if (rest.length > shared / 4) return undefined;
-    const { pieces, fresh } = toDelta(rest, [[id, end]]);
-    const moved = pieces.map((piece): Piece =>
-      typeof piece === 'number' ? piece : [id, shared + piece[1], piece[2]],
-    );
-    return { pieces: [[id, 0, shared], ...moved], fresh };
+    const asked = base.text.length - (response ? toJson(response.message).length : 0);
+    this.remember(idx, { ...base, asked }, text.pieces);
   }
 
   private remember(idx: number, base: Kept, pieces: Piece[]): void {
@@ -186,18 +160,11 @@ export class ModelCallReader {
 }
 
 /** What changes least comes first, so that a call begins like the last one of its own conversation. */
-function partsOf(
+function textOf(
   { tools, messages, ...options }: ModelCallRecord['request'],
-  json: ModelCallRecord['json'],
-  answer?: string,
-): string[] {
-  const head = tools === undefined ? ['{'] : ['{"tools":', json?.tools ?? toJson(tools), ','];
-  const parts = [...head, '"messages":['];
-  for (const [index, message] of messages.entries())
-    parts.push(index > 0 ? ',' : '', json?.messages[index] ?? toJson(message));
-  const said = answer && messages.length > 0 ? `,${answer}` : (answer ?? '');
-  const rest = toJson(options).slice(1);
-  return [...parts, `${said}]${rest === '}' ? '' : ','}${rest}`];
+  response: ModelCallRecord['response'],
+): string {
+  return toJson({ tools, messages: response ? [...messages, response.message] : messages, ...options });
 }
 
 function sizeOf({ text, ids }: Base): number {
