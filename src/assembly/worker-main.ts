@@ -8,6 +8,7 @@ import { pack, type FromWorker, type WorkerSetup } from '../engine/instances/wor
 import { serveInstances } from '../engine/instances/workers/serve-instances.js';
 import { Definition } from '../engine/registry/definition.js';
 import { EnvironmentModule } from '../engine/registry/environment.module.js';
+import { answerQuestions } from '../world/processes/thread-channel.js';
 import { loadEnvironment } from './load-environment.js';
 import { nestLogger } from './nest-logger.js';
 import { surviveStrayErrors } from './stray-errors.js';
@@ -26,9 +27,7 @@ try {
   );
   const app = await NestFactory.createApplicationContext(module, { abortOnError: false, logger: false });
   app.useLogger(nestLogger(log));
-  await serveInstances(port, new LocalHost(app.get(Definition), settings), running);
-  await app.close();
+  serveInstances(port, new LocalHost(app.get(Definition), settings), running, () => app.close());
 } catch (error) {
-  port.postMessage({ type: 'unfit', error: pack(error) } satisfies FromWorker);
+  answerQuestions<unknown, FromWorker>(port, () => ({ error: pack(error) }));
 }
-process.exit();

@@ -2,8 +2,9 @@ import type { Dispatcher } from 'undici';
 import { messageOf, quote } from '../protocol/errors.js';
 import { parseExact } from '../protocol/json.js';
 import { isFields } from '../protocol/wire.js';
+import { MAX_TIMER_MS } from '../world/timers.js';
 import { ModelError } from './model-error.js';
-import { basicOf, Redaction } from './redaction.js';
+import { basicOf, scrubbersOf } from './credentials.js';
 
 export interface Address {
   /** The base URL of an OpenAI-compatible API. */
@@ -21,7 +22,6 @@ export interface Reply {
   texts: AsyncIterable<string>;
 }
 
-const MAX_TIMER_MS = 2 ** 31 - 1;
 const MAX_REDIRECTS = 5;
 const MAX_REPLY_MB = 128;
 
@@ -29,14 +29,14 @@ let undici: Promise<typeof import('undici')> | undefined;
 
 /** The HTTP side of `ModelClient`: one request, its deadline, and its failures without the key. */
 export class Connection {
-  readonly redaction: Redaction;
+  readonly scrubbers: ReturnType<typeof scrubbersOf>;
   private readonly target: URL;
   private readonly headers: Record<string, string>;
 
   constructor(private readonly address: Address) {
     const { url, apiKey, headers = {} } = address;
     this.target = new URL(url);
-    this.redaction = new Redaction(this.target, apiKey);
+    this.scrubbers = scrubbersOf(this.target, apiKey);
     this.target.pathname = `${this.target.pathname.replace(/\/+$/, '')}/chat/completions`;
     const basic = basicOf(this.target);
     this.headers = {
@@ -68,7 +68,7 @@ export class Connection {
       if (error instanceof ModelError) throw error;
       if (stop.signal.aborted)
         throw Object.assign(new ModelError(`it timed out after ${timeoutS} s`), { timedOut: true });
-      throw new ModelError(this.redaction.ofError(messageOf((error as Error).cause ?? error)));
+      throw new ModelError(this.scrubbers.errors.scrub(messageOf((error as Error).cause ?? error)));
     } finally {
       clearTimeout(timer);
       signal?.removeEventListener('abort', abort);
@@ -83,8 +83,8 @@ export class Connection {
     const error = isFields(first) ? (first.error ?? first) : undefined;
     const said = isFields(error) ? (error.message ?? error.detail) : error;
     const clean = (value: unknown) =>
-      typeof value === 'string' ? this.redaction.ofError(value).slice(0, 500) : undefined;
-    const cause = clean(said) ?? quote(this.redaction.ofError(text));
+      typeof value === 'string' ? this.scrubbers.errors.scrub(value).slice(0, 500) : undefined;
+    const cause = clean(said) ?? quote(this.scrubbers.errors.scrub(text));
     const failure = new ModelError(
       status < 300 ? `it answered without a message: ${cause}` : `${status} ${cause}`,
       status,

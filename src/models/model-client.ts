@@ -51,7 +51,7 @@ export class ModelClient {
         reply.status < 300 && /^text\/event-stream/i.test(String(reply.headers['content-type']));
       if (isStream) return this.readStream(reply, take);
       const text = await textOf(reply);
-      const whole = reply.status < 300 && parseLeniently(this.connection.redaction.ofAnswer(text));
+      const whole = reply.status < 300 && parseLeniently(this.connection.scrubbers.answers.scrub(text));
       if (!readCompletion(whole)) throw this.connection.failure(reply, text);
       take([whole as Fields]);
     };
@@ -83,7 +83,7 @@ export class ModelClient {
       onEvent({ event, data }) {
         if (failure || isDone || !data.trim() || event === 'ping') return;
         if (data.trim() === '[DONE]') return void (isDone = true);
-        const chunk = parseLeniently(connection.redaction.ofAnswer(data));
+        const chunk = parseLeniently(connection.scrubbers.answers.scrub(data));
         if (!isFields(chunk) || chunk.error || chunk.object === 'error' || event === 'error')
           return void (failure = connection.failure(reply, data));
         const choice: unknown = Array.isArray(chunk.choices) && chunk.choices[0];

@@ -6,11 +6,11 @@ import { OpenEnvError } from '../../protocol/errors.js';
 import { parseMessage, toJson } from '../../protocol/json.js';
 import { whole } from '../../protocol/text.js';
 import type { Fields, HarnessEvent } from '../../protocol/wire.js';
+import { MAX_TIMER_MS } from '../../world/timers.js';
 import { errorFrame } from '../http/error-frame.js';
 import { CloseCode, type Conversation, type SocketLoop } from '../http/socket-loop.js';
 
 const Message = z.strictObject({ type: z.literal('message').optional(), content: z.string() });
-const MAX_TIMER_MS = 2 ** 31 - 1;
 
 const event = (type: HarnessEvent['type'], data: Fields) =>
   toJson({ type, timestamp: Date.now() / 1000, data });

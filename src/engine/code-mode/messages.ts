@@ -38,7 +38,3 @@ export interface ToThread {
   id: number;
   advance?: Advance;
 }
-
-export interface FromThread extends Advanced {
-  id: number;
-}

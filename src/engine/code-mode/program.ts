@@ -83,7 +83,7 @@ export class Program {
     const { sliceMs, memoryMb } = this.lane;
     const ms = Math.min(sliceMs, LIMITS.computeS * 1000 - this.usedMs);
     const advance = answer ? { ms, answer } : { ms, source: this.source, memoryMb };
-    const advanced = await (this.thread as CodeThread).advance(this.id, advance);
+    const advanced = await (this.thread as CodeThread).ask({ id: this.id, advance });
     this.usedMs += advanced.ms;
     // A second start logs the same lines again.
     if (advanced.log.length > this.log.length) this.log = advanced.log;

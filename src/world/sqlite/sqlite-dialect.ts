@@ -11,9 +11,11 @@ import {
   type TransactionSettings,
 } from 'kysely';
 import pLimit from 'p-limit';
+import { ThreadChannel } from '../processes/thread-channel.js';
 import type { FromSqlite, SqliteOptions, ToSqlite } from './messages.js';
-import { SqliteThread } from './sqlite-thread.js';
 
+// By way of the package's root, so that it is the same file from src/ as from dist/.
+const ENTRY = new URL('../../../dist/world/sqlite/sqlite-main.js', import.meta.url);
 const MAX_RETRY_MS = 50;
 
 /** SQLite in a thread of its own, so that neither its work nor another process's lock holds up the server. */
@@ -31,10 +33,14 @@ export function unread<Query extends CompiledQuery>(query: Query): Query {
   return { ...query, isUnread: true };
 }
 
+function lostThread({ message }: Error): FromSqlite {
+  return { error: { message, isBusy: false, at: 0 } };
+}
+
 class ThreadDriver implements Driver {
-  readonly thread = new SqliteThread();
+  readonly thread = new ThreadChannel<ToSqlite[], FromSqlite>(ENTRY, { execArgv: [] });
   /** The one connection is for one statement at a time, or for one transaction. */
-  readonly turns = pLimit(1);
+  readonly queue = pLimit(1);
 
   constructor(
     private readonly path: string,
@@ -47,7 +53,7 @@ class ThreadDriver implements Driver {
       await connection.send({ type: 'open', path: this.path, readOnly: this.options.readOnly });
       await connection.send({ type: 'exec', sql: this.options.pragmas });
     } catch (error) {
-      await this.thread.close();
+      await this.destroy();
       throw error;
     }
   }
@@ -68,21 +74,24 @@ class ThreadDriver implements Driver {
 
   async rollbackTransaction(connection: Connection): Promise<void> {
     connection.held = [];
-    if (connection.endTurn) await connection.send({ type: 'exec', sql: 'rollback' });
+    if (connection.leaveQueue) await connection.send({ type: 'exec', sql: 'rollback' });
   }
 
   releaseConnection(connection: Connection): Promise<void> {
-    return Promise.resolve(connection.endTurn?.());
+    return Promise.resolve(connection.leaveQueue?.());
   }
 
   destroy(): Promise<void> {
-    return this.turns(() => this.thread.close());
+    return this.queue(async () => {
+      await this.thread.ask([{ type: 'close' }]).catch(() => undefined);
+      await this.thread.close(new Error('the database is closed'));
+    });
   }
 }
 
 class Connection implements DatabaseConnection {
   /** Set while it holds a transaction. */
-  endTurn?: () => void;
+  leaveQueue?: () => void;
   /** What has yet to be sent. Each trip to the thread costs more than a statement does. */
   held: ToSqlite[] = [];
 
@@ -90,7 +99,7 @@ class Connection implements DatabaseConnection {
 
   async executeQuery<Row>(query: CompiledQuery): Promise<QueryResult<Row>> {
     const message: ToSqlite = { type: 'query', sql: query.sql, parameters: query.parameters };
-    if ('isUnread' in query && (this.endTurn ?? this.held.length > 0)) {
+    if ('isUnread' in query && (this.leaveQueue ?? this.held.length > 0)) {
       this.held.push(message);
       return { rows: [] };
     }
@@ -107,22 +116,24 @@ class Connection implements DatabaseConnection {
   }
 
   send(message: ToSqlite): Promise<FromSqlite> {
-    const { thread, turns } = this.driver;
+    const { thread, queue } = this.driver;
     let messages = [...this.held.splice(0), message];
-    const begins = !this.endTurn && messages.length > 1;
+    const begins = !this.leaveQueue && messages.length > 1;
     const ask = async () => {
-      const reply = await thread.ask(...messages);
+      const reply = await thread.ask(messages).catch(lostThread);
       messages = messages.slice(reply.error?.at ?? 0);
       return reply;
     };
     return this.untilUnlocked(() => {
-      if (this.endTurn) return ask();
-      if (!begins) return turns(ask);
+      if (this.leaveQueue) return ask();
+      if (!begins) return queue(ask);
       return new Promise((resolve) => {
-        void turns(async () => {
+        void queue(async () => {
           const reply = await ask();
           const held =
-            reply.error?.at === 0 ? undefined : new Promise<void>((endTurn) => (this.endTurn = endTurn));
+            reply.error?.at === 0
+              ? undefined
+              : new Promise<void>((leaveQueue) => (this.leaveQueue = leaveQueue));
           resolve(reply);
           await held;
         });
@@ -130,7 +141,7 @@ class Connection implements DatabaseConnection {
     });
   }
 
-  /** Others have their turns between attempts, so reads go on while a write waits. */
+  /** Other statements run between attempts, so reads go on while a write waits. */
   private async untilUnlocked(attempt: () => Promise<FromSqlite>): Promise<FromSqlite> {
     const deadline = performance.now() + this.driver.options.lockWaitMs;
     for (let delayMs = 1; ; delayMs = Math.min(delayMs * 2, MAX_RETRY_MS)) {

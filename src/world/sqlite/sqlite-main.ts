@@ -1,4 +1,4 @@
-// The thread that holds one SQLite connection. It answers each message in turn, and never waits for a lock.
+// The thread that holds one SQLite connection. It answers its messages in order, and never waits for a lock.
 import { mkdirSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { pathToFileURL } from 'node:url';
@@ -6,9 +6,9 @@ import { parentPort, type MessagePort } from 'node:worker_threads';
 import Libsql from 'libsql';
 import { LRUCache } from 'lru-cache';
 import { messageOf } from '../../protocol/errors.js';
+import { answerQuestions } from '../processes/thread-channel.js';
 import type { FromSqlite, ToSqlite } from './messages.js';
 
-const port = parentPort as MessagePort;
 let db: Libsql.Database;
 
 // Native statements are freed late, so memory grows if each query prepares its own.
@@ -52,13 +52,12 @@ function close(): void {
   db?.close();
 }
 
-port.on('message', (messages: ToSqlite[]) => {
+answerQuestions<ToSqlite[], FromSqlite>(parentPort as MessagePort, (messages) => {
   let at = 0;
   try {
-    port.postMessage(messages.map((message, index) => ((at = index), answer(message))).at(-1));
+    return messages.map((message, index) => ((at = index), answer(message))).at(-1);
   } catch (error) {
     const isBusy = /^SQLITE_BUSY/.test(String((error as { code?: unknown }).code));
-    port.postMessage({ error: { message: messageOf(error), isBusy, at } } satisfies FromSqlite);
+    return { error: { message: messageOf(error), isBusy, at } };
   }
-  if (messages[0]?.type === 'close') port.close();
 });

@@ -22,28 +22,33 @@ export interface WorkerSetup {
 
 export type Method = keyof Instance | 'create';
 
-export type ToWorker =
-  | {
-      type: 'call';
-      id: number;
-      instance: number;
-      method: Method;
-      args: unknown[];
-      caller?: Caller;
-      reports: boolean;
-      recorded?: EffectRecord[];
-      trace?: Record<string, unknown>;
-    }
-  | { type: 'abort'; id: number; reason: Interruption['reason']; message: string }
-  | { type: 'stop' };
+export interface CallMessage {
+  type: 'call';
+  instance: number;
+  method: Method;
+  args: unknown[];
+  caller?: Caller;
+  reports: boolean;
+  recorded?: EffectRecord[];
+  trace?: Record<string, unknown>;
+}
 
-export type FromWorker =
-  | { type: 'ready' }
-  | { type: 'unfit'; error: SentError }
-  | { type: 'value'; id: number; value: unknown; effects?: EffectRecord[] }
-  | { type: 'error'; id: number; error: SentError; effects?: EffectRecord[] }
-  | { type: 'progress'; id: number; progress: number; total?: number; message?: string }
-  | { type: 'log'; id: number; level: LogLevel; json: string };
+export type ToWorker =
+  | CallMessage
+  | { type: 'abort'; id: number; reason: Interruption['reason']; message: string }
+  | { type: 'start' | 'stop' };
+
+export interface FromWorker {
+  value?: unknown;
+  error?: SentError;
+  effects?: EffectRecord[];
+}
+
+/** What the call `id` tells its caller while it runs. */
+export type Report = { id: number } & (
+  | { type: 'progress'; progress: number; total?: number; message?: string }
+  | { type: 'log'; level: LogLevel; json: string }
+);
 
 /** An error as it crosses threads, where it would otherwise lose its class. */
 export type SentError = { message: string } & (
@@ -90,6 +95,6 @@ export function unpack(sent: SentError): Error {
 }
 
 /** What a report counts for while it waits for the server's thread. */
-export function weightOf(report: Extract<FromWorker, { type: 'progress' | 'log' }>): number {
+export function weightOf(report: Report): number {
   return 200 + (report.type === 'log' ? report.json : (report.message ?? '')).length;
 }

@@ -1,7 +1,8 @@
-import { Worker } from 'node:worker_threads';
 import type { Settings } from '../../../config/settings.js';
 import { messageOf } from '../../../protocol/errors.js';
 import { parseExact } from '../../../protocol/json.js';
+import { ThreadChannel } from '../../../world/processes/thread-channel.js';
+import { currentTrace } from '../../audit/traces.js';
 import { INFRASTRUCTURE, type Call, type Interruption } from '../call.js';
 import { InstanceLost } from '../hosting.js';
 import {
@@ -9,10 +10,10 @@ import {
   weightOf,
   type FromWorker,
   type Method,
+  type Report,
   type ToWorker,
   type WorkerSetup,
 } from './messages.js';
-import { currentTrace } from '../../audit/traces.js';
 
 /** How long past a deadline a thread may stay deaf. */
 const GRACE_MS = 1000;
@@ -23,8 +24,6 @@ const STOP_MS = 3000;
 interface Pending {
   call: Call;
   sentAt: number;
-  resolve(value: unknown): void;
-  reject(error: Error): void;
 }
 
 /** One worker thread, as the server's own thread sees it. */
@@ -33,12 +32,9 @@ export class Thread {
   isReady = false;
   /** Rejects if the environment doesn't start. */
   readonly ready: Promise<void>;
-  private readonly worker: Worker;
-  private readonly exited: Promise<void>;
+  private readonly channel: ThreadChannel<ToWorker, FromWorker, Report>;
   private readonly running = new Int32Array(new SharedArrayBuffer(8));
   private readonly pending = new Map<number, Pending>();
-  private lastId = 0;
-  private lost?: InstanceLost;
 
   constructor(
     entry: URL,
@@ -46,34 +42,19 @@ export class Thread {
     private readonly onLost: (thread: Thread, cause: string, error?: unknown) => void,
   ) {
     const workerData: WorkerSetup = { variables, given, running: this.running };
-    const worker = new Worker(entry, {
+    this.channel = new ThreadChannel(entry, {
       workerData,
       resourceLimits: { maxOldGenerationSizeMb: workerMemoryMb },
     });
-    this.worker = worker;
-    this.exited = new Promise((resolve) => worker.once('exit', () => resolve()));
-    this.ready = new Promise((resolve, reject) => {
-      const fail = (cause: string, error: Error = new Error(`A worker ${cause}.`)) => {
-        reject(error);
-        this.lose(cause, error);
-      };
-      worker.on('message', (message: FromWorker) => {
-        if (message.type === 'unfit') fail('could not start', unpack(message.error));
-        else if (message.type !== 'ready') this.receive(message);
-        else {
-          this.isReady = true;
-          resolve();
-        }
-      });
-      worker.on('error', (error: NodeJS.ErrnoException) => {
-        const isFull = error?.code === 'ERR_WORKER_OUT_OF_MEMORY';
-        fail(
-          isFull ? 'ran out of memory (OPENENV_WORKER_MEMORY_MB)' : `crashed (${messageOf(error)})`,
-          error,
-        );
-      });
-      worker.on('exit', (code) => fail(`exited with code ${code}`));
-    });
+    this.channel.onNotice = (report) => this.passOn(report);
+    this.channel.onFailure = (error) => {
+      const isFull = error?.code === 'ERR_WORKER_OUT_OF_MEMORY';
+      this.lose(
+        isFull ? 'ran out of memory (OPENENV_WORKER_MEMORY_MB)' : `crashed (${messageOf(error)})`,
+        error,
+      );
+    };
+    this.ready = this.start();
   }
 
   get isBlocked(): boolean {
@@ -81,37 +62,45 @@ export class Thread {
     return !this.isReady || (current !== undefined && performance.now() - current.sentAt > BLOCKED_MS);
   }
 
-  call<Value>(call: Call, instance: number, method: Method, ...args: unknown[]): Promise<Value> {
-    return new Promise((resolve, reject) => {
-      if (this.lost) throw this.lost;
-      const id = (this.lastId = (this.lastId % 2 ** 30) + 1);
-      const caller = call.caller === INFRASTRUCTURE ? undefined : call.caller;
-      this.send({
-        type: 'call',
-        id,
-        instance,
-        method,
-        args,
-        caller,
-        reports: call.reporter !== undefined,
-        recorded: call.tape?.recorded,
-        trace: currentTrace(),
-      });
-      this.pending.set(id, { call, sentAt: performance.now(), resolve, reject });
-      call.onAbort = ({ reason, message }: Interruption) => {
-        this.send({ type: 'abort', id, reason, message });
-        this.watch(id, call.deadline + GRACE_MS - performance.now());
-      };
-    });
+  async call(call: Call, instance: number, method: Method, args: unknown[]): Promise<unknown> {
+    const { channel } = this;
+    const id = channel.nextId();
+    this.pending.set(id, { call, sentAt: performance.now() });
+    call.onAbort = ({ reason, message }: Interruption) => {
+      channel.tell({ type: 'abort', id, reason, message });
+      this.watch(id, call.deadline + GRACE_MS - performance.now());
+    };
+    const message: ToWorker = {
+      type: 'call',
+      instance,
+      method,
+      args,
+      caller: call.caller === INFRASTRUCTURE ? undefined : call.caller,
+      reports: call.reporter !== undefined,
+      recorded: call.tape?.recorded,
+      trace: currentTrace(),
+    };
+    const { value, error, effects } = await channel.ask(message, id).finally(() => this.pending.delete(id));
+    if (call.tape && effects) (call.tape.made ??= []).push(...effects);
+    if (error) throw unpack(error);
+    return value;
   }
 
   /** Lets its providers shut down, for a short time. */
   async stop(): Promise<void> {
-    this.lost ??= new InstanceLost('the server is shutting down');
-    this.send({ type: 'stop' });
-    const timer = setTimeout(() => void this.worker.terminate(), STOP_MS);
-    await this.exited;
+    const close = () => this.channel.close(new InstanceLost('the server is shutting down'));
+    const timer = setTimeout(() => void close(), STOP_MS);
+    await this.channel.ask({ type: 'stop' }).catch(() => undefined);
     clearTimeout(timer);
+    await close();
+  }
+
+  private async start(): Promise<void> {
+    const { error } = await this.channel.ask({ type: 'start' });
+    this.isReady = !error;
+    if (!error) return;
+    this.lose('could not start', unpack(error));
+    throw unpack(error);
   }
 
   private current(): Pending | undefined {
@@ -130,34 +119,18 @@ export class Thread {
     setTimeout(() => setImmediate(look), Math.max(0, delayMs)).unref();
   }
 
-  private receive(message: Extract<FromWorker, { id: number }>): void {
-    if (message.type === 'progress' || message.type === 'log')
-      Atomics.sub(this.running, 1, weightOf(message));
-    const pending = this.pending.get(message.id);
-    if (!pending) return;
-    const { reporter } = pending.call;
-    if (message.type === 'progress')
-      return reporter?.progress(message.progress, message.total, message.message);
-    if (message.type === 'log') return reporter?.log(message.level, parseExact(message.json));
-    this.pending.delete(message.id);
-    const { tape } = pending.call;
-    if (tape && message.effects) (tape.made ??= []).push(...message.effects);
-    if (message.type === 'value') pending.resolve(message.value);
-    else pending.reject(unpack(message.error));
-  }
-
-  private send(message: ToWorker): void {
-    this.worker.postMessage(message);
+  private passOn(report: Report): void {
+    Atomics.sub(this.running, 1, weightOf(report));
+    const reporter = this.pending.get(report.id)?.call.reporter;
+    if (report.type === 'progress') reporter?.progress(report.progress, report.total, report.message);
+    else reporter?.log(report.level, parseExact(report.json));
   }
 
   private lose(cause: string, error?: unknown): void {
-    if (this.lost) return;
-    this.lost = new InstanceLost(
-      `its worker thread ${cause}. A recorded episode can be resumed with fork_from.`,
+    if (this.channel.lost) return;
+    void this.channel.close(
+      new InstanceLost(`its worker thread ${cause}. A recorded episode can be resumed with fork_from.`),
     );
-    void this.worker.terminate();
     this.onLost(this, cause, error);
-    for (const pending of this.pending.values()) pending.reject(this.lost);
-    this.pending.clear();
   }
 }

@@ -2,7 +2,7 @@ import type { Log } from '../../../config/log.js';
 import type { Settings } from '../../../config/settings.js';
 import { Call } from '../call.js';
 import { Host, type EpisodeStart, type Instance } from '../hosting.js';
-import { RemoteInstance } from './remote-instance.js';
+import type { Method } from './messages.js';
 import { Thread } from './thread.js';
 
 const RETRY_START_MS = 1000;
@@ -38,10 +38,10 @@ export class WorkerHost extends Host {
     const load = ({ isBlocked, instances }: Thread) => (isBlocked ? 1e9 : 0) + instances;
     const thread = this.threads.reduce((best, each) => (load(each) < load(best) ? each : best));
     const key = ++this.lastKey;
-    const instance = new RemoteInstance(thread, key);
+    const instance = remoteInstance(thread, key);
     thread.instances++;
     try {
-      await thread.call(call, key, 'create', start);
+      await thread.call(call, key, 'create', [start]);
     } catch (error) {
       thread.instances--;
       throw error;
@@ -70,4 +70,18 @@ export class WorkerHost extends Host {
       else setTimeout(replace, RETRY_START_MS).unref();
     }));
   }
+}
+
+/** Stands for an instance that lives in `thread`: each of its methods is a message. */
+function remoteInstance(thread: Thread, key: number): Instance {
+  const methodOf =
+    (method: Method) =>
+    (call: Call, ...args: unknown[]) => {
+      if (method === 'close') thread.instances--;
+      return thread.call(call, key, method, args);
+    };
+  // With a `then`, it would pass for a promise.
+  return new Proxy({} as Instance, {
+    get: (_, name) => (name === 'then' ? undefined : methodOf(name as Method)),
+  });
 }
