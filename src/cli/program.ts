@@ -136,7 +136,7 @@ export function createProgram(): Command {
 
   program
     .command('compare')
-    .description("pair two runs by task, and give B's mean reward less A's, with its 95% interval")
+    .description("pair two runs by task, and give B's mean reward minus A's, with its 95% interval")
     .argument('<A>', "a run's name")
     .argument('<B>', 'another')
     .option('--by <field>', 'also for each value of this field of the task')

@@ -29,7 +29,7 @@ export async function watch(environment: string | undefined): Promise<void> {
   const stop = async () => {
     if (child?.kill()) await once(child, 'exit');
   };
-  let turn = Promise.resolve();
+  let restarting = Promise.resolve();
   let timer: NodeJS.Timeout | undefined;
   const watcher = watchFiles([...folders, resolve('.env')], {
     ignoreInitial: true,
@@ -41,10 +41,10 @@ export async function watch(environment: string | undefined): Promise<void> {
     clearTimeout(timer);
     timer = setTimeout(() => {
       console.error(`${path} changed; restarting.`);
-      turn = turn.then(stop).then(start);
+      restarting = restarting.then(stop).then(start);
     }, SETTLE_MS);
   });
-  const end = () => void (turn = turn.then(stop).then(() => process.exit(0)));
+  const end = () => void (restarting = restarting.then(stop).then(() => process.exit(0)));
   process.on('SIGINT', end).on('SIGTERM', end).on('SIGHUP', end);
   await new Promise<void>((ready) => watcher.once('ready', ready));
   start();

@@ -81,7 +81,7 @@ export interface PairedDifference {
   paired: number;
   mean_a: number | null;
   mean_b: number | null;
-  /** B's mean less A's. */
+  /** B's mean minus A's mean. */
   difference: number | null;
   /** Its 95% interval, which takes two tasks. */
   interval: [number, number] | null;

@@ -1,2 +1,2 @@
-/** What a call into an instance is for. Each has its own chance, so that a read or a new rubric shifts no tool's draws. */
+/** What a call into an instance is for. Each phase has its own random stream, so that a read or a new rubric shifts no tool's draws. */
 export type Phase = 'build' | 'tick' | 'act' | 'score' | 'read';

@@ -9,7 +9,7 @@ import { Gateway } from '../http/gateway.js';
 import type { SocketLoop } from '../http/socket-loop.js';
 import { Sockets } from '../http/sockets.js';
 import { PlainRpc } from '../rpc/plain-rpc.js';
-import { TrainerConversation } from './trainer-conversation.js';
+import { TrainerSocket } from './trainer-socket.js';
 
 /** `/ws`: reset, step and state for infrastructure, in both modes. */
 @Injectable()
@@ -33,18 +33,12 @@ export class WsGateway extends Gateway implements OnModuleInit {
     });
   }
 
-  private connect(loop: SocketLoop, request: IncomingMessage): TrainerConversation {
+  private connect(loop: SocketLoop, request: IncomingMessage): TrainerSocket {
     const { caller } = identityOf(request);
     const id = new URL(request.url ?? '', 'ws://host').searchParams.get('session_id');
     const session = id ? this.attachable(id) : this.pool.open('ws', caller);
     if (!id) session.closeOnDetach = true;
-    return new TrainerConversation(
-      loop,
-      session,
-      { caller, transport: 'ws', session },
-      this.pool.served,
-      this.rpc,
-    );
+    return new TrainerSocket(loop, session, { caller, transport: 'ws', session }, this.pool.served, this.rpc);
   }
 
   private attachable(id: string): Session {

@@ -6,9 +6,9 @@ import { identityOf } from '../auth/access.js';
 import { RateLimiter } from '../auth/rate-limiter.js';
 import { errorFrame } from '../http/error-frame.js';
 import { Gateway } from '../http/gateway.js';
-import type { Conversation, SocketLoop } from '../http/socket-loop.js';
+import type { SocketHandler, SocketLoop } from '../http/socket-loop.js';
 import { Sockets } from '../http/sockets.js';
-import { HarnessConversation } from './harness-conversation.js';
+import { HarnessSocket } from './harness-socket.js';
 
 /** `/harness`: an agent's turns, in production. One connection is one session and one running harness. */
 @Injectable()
@@ -33,19 +33,13 @@ export class HarnessGateway extends Gateway implements OnModuleInit {
     });
   }
 
-  private connect(loop: SocketLoop, upgrade: IncomingMessage): Conversation {
+  private connect(loop: SocketLoop, upgrade: IncomingMessage): SocketHandler {
     const { caller, grant, expiresAt } = identityOf(upgrade);
     // Its holder needs no scopes, so a harness could otherwise start another with more rights than its own.
     if (grant)
       throw new OpenEnvError('forbidden', "/harness needs an agent's credential, not an episode's token.");
     const address = upgrade.socket.remoteAddress;
     const admit = () => this.rateLimiter.take(caller, address);
-    return new HarnessConversation(
-      loop,
-      this.pool.open('harness', caller),
-      this.pool.served,
-      admit,
-      expiresAt,
-    );
+    return new HarnessSocket(loop, this.pool.open('harness', caller), this.pool.served, admit, expiresAt);
   }
 }

@@ -5,7 +5,7 @@ import { InfrastructureGuard } from '../auth/infrastructure.guard.js';
 import { callOf } from './adapters.js';
 import { FailureFilter } from './failure.filter.js';
 import type { HttpCall } from './http-call.js';
-import { waitForTurn } from './pipelining.js';
+import { waitForEarlierReplies } from './pipelining.js';
 import { REFUSE, routesOf } from './route.js';
 
 type Handler = (this: object, http: HttpCall) => unknown;
@@ -53,8 +53,8 @@ function answering(route: Handler, trusted: boolean) {
   return async function (this: { failures: FailureFilter }, request: object, reply: object): Promise<void> {
     const http = callOf(request, reply).take();
     http.trusted = trusted;
-    const turn = waitForTurn(http);
-    if (turn) await turn;
+    const earlier = waitForEarlierReplies(http);
+    if (earlier) await earlier;
     try {
       const value = await route.call(this, http);
       if (value !== undefined) http.send(200, typeof value === 'string' ? value : toJson(value));

@@ -33,7 +33,11 @@ const backlogs = new WeakMap<Socket, Backlog>();
  * Node starts every request that a connection has pipelined, and keeps the replies that its peer has not read.
  * This has each wait until the reply before it is written. Where the connection closes first, it never starts.
  */
-export function waitForTurn({ request: { socket }, response, body }: HttpCall): Promise<void> | undefined {
+export function waitForEarlierReplies({
+  request: { socket },
+  response,
+  body,
+}: HttpCall): Promise<void> | undefined {
   if (response.socket !== null) return undefined;
   const backlog = backlogs.get(socket) ?? new Backlog(socket);
   backlogs.set(socket, backlog);

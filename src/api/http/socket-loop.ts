@@ -1,5 +1,5 @@
 import { WebSocket, type RawData } from 'ws';
-import { Turn } from '../../engine/sessions/turn.js';
+import { TimeSlice } from '../../engine/instances/time-slice.js';
 import { OpenEnvError, tooLarge } from '../../protocol/errors.js';
 import { buffersOf, type Text } from '../../protocol/text.js';
 
@@ -16,8 +16,8 @@ export const CloseCode = {
 } as const;
 
 /** One door's side of a socket. */
-export interface Conversation {
-  /** Gives the one reply to a frame, or nothing where the frame ends the conversation. */
+export interface SocketHandler {
+  /** Gives the one reply to a frame, or nothing where the frame closes the socket. */
   answer(text: string): Promise<Text | undefined>;
   /** Gives the reply for a failure. */
   refuse(error: unknown): string;
@@ -36,7 +36,7 @@ export class LoopSocket extends WebSocket {
 
 /** Answers a socket's frames one at a time and in order. When either side falls behind, it stops reading. */
 export class SocketLoop {
-  private conversation?: Conversation;
+  private handler?: SocketHandler;
   private readonly queue: (Buffer | OpenEnvError)[] = [];
   private queuedBytes = 0;
   private answering = false;
@@ -61,8 +61,8 @@ export class SocketLoop {
     socket.on('close', () => this.end());
   }
 
-  start(conversation: Conversation): void {
-    this.conversation = conversation;
+  start(handler: SocketHandler): void {
+    this.handler = handler;
   }
 
   /** Sends a frame that is no reply, on a wire that has such. */
@@ -89,8 +89,8 @@ export class SocketLoop {
   /** Gives the reason to close with, where `ws` has none. */
   beforeClose(code?: number): string | undefined {
     const failure = code === CloseCode.tooBig && !this.ended ? tooLarge(this.maxBytes) : undefined;
-    // Python shows an error frame, but not a close reason. Out of turn, though, it would pass for another reply.
-    if (failure && this.conversation && !this.answering) this.socket.send(this.conversation.refuse(failure));
+    // Python shows an error frame, but not a close reason. Sent unasked, though, it would pass for another reply.
+    if (failure && this.handler && !this.answering) this.socket.send(this.handler.refuse(failure));
     this.end();
     return failure?.message;
   }
@@ -112,22 +112,22 @@ export class SocketLoop {
 
   private async answerAll(): Promise<void> {
     const { socket, queue } = this;
-    const conversation = this.conversation as Conversation;
-    let turn: Turn | undefined;
+    const handler = this.handler as SocketHandler;
+    let slice: TimeSlice | undefined;
     this.answering = true;
     for (let frame = queue.shift(); frame && !this.farewell; frame = queue.shift()) {
       let reply: Text | undefined;
       try {
         if (frame instanceof OpenEnvError) throw frame;
         this.queuedBytes -= frame.length;
-        reply = await conversation.answer(frame.toString());
+        reply = await handler.answer(frame.toString());
       } catch (error) {
-        reply = conversation.refuse(error);
+        reply = handler.refuse(error);
       }
       if (reply === undefined || this.ended) continue;
       if (typeof reply === 'string' && socket.bufferedAmount <= MAX_UNSENT_BYTES) socket.send(reply);
       else await this.sendAndWait(reply);
-      if (queue.length > 0 && (turn ??= new Turn()).isOver) await turn.pass();
+      if (queue.length > 0 && (slice ??= new TimeSlice()).isOver) await slice.yield();
     }
     this.answering = false;
     if (socket.isPaused) socket.resume();
@@ -151,6 +151,6 @@ export class SocketLoop {
     this.ended = true;
     this.queue.length = 0;
     this.onFlushed?.();
-    this.conversation?.end();
+    this.handler?.end();
   }
 }

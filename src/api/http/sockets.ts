@@ -11,7 +11,7 @@ import { JSON_TYPE } from './http-call.js';
 import { STATUS } from './http-failure.js';
 import { Mount } from './mount.js';
 import { RouteTable } from './route-table.js';
-import { CloseCode, LoopSocket, SocketLoop, type Conversation } from './socket-loop.js';
+import { CloseCode, LoopSocket, SocketLoop, type SocketHandler } from './socket-loop.js';
 import { Upgrades } from './upgrades.js';
 
 const BEATS = 4;
@@ -26,7 +26,7 @@ export interface Door {
   /** Its clients wait for a first frame, so a refusal can't wait for theirs. */
   speaksFirst?: boolean;
   /** Throws where the socket can have no session. */
-  connect(loop: SocketLoop, request: IncomingMessage): Conversation;
+  connect(loop: SocketLoop, request: IncomingMessage): SocketHandler;
   /** Gives the reply for a failure of `connect`, to the frame `text`. */
   refuse(error: unknown, text?: string): string;
 }

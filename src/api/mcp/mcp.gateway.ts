@@ -6,7 +6,7 @@ import { parseMessage } from '../../protocol/json.js';
 import { identityOf } from '../auth/access.js';
 import { RateLimiter } from '../auth/rate-limiter.js';
 import { Gateway } from '../http/gateway.js';
-import { CloseCode, type Conversation, type SocketLoop } from '../http/socket-loop.js';
+import { CloseCode, type SocketHandler, type SocketLoop } from '../http/socket-loop.js';
 import { Sockets } from '../http/sockets.js';
 import type { AgentRequest } from '../rpc/agent-requests.js';
 import { PlainRpc, rpcId } from '../rpc/plain-rpc.js';
@@ -34,7 +34,7 @@ export class McpGateway extends Gateway implements OnModuleInit {
     });
   }
 
-  private connect(loop: SocketLoop, upgrade: IncomingMessage): Conversation {
+  private connect(loop: SocketLoop, upgrade: IncomingMessage): SocketHandler {
     const { caller, grant, expiresAt = Infinity } = identityOf(upgrade);
     const address = upgrade.socket.remoteAddress;
     const session = grant?.session ?? this.pool.open('mcp', caller);

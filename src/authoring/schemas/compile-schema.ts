@@ -3,7 +3,7 @@ import { isFields, type Fields } from '../../protocol/wire.js';
 import { dtoValidator } from './dto-schema.js';
 import { ajvIssue, closeObjects, compileAjv } from './json-schema.js';
 import type { Schema, Validator } from './schema.js';
-import { SecondLook } from './second-look.js';
+import { JsonSchemaCheck } from './json-schema-check.js';
 import { closedStandardValidator, standardValidator } from './standard-schema.js';
 
 /** `input` comes from a caller and may hold nothing undeclared; `data` is the author's own, such as a task. */
@@ -33,12 +33,12 @@ export function compileJsonSchema(schema: Fields, use: Use, owner: string): Vali
 
 function jsonSchemaValidator(jsonSchema: Fields): Validator {
   const validate = compileAjv(jsonSchema);
-  const look = new SecondLook(jsonSchema);
+  const look = new JsonSchemaCheck(jsonSchema);
   return {
     jsonSchema,
     check(value) {
-      const glance = look.glance(value);
-      if (typeof glance === 'object') return { issues: [glance] };
+      const quickCheck = look.quickCheck(value);
+      if (typeof quickCheck === 'object') return { issues: [quickCheck] };
       return validate(value) ? { value } : { issues: (validate.errors ?? []).map(ajvIssue) };
     },
   };

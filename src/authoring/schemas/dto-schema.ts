@@ -6,7 +6,7 @@ import { dtoJsonSchema, type Dto } from './dto-json-schema.js';
 import { ajvIssue } from './json-schema.js';
 import { dateOf } from './revive.js';
 import { undeclared, valueAt, type Checked, type Validator } from './schema.js';
-import { SecondLook, withoutRounding } from './second-look.js';
+import { JsonSchemaCheck, withoutRounding } from './json-schema-check.js';
 import { exclusionsOf } from './transformer-metadata.js';
 
 /** What an output's class excludes is gone before it is checked. */
@@ -52,13 +52,13 @@ function reviveDates(errors: ValidationError[]): boolean {
 
 export function dtoValidator(dto: Dto, isOutput = false): Validator {
   const jsonSchema = dtoJsonSchema(dto, isOutput);
-  const look = new SecondLook(jsonSchema);
+  const look = new JsonSchemaCheck(jsonSchema);
   const rules = { whitelist: true, forbidNonWhitelisted: true, forbidUnknownValues: false };
   return {
     jsonSchema,
     async check(input): Promise<Checked> {
       if (!isFields(input)) return { issues: [{ type: 'object_type', loc: [], msg: 'expected an object' }] };
-      const fits = look.glance(input);
+      const fits = look.quickCheck(input);
       if (typeof fits === 'object') return { issues: [fits] };
       const value = plainToInstance(dto, input);
       let errors = await validate(value, rules);

@@ -12,7 +12,7 @@ import {
   type StandardSchema,
   type Validator,
 } from './schema.js';
-import { isInUnion, SecondLook, withoutRounding } from './second-look.js';
+import { isInUnion, JsonSchemaCheck, withoutRounding } from './json-schema-check.js';
 import { typesOf } from './subschemas.js';
 import { allowsNothing, jsonSchemaOf } from './zod-types.js';
 
@@ -47,13 +47,13 @@ export function standardValidator(schema: StandardSchema, io: 'input' | 'output'
 export function closedStandardValidator(schema: StandardSchema): Validator {
   const open = standardValidator(schema, 'input');
   const jsonSchema = withObjectRoot(closeObjects(open.jsonSchema));
-  const look = new SecondLook(jsonSchema);
+  const look = new JsonSchemaCheck(jsonSchema);
   return {
     jsonSchema,
     check(value) {
-      const glance = look.glance(value);
-      if (glance === true) return open.check(value);
-      if (glance) return { issues: [glance] };
+      const quickCheck = look.quickCheck(value);
+      if (quickCheck === true) return open.check(value);
+      if (quickCheck) return { issues: [quickCheck] };
       return andThen(open.check(value), (checked) => {
         const faults = look.faults(value);
         return withExtras(withoutRounding(value, checked, faults), faults);

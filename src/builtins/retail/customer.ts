@@ -1,6 +1,6 @@
 import type { Scenario } from './task.js';
 
-export interface Turn {
+export interface Utterance {
   from: 'agent' | 'customer';
   text: string;
 }
@@ -16,7 +16,7 @@ export abstract class Customer {
   /** With no turns so far, this is the opening message. */
   abstract reply(
     scenario: Scenario,
-    turns: readonly Turn[],
+    turns: readonly Utterance[],
     call: { readonly signal: AbortSignal },
   ): Reply | Promise<Reply>;
 }
@@ -35,7 +35,7 @@ export function briefOf({ instructions }: Scenario): { request: string; facts: s
 
 /** Needs no model. It does not read the agent's message, so one reply has to serve for every question. */
 export class ScriptedCustomer extends Customer {
-  reply(scenario: Scenario, turns: readonly Turn[]): Reply {
+  reply(scenario: Scenario, turns: readonly Utterance[]): Reply {
     const { request, facts } = briefOf(scenario);
     if (turns.length === 0) return { text: `Hello.${quoted(`${facts}\n${request}`.trim())}` };
     return {

@@ -1,5 +1,5 @@
 import type { ChatMessage, ChatModel } from '../../authoring.js';
-import { briefOf, Customer, type Reply, type Turn } from './customer.js';
+import { briefOf, Customer, type Reply, type Utterance } from './customer.js';
 import type { Scenario } from './task.js';
 
 const HANG_UP = '###STOP###';
@@ -16,7 +16,11 @@ export class ModelCustomer extends Customer {
     super();
   }
 
-  async reply(scenario: Scenario, turns: readonly Turn[], call: { signal: AbortSignal }): Promise<Reply> {
+  async reply(
+    scenario: Scenario,
+    turns: readonly Utterance[],
+    call: { signal: AbortSignal },
+  ): Promise<Reply> {
     const { request, facts } = briefOf(scenario);
     const brief = [scenario.persona, facts, request].filter(Boolean).join('\n');
     const messages: ChatMessage[] = [

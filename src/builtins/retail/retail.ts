@@ -12,7 +12,7 @@ import {
   type ToolContext,
 } from '../../authoring.js';
 import { calculate } from './calculate.js';
-import { Conversation, type SavedConversation } from './conversation.js';
+import { Dialogue, type SavedDialogue } from './dialogue.js';
 import { Dataset } from './dataset.js';
 import * as input from './inputs.js';
 import { providers } from './providers.js';
@@ -34,9 +34,9 @@ const CONFIRM = 'Give the customer the details, and get their yes first.';
   state: z.object({ task_id: z.string().optional() }),
   providers,
 })
-export default class Retail implements OnSnapshot<SavedConversation, RetailTask> {
+export default class Retail implements OnSnapshot<SavedDialogue, RetailTask> {
   /** Set by `reset` or `restore`, so only in simulation. */
-  private conversation!: Conversation;
+  private conversation!: Dialogue;
 
   /** Production injects the durable store. Simulation injects what makes a store for each episode. */
   constructor(
@@ -58,12 +58,12 @@ export default class Retail implements OnSnapshot<SavedConversation, RetailTask>
     return { task_id: this.conversation?.task.id };
   }
 
-  snapshot(): SavedConversation {
+  snapshot(): SavedDialogue {
     return this.conversation.save();
   }
 
-  restore(saved: SavedConversation | undefined, { task }: ResetContext<RetailTask>): void {
-    this.conversation = new Conversation(this.simulation, task, saved);
+  restore(saved: SavedDialogue | undefined, { task }: ResetContext<RetailTask>): void {
+    this.conversation = new Dialogue(this.simulation, task, saved);
     this.store = this.conversation.store;
   }
 

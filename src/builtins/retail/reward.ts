@@ -1,5 +1,5 @@
 import { gate, modelJudge, ToolError, weightedSum, type ChatModel, type Grader } from '../../authoring.js';
-import type { Turn } from './customer.js';
+import type { Utterance } from './customer.js';
 import { MemoryStore, type Base } from './memory-store.js';
 import { WRITES, type RetailTask } from './task.js';
 
@@ -7,7 +7,7 @@ import { WRITES, type RetailTask } from './task.js';
 export interface Outcome {
   task: RetailTask;
   store: MemoryStore;
-  turns: Turn[];
+  turns: Utterance[];
 }
 
 /** 1 where the store is right, the information was said and, given a model, the assertions hold. Otherwise 0. */

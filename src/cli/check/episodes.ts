@@ -41,9 +41,9 @@ async function inLockstep(pool: SessionPool, played: Played[]): Promise<Played[]
     trainer: new LocalTrainer(pool),
   }));
   for (const { trainer, reset, seen } of players) seen.push(await look(trainer, trainer.reset(reset)));
-  for (let turn = 0; players.some(({ actions }) => turn < actions.length); turn++) {
+  for (let step = 0; players.some(({ actions }) => step < actions.length); step++) {
     for (const { trainer, actions, seen } of players) {
-      const action = actions[turn];
+      const action = actions[step];
       if (action) seen.push(await look(trainer, trainer.step(action)));
     }
   }

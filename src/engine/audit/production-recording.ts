@@ -63,7 +63,7 @@ export class ProductionRecording implements Recording {
     if (!step) return this.write((this.first = record));
     try {
       const caller = record.caller && { ...record.caller, claims: this.claimsOf(step.caller) };
-      await this.write({ ...(this.episode.redactor?.step(record, step.acted) ?? record), caller });
+      await this.write({ ...(this.episode.redactor?.step(record, step.actionResult) ?? record), caller });
     } catch (error) {
       this.end('error');
       this.failure(error);

@@ -1,7 +1,7 @@
 import { parseExact, toJson } from '../../protocol/json.js';
 import { isFields, REDACTED, type Fields } from '../../protocol/wire.js';
 import { RUN_CODE } from '../code-mode/tool.js';
-import { toolFailed, toolSucceeded } from '../episodes/act.js';
+import { toolFailed, toolSucceeded } from '../episodes/action-result.js';
 import type { StepAction } from '../episodes/actions.js';
 import type { ModelCallRecord, Recorded, StepRecord } from '../episodes/recording.js';
 import type { ToolValue } from '../instances/tool-value.js';
@@ -9,7 +9,7 @@ import type { Definition } from '../registry/definition.js';
 import { mapFields, without, type Path } from './paths.js';
 import { Secrets } from './secrets.js';
 
-type Acted = Recorded['acted'];
+type ActionResult = Recorded['actionResult'];
 
 /** Takes what `redact` names out of one session's records, in production. */
 export class Redactor {
@@ -23,16 +23,18 @@ export class Redactor {
     if (action.type === 'call_tool') this.byPaths(action.arguments, this.pathsOf(action.tool_name));
   }
 
-  step(record: StepRecord, acted?: Acted): StepRecord {
+  step(record: StepRecord, actionResult?: ActionResult): StepRecord {
     const { secrets } = this;
     const action = parseExact(record.action) as Fields;
     const name = action.tool_name;
     // The result first, since it may name a secret that the arguments have elsewhere.
     const outcome =
-      typeof name === 'string' ? this.outcome(name, acted) : { observation: toJson({ response: REDACTED }) };
+      typeof name === 'string'
+        ? this.outcome(name, actionResult)
+        : { observation: toJson({ response: REDACTED }) };
     const sent =
       typeof name === 'string'
-        ? { ...action, arguments: this.argumentsOf(name, action.arguments as Fields, acted) }
+        ? { ...action, arguments: this.argumentsOf(name, action.arguments as Fields, actionResult) }
         : { message: REDACTED };
     return {
       ...record,
@@ -63,24 +65,24 @@ export class Redactor {
     };
   }
 
-  private argumentsOf(name: string, args: Fields, acted?: Acted): unknown {
+  private argumentsOf(name: string, args: Fields, actionResult?: ActionResult): unknown {
     const paths = this.pathsOf(name);
-    const type = acted?.failure?.error_type;
+    const type = actionResult?.failure?.error_type;
     // In a call of the wrong shape or name, a secret may stand anywhere.
     if (type === 'tool_not_found' || (type === 'invalid_args' && paths.length > 0) || this.isCode(name))
       return mapFields(args, () => REDACTED);
     return this.secrets.scrub(this.byPaths(args, paths));
   }
 
-  private outcome(name: string, acted?: Acted): Pick<StepRecord, 'observation' | 'returned'> {
-    if (!acted?.result) return { observation: this.failure(name, acted) };
-    const value = this.result(name, acted.result);
+  private outcome(name: string, actionResult?: ActionResult): Pick<StepRecord, 'observation' | 'returned'> {
+    if (!actionResult?.result) return { observation: this.failure(name, actionResult) };
+    const value = this.result(name, actionResult.result);
     return { observation: toolSucceeded(name, value).observation, returned: { tool: name, value } };
   }
 
-  private failure(name: string, acted?: Acted): StepRecord['observation'] {
-    if (!acted?.failure) return '{}';
-    const { error_type, message } = acted.failure;
+  private failure(name: string, actionResult?: ActionResult): StepRecord['observation'] {
+    if (!actionResult?.failure) return '{}';
+    const { error_type, message } = actionResult.failure;
     return toolFailed(name, {
       error_type,
       message: this.isCode(name) ? REDACTED : this.secrets.scrubError(message),

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { OpenEnvError } from '../../protocol/errors.js';
 import { parseExact } from '../../protocol/json.js';
 import { isFields, type CallToolAction, type ToolFailure } from '../../protocol/wire.js';
-import { toolFailed, toolSucceeded, toolThrew, type Acted } from '../episodes/act.js';
+import { toolFailed, toolSucceeded, toolThrew, type ActionResult } from '../episodes/action-result.js';
 import type { Episode } from '../episodes/episode.js';
 import { OpenAction } from '../episodes/open-action.js';
 import type { Outcome } from '../episodes/replies.js';
@@ -26,7 +26,7 @@ export class CodeRun {
   private readonly tool: CompiledTool;
   private program?: Program;
   /** Gives what the run came to, once something outside the code has stopped it. */
-  private stopped?: () => Acted;
+  private stopped?: () => ActionResult;
   private onStop?: () => void;
 
   constructor(
@@ -48,7 +48,7 @@ export class CodeRun {
     episode.onCancel = cancel;
     request.signal?.addEventListener('abort', cancel);
     turnOver?.addEventListener('abort', endTurn);
-    let given: Acted;
+    let given: ActionResult;
     try {
       given = await this.run(action);
     } catch (error) {
@@ -63,7 +63,7 @@ export class CodeRun {
     return this.open.close(action, request, given);
   }
 
-  private async run(action: CallToolAction): Promise<Acted> {
+  private async run(action: CallToolAction): Promise<ActionResult> {
     const { episode } = this;
     const { code } = (await validate(this.tool.input, action.arguments, this.tool.subject)) as {
       code: string;
@@ -80,7 +80,7 @@ export class CodeRun {
         if (this.stopped) resolve();
         else program.next(answer).then(resolve, reject);
       });
-      if (this.stopped || !progress) return (this.stopped as () => Acted)();
+      if (this.stopped || !progress) return (this.stopped as () => ActionResult)();
       if (progress.type === 'failed') return this.failed(progress.message);
       if (progress.type === 'returned') return this.returned(progress.data);
       if (calls > LIMITS.calls) return this.failed(`The code passed its limit of ${LIMITS.calls} calls.`);
@@ -125,12 +125,12 @@ export class CodeRun {
   }
 
   /** A call in flight is left to its own deadline: to abort it would end the episode. */
-  private stop(outcome: () => Acted): void {
+  private stop(outcome: () => ActionResult): void {
     this.stopped ??= outcome;
     this.onStop?.();
   }
 
-  private returned(data?: string): Acted {
+  private returned(data?: string): ActionResult {
     const value = toToolValue(data === undefined ? undefined : parseExact(data), false);
     const result = this.logged ? withLog(value, this.logged) : value;
     const limit = new ResultLimit(this.served.settings.maxResultBytes);
@@ -138,13 +138,13 @@ export class CodeRun {
   }
 
   /** In the words that an agent's next call would get. */
-  private cutShort(name: string, { data = 'null', failure }: Answered): Acted {
+  private cutShort(name: string, { data = 'null', failure }: Answered): ActionResult {
     const note = `The code stopped at ${name}, since this session takes no more tool calls. That call`;
     if (failure) return this.failed(`${note} failed: ${failure.message}`, failure.error_type);
     return this.returned(JSON.stringify(`${note} gave: ${data}`));
   }
 
-  private late(seconds: number): Acted {
+  private late(seconds: number): ActionResult {
     const isToolError = this.program?.isWaiting;
     const cause = isToolError ? ', while it waited for a thread' : '';
     return {
@@ -153,11 +153,11 @@ export class CodeRun {
     };
   }
 
-  private failed(message: string, error_type: ToolFailure['error_type'] = 'execution_error'): Acted {
+  private failed(message: string, error_type: ToolFailure['error_type'] = 'execution_error'): ActionResult {
     return toolFailed(RUN_CODE, { error_type, message: [message, this.logged].filter(Boolean).join('\n') });
   }
 
-  private threw(error: unknown): Acted {
+  private threw(error: unknown): ActionResult {
     return toolThrew(this.served, RUN_CODE, error, this.episode.logContext(this.request));
   }
 

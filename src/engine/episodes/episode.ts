@@ -14,7 +14,7 @@ import {
   type StepToScore,
 } from '../instances/hosting.js';
 import type { ServedEnvironment } from '../registry/served-environment.js';
-import { refusalOf, type Acted } from './act.js';
+import { refusalOf, type ActionResult } from './action-result.js';
 import { actionOnWire, labelOf, requireScopes, type StepAction } from './actions.js';
 import { TrajectoryHead, WRITING, type Pages, type Recording, type StepRecord } from './recording.js';
 import type { Outcome } from './replies.js';
@@ -127,7 +127,7 @@ export class Episode {
     return audit.watch(action.tool_name, request, () => this.take(action, request), this);
   }
 
-  /** A part that has nothing to wait for costs no turn of the event loop. */
+  /** Awaits only what is really asynchronous, so that a synchronous tool stays quick. */
   private async take(action: StepAction, request: Request): Promise<Outcome> {
     if (!request.given && !this.endReason && this.recording?.ready) await this.recording.ready(request);
     const step = this.admit(action, request);
@@ -135,8 +135,8 @@ export class Episode {
     try {
       if (this.served.definition.scopes.worlds.clock) await this.tick(step.tape);
       step.isActing = true;
-      const judging = andThen(this.runner.act(action, request, step.tape), (acted) =>
-        this.score(step, acted),
+      const judging = andThen(this.runner.act(action, request, step.tape), (actionResult) =>
+        this.score(step, actionResult),
       );
       if (isThenable(judging)) await judging;
     } catch (error) {
@@ -220,7 +220,7 @@ export class Episode {
   private async recordLate(step: Step): Promise<Outcome> {
     const { given } = step.request;
     step.failure = this.failure;
-    step.acted = given instanceof Error ? { observation: '{}' } : given;
+    step.actionResult = given instanceof Error ? { observation: '{}' } : given;
     await this.record(step);
     return step.outcome();
   }
@@ -232,11 +232,11 @@ export class Episode {
   }
 
   /** A step is numbered only now, so that steps made inside an open action come before it. */
-  private score(step: Step, acted: Acted): Awaitable<void> {
+  private score(step: Step, actionResult: ActionResult): Awaitable<void> {
     const { action } = step;
     const index = this.stepCount + 1;
-    const endReason = this.serverEnds(action, acted, index);
-    step.acted = acted;
+    const endReason = this.serverEnds(action, actionResult, index);
+    step.actionResult = actionResult;
     if (step.request.unscored) return;
     const judgement = this.served.definition.has.score
       ? this.runner.score(
@@ -244,7 +244,7 @@ export class Episode {
             index,
             endReason,
             action: action.type === 'typed' ? undefined : actionOnWire(action),
-            observation: acted.observation,
+            observation: actionResult.observation,
           },
           step.tape,
         )
@@ -259,10 +259,10 @@ export class Episode {
   /** A refused action is no step. Any other exception ends the episode. */
   private failStep(step: Step, error: unknown): void {
     const context = this.logContext(step.request);
-    const refusal = step.acted || !step.isActing ? undefined : refusalOf(this.served, error, context);
+    const refusal = step.actionResult || !step.isActing ? undefined : refusalOf(this.served, error, context);
     if (refusal) throw refusal;
     const what = step.action.type === 'message' ? 'The harness' : 'The step';
-    step.failure = this.fail(this.served.log.hide(error, step.acted ? 'score' : what, context));
+    step.failure = this.fail(this.served.log.hide(error, step.actionResult ? 'score' : what, context));
   }
 
   private record(step: Step): Promise<void> | undefined {
@@ -270,7 +270,7 @@ export class Episode {
     if (step.action.type === 'message') this.turns++;
     this.ticked = undefined;
     this.totalReward = addRewards(this.totalReward, step.judgement.reward ?? 0);
-    if (step.acted?.isToolError) this.toolErrors++;
+    if (step.actionResult?.isToolError) this.toolErrors++;
     step.end(this.endReason);
     this.telemetry?.step(labelOf(step.action, this.served.definition), step.durationMs, step.errorType);
     return this.recording
@@ -278,10 +278,14 @@ export class Episode {
       .catch((error: unknown) => void (step.failure = this.storeFailed(error)));
   }
 
-  private serverEnds(action: StepAction, acted: Acted, index: number): StepToScore['endReason'] {
+  private serverEnds(
+    action: StepAction,
+    actionResult: ActionResult,
+    index: number,
+  ): StepToScore['endReason'] {
     const { episodic, maxSteps } = this.served.definition;
     if (action.type === 'finish') return 'finished';
-    if (acted.interrupted && episodic) return acted.interrupted;
+    if (actionResult.interrupted && episodic) return actionResult.interrupted;
     return maxSteps !== undefined && index >= maxSteps ? 'max_steps' : undefined;
   }
 

@@ -1,5 +1,5 @@
 import { addRewards } from '../../protocol/rewards.js';
-import type { Given } from './act.js';
+import type { Given } from './action-result.js';
 import type { StepAction } from './actions.js';
 import type { Episode } from './episode.js';
 import type { Outcome } from './replies.js';

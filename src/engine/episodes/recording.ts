@@ -71,7 +71,7 @@ export const WRITING = 'Writing to the trajectory store';
 /** What production needs of a step, beside its record. */
 export interface Recorded {
   readonly caller: Caller;
-  readonly acted?: { result?: ToolValue; failure?: ToolFailure };
+  readonly actionResult?: { result?: ToolValue; failure?: ToolFailure };
   isUnrecorded?: boolean;
 }
 

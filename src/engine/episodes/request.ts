@@ -3,7 +3,7 @@ import type { EffectRecord } from '../../world/effects/tape.js';
 import type { TraceSource } from '../audit/traces.js';
 import type { Reporter } from '../instances/call.js';
 import type { CancelSignal } from '../instances/cancellation.js';
-import type { Given } from './act.js';
+import type { Given } from './action-result.js';
 import type { Transport } from './recording.js';
 
 /** Who asks, and how. */

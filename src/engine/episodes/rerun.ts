@@ -8,8 +8,8 @@ import { RUN_CODE } from '../code-mode/tool.js';
 import { cancelled, INFRASTRUCTURE } from '../instances/call.js';
 import { Definition } from '../registry/definition.js';
 import type { ServedEnvironment } from '../registry/served-environment.js';
-import { Turn } from '../sessions/turn.js';
-import type { Acted } from './act.js';
+import { TimeSlice } from '../instances/time-slice.js';
+import type { ActionResult } from './action-result.js';
 import { parseAction, parseTurn, type StepAction } from './actions.js';
 import type { Episode } from './episode.js';
 import type { Pages, StepRecord, Trajectory } from './recording.js';
@@ -69,7 +69,7 @@ export async function lastWhole(trajectory: Trajectory): Promise<StepRecord> {
 export function recordedAction(
   step: StepRecord,
   definition: Definition,
-): { action: StepAction; given?: Acted } {
+): { action: StepAction; given?: ActionResult } {
   const sent = parseExact(step.action) as Fields;
   const { inner_steps, inner_reward, turn_number, stop_reason } = step.metadata ?? {};
   if (definition.options.codeMode && sent.tool_name === RUN_CODE) {
@@ -103,10 +103,10 @@ export async function rerun(
   { judgeAgain = false, signal }: { judgeAgain?: boolean; signal?: Request['signal'] } = {},
 ): Promise<Rerun> {
   const result: Rerun = { rewards: [], components: [], recordedReward: 0 };
-  const turn = new Turn();
+  const slice = new TimeSlice();
   for await (const page of pages) {
     for (const step of page) {
-      if (turn.isOver) await turn.pass();
+      if (slice.isOver) await slice.yield();
       if (signal?.aborted) throw cancelled();
       const request: Request = {
         caller: step.caller ?? INFRASTRUCTURE,

@@ -6,7 +6,7 @@ import { Call, Interruption } from '../instances/call.js';
 
 import type { Instance, Judgement, Observed, StepToScore } from '../instances/hosting.js';
 import type { ServedEnvironment } from '../registry/served-environment.js';
-import { toolNotFound, toolRefused, toolSucceeded, toolThrew, type Acted } from './act.js';
+import { toolNotFound, toolRefused, toolSucceeded, toolThrew, type ActionResult } from './action-result.js';
 import { scopeRefusal, type StepAction } from './actions.js';
 import type { Request } from './request.js';
 
@@ -32,10 +32,10 @@ export class Runner {
     return call.within(this.served.settings.stepTimeoutS, this.instance.tick(call));
   }
 
-  act(action: StepAction, request: Request, tape: Tape): Awaitable<Acted> {
+  act(action: StepAction, request: Request, tape: Tape): Awaitable<ActionResult> {
     const { definition, settings } = this.served;
     if (request.given instanceof Error) throw request.given;
-    if (request.given || action.type === 'message') return request.given as Acted;
+    if (request.given || action.type === 'message') return request.given as ActionResult;
     // A class with no tools has a `score` that expects an observation of its own type.
     if (action.type === 'finish')
       return { observation: definition.tools.size > 0 ? '{}' : this.lastTypedObservation };
@@ -103,9 +103,9 @@ export class Runner {
 /** `then(ok, failed)` that stays synchronous where `run` does. */
 function settle<T>(
   run: () => Awaitable<T>,
-  ok: (value: T) => Acted,
-  failed: (error: unknown) => Acted,
-): Awaitable<Acted> {
+  ok: (value: T) => ActionResult,
+  failed: (error: unknown) => ActionResult,
+): Awaitable<ActionResult> {
   let value: Awaitable<T>;
   try {
     value = run();

@@ -4,7 +4,7 @@ import { toJson } from '../../protocol/json.js';
 import type { EndReason, Fields, ToolErrorType } from '../../protocol/wire.js';
 import { effectsOn, type Tape } from '../../world/effects/tape.js';
 import type { Judgement } from '../instances/hosting.js';
-import type { Acted } from './act.js';
+import type { ActionResult } from './action-result.js';
 import { actionOnWire, type StepAction } from './actions.js';
 import type { StepRecord } from './recording.js';
 import type { Outcome } from './replies.js';
@@ -18,7 +18,7 @@ export class Step {
   readonly tape: Tape;
   /** False while the clock moves, when a failure can't be a refusal of the action. */
   isActing = false;
-  acted?: Acted;
+  actionResult?: ActionResult;
   judgement = UNSCORED;
   /** Set where the step ended its episode in an error. */
   failure?: OpenEnvError;
@@ -41,12 +41,12 @@ export class Step {
   }
 
   get errorType(): ToolErrorType | undefined {
-    return this.failure ? 'execution_error' : this.acted?.failure?.error_type;
+    return this.failure ? 'execution_error' : this.actionResult?.failure?.error_type;
   }
 
   /** `endReason` is the episode's, where this step was its last. */
   end(endReason?: EndReason): void {
-    const [own, judged] = [this.acted?.metadata, this.judgement.metadata];
+    const [own, judged] = [this.actionResult?.metadata, this.judgement.metadata];
     this.endReason = endReason;
     this.metadata =
       judged || endReason
@@ -61,14 +61,14 @@ export class Step {
     toolErrors,
   }: Record<'stepCount' | 'totalReward' | 'toolErrors', number>): StepRecord {
     const { kind, id, scopes } = this.caller;
-    const { action, acted } = this;
+    const { action, actionResult } = this;
     return {
       index,
       action: this.actionText,
-      observation: acted?.observation ?? '{}',
+      observation: actionResult?.observation ?? '{}',
       returned:
-        acted?.result && action.type === 'call_tool'
-          ? { tool: action.tool_name, value: acted.result }
+        actionResult?.result && action.type === 'call_tool'
+          ? { tool: action.tool_name, value: actionResult.result }
           : undefined,
       metadata: this.metadata,
       reward: this.judgement.reward,
@@ -87,7 +87,7 @@ export class Step {
   /** Throws where the step failed. */
   outcome(): Outcome {
     if (this.failure) throw this.failure;
-    const { observation, result, failure } = this.acted as Acted;
+    const { observation, result, failure } = this.actionResult as ActionResult;
     const { metadata, judgement, endReason } = this;
     return {
       observation,

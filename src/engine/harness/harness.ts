@@ -1,7 +1,7 @@
 import { OpenEnvError } from '../../protocol/errors.js';
 import { toJson } from '../../protocol/json.js';
 import type { HarnessEvent } from '../../protocol/wire.js';
-import type { Given } from '../episodes/act.js';
+import type { Given } from '../episodes/action-result.js';
 import type { TurnAction } from '../episodes/actions.js';
 import type { Episode } from '../episodes/episode.js';
 import { OpenAction } from '../episodes/open-action.js';

@@ -5,7 +5,7 @@ import type { Mode } from '../../protocol/wire.js';
 import { Clock } from '../../world/clock/clock.js';
 import { nameOfToken } from './dependencies.js';
 import type { EpisodeFake } from './episode-fake.js';
-import { Extent } from './extent.js';
+import { EnvironmentModules } from './environment-modules.js';
 import { Replacer } from './fakes.js';
 import { scopeForTransients } from './maker.js';
 import { wrappersOf, type GraphModule, type ModuleGraph } from './module-graph.js';
@@ -30,40 +30,41 @@ export class Assembler {
   readonly warnings: string[] = [];
   episodeFakes: EpisodeFake[] = [];
   private checkBuilt?: () => void;
-  private extent?: Extent;
+  private modules?: EnvironmentModules;
 
   constructor(readonly plan: AssemblyPlan) {}
 
   assemble(graph: ModuleGraph, own: GraphModule): void {
     const { options, mode, parts, overrides } = this.plan;
-    const extent = new Extent(graph, own, `environment ${quote(String(options.name))}`);
-    this.extent = extent;
-    extent.offer(Clock);
-    extent.offer(Sandbox);
+    const modules = new EnvironmentModules(graph, own, `environment ${quote(String(options.name))}`);
+    this.modules = modules;
+    modules.offer(Clock);
+    modules.offer(Sandbox);
     const isReplaced = (token: InjectionToken, by: Override[]) => by.some(({ provide }) => provide === token);
     const fakes = mode === 'simulation' ? (options.fakes ?? []) : [];
-    for (const token of this.plan.provided) if (!isReplaced(token, fakes)) this.warnOfTwin(extent, token);
+    for (const token of this.plan.provided) if (!isReplaced(token, fakes)) this.warnOfTwin(modules, token);
 
-    const replacer = new Replacer(extent);
+    const replacer = new Replacer(modules);
     for (const fake of fakes) if (!isReplaced(fake.provide, overrides)) replacer.fake(fake);
     for (const override of overrides) replacer.override(override);
     replacer.finish();
-    if (mode === 'production') for (const { provide } of options.fakes ?? []) extent.reveal(provide);
+    if (mode === 'production')
+      for (const { provide } of options.fakes ?? []) modules.exposeToEnvironment(provide);
     this.episodeFakes = replacer.episodeFakes;
     for (const provider of parts) scopeForTransients(graph, own, provider);
 
-    this.requireSingletons(extent);
-    this.planSandbox(extent);
+    this.requireSingletons(modules);
+    this.planSandbox(modules);
 
-    const real = mode === 'simulation' ? extent.providers().filter((each) => !replacer.added.has(each)) : [];
-    this.checkBuilt = () => refuseProductionOnly(real, extent.name);
+    const real = mode === 'simulation' ? modules.providers().filter((each) => !replacer.added.has(each)) : [];
+    this.checkBuilt = () => refuseProductionOnly(real, modules.name);
     this.checkBuilt();
     this.plan.worlds.beginStart();
   }
 
   /** What the environment's providers have turned out to be. */
   built(): unknown[] {
-    return this.extent?.providers().map(({ instance }) => instance as unknown) ?? [];
+    return this.modules?.providers().map(({ instance }) => instance as unknown) ?? [];
   }
 
   /** Once every provider is built, since a factory under another token may have made a `@ProductionOnly` class. */
@@ -74,7 +75,7 @@ export class Assembler {
     );
   }
 
-  private planSandbox({ graph, own, modules }: Extent): void {
+  private planSandbox({ graph, own, modules }: EnvironmentModules): void {
     const ours = own.providers.get(Sandbox);
     if (ours?.metatype !== InstanceSandbox) return;
     const others = wrappersOf(modules).filter((each) => each !== ours);
@@ -82,7 +83,7 @@ export class Assembler {
   }
 
   /** A scoped one would make the whole server scoped. */
-  private requireSingletons({ graph, own }: Extent): void {
+  private requireSingletons({ graph, own }: EnvironmentModules): void {
     const { tasks, toolProviders = [] } = this.plan.options;
     for (const token of [...toolProviders, ...(typeof tasks === 'function' ? [tasks] : [])]) {
       const wrapper = graph.visible(own, token);
@@ -94,7 +95,7 @@ export class Assembler {
     }
   }
 
-  private warnOfTwin({ own, modules }: Extent, token: InjectionToken): void {
+  private warnOfTwin({ own, modules }: EnvironmentModules, token: InjectionToken): void {
     const other = [...modules].find((module) => module !== own && module.providers.has(token));
     if (!other) return;
     this.warnings.push(

@@ -3,7 +3,7 @@ import type { Override } from '../../authoring/decorators.js';
 import { StartupError } from '../../protocol/errors.js';
 import { dependenciesOf, nameOfToken, tokenOf } from './dependencies.js';
 import { EpisodeFake } from './episode-fake.js';
-import type { Extent } from './extent.js';
+import type { EnvironmentModules } from './environment-modules.js';
 import { scopeForTransients, type Maker } from './maker.js';
 import type { GraphModule, Wrapper } from './module-graph.js';
 
@@ -30,15 +30,15 @@ export class Replacer {
   /** What the new providers inject, by the module that they were put in. */
   private readonly needs: [GraphModule, InjectionToken[]][] = [];
 
-  constructor(private readonly extent: Extent) {}
+  constructor(private readonly modules: EnvironmentModules) {}
 
   fake(fake: Override): void {
-    const owners = this.extent.ownersOf(fake.provide);
-    this.extent.requirePrivate(fake.provide, owners);
+    const owners = this.modules.ownersOf(fake.provide);
+    this.modules.requirePrivate(fake.provide, owners);
     const [home] = owners;
     if (!home) {
       throw new StartupError(
-        `The fake for ${nameOfToken(fake.provide)} replaces nothing: no module of ${this.extent.name} provides that token. Import the module that does, or move the entry from fakes to providers.`,
+        `The fake for ${nameOfToken(fake.provide)} replaces nothing: no module of ${this.modules.name} provides that token. Import the module that does, or move the entry from fakes to providers.`,
       );
     }
     if (!('useClass' in fake)) return this.replace(fake, owners);
@@ -55,12 +55,12 @@ export class Replacer {
 
   /** As Nest's testing module overrides: one for all, and no complaint where it replaces nothing. */
   override(override: Override): void {
-    this.replace(override, this.extent.ownersOf(override.provide));
+    this.replace(override, this.modules.ownersOf(override.provide));
   }
 
   /** A replacement sees what the real provider saw and, after that, what the environment sees. */
   finish(): void {
-    const { graph, own } = this.extent;
+    const { graph, own } = this.modules;
     for (const [module, tokens] of this.needs) {
       for (const token of tokens) {
         const wrapper = graph.visible(module, token) ? undefined : graph.visible(own, token);
@@ -75,7 +75,7 @@ export class Replacer {
 
   /** The environment can inject the replacement, however deep the real one was, and by its class too. */
   private replace(override: Override, owners: GraphModule[], alias?: InjectionToken): void {
-    const { graph, own } = this.extent;
+    const { graph, own } = this.modules;
     const [home] = owners;
     if (!home) return;
     const { provide } = override;

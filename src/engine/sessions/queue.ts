@@ -1,5 +1,5 @@
 /**
- * Lets one job run at a time, in order of arrival. A job holds its turn until it settles, so the steps that
+ * Lets one job run at a time, in order of arrival. A job holds the queue until it settles, so the steps that
  * an open action makes go straight to `Episode.step`: queued here, they would wait for their own action.
  */
 export class Queue {
@@ -16,7 +16,7 @@ export class Queue {
     } finally {
       this.afterJob();
       const next = this.waiting.shift();
-      // After other sessions have had their turn.
+      // After other sessions' work.
       if (next) setImmediate(next);
       else this.busy = false;
     }

@@ -4,7 +4,7 @@ import { joinObjects, toJson } from '../../protocol/json.js';
 import type { EpisodeState } from '../../protocol/wire.js';
 import { CodeRun } from '../code-mode/code-run.js';
 import { RUN_CODE } from '../code-mode/tool.js';
-import { refusalOf } from '../episodes/act.js';
+import { refusalOf } from '../episodes/action-result.js';
 import { parseAction, type StepAction } from '../episodes/actions.js';
 import { beginEpisode, forkEpisode, type Begun, type LiveSnapshot } from '../episodes/begin.js';
 import type { Episode } from '../episodes/episode.js';
@@ -193,7 +193,7 @@ export class Session {
   private inEpisode<T>(request: SessionRequest, job: (episode: Episode) => Promise<T>): Promise<T> {
     const turn = request.grant && this.harness?.turn;
     return (turn ?? this).run(() => {
-      // Either may have happened while the request waited its turn.
+      // Either may have happened while the request waited in the queue.
       if (request.signal?.aborted) throw cancelled();
       if (request.grant?.revoked.signal.aborted)
         throw new OpenEnvError('unauthorized', 'The episode token is no longer valid.');

@@ -1,7 +1,7 @@
 import { toJson } from '../../protocol/json.js';
 import type { Fields } from '../../protocol/wire.js';
 import { objectOf } from '../answer.js';
-import { Conversation, functionTool, textPart, toolOptions, type Part } from './conversation.js';
+import { MessageList, functionTool, textPart, toolOptions, type Part } from './message-list.js';
 import type { ChatBody, Target } from './dialect.js';
 import { eachAt, fieldsAt, given, isGiven, refuseOthers, textAt, untranslatable } from './reading.js';
 
@@ -35,7 +35,7 @@ export function readMessagesRequest(body: Fields, { limitName, reasoningName }: 
   eachAt(objectOf(body.context_management).edits ?? [], 'context_management.edits', ({ type, keep }, at) => {
     if (keep !== 'all' && objectOf(keep).type !== 'all') throw untranslatable(at, type);
   });
-  const conversation = new Conversation(reasoningName);
+  const conversation = new MessageList(reasoningName);
   const system = partsOf(body.system ?? [], 'system').filter((part) => !isBillingHeader(part));
   conversation.system(system, 'system');
   eachAt(body.messages, 'messages', (message, at) => readMessage(conversation, message, at));
@@ -55,7 +55,7 @@ export function readMessagesRequest(body: Fields, { limitName, reasoningName }: 
   return { messages: conversation.finish('messages'), ...options };
 }
 
-function readMessage(conversation: Conversation, { role, content }: Fields, place: string): void {
+function readMessage(conversation: MessageList, { role, content }: Fields, place: string): void {
   const at = `${place}.content`;
   const blocks = typeof content === 'string' ? [{ type: 'text', text: content }] : content;
   if (role === 'system') return conversation.system(partsOf(content, at), at);
@@ -74,7 +74,7 @@ function readMessage(conversation: Conversation, { role, content }: Fields, plac
   conversation.user(parts.flat());
 }
 
-function readSaid(conversation: Conversation, block: Fields, at: string): void {
+function readSaid(conversation: MessageList, block: Fields, at: string): void {
   if (block.type === 'text') return conversation.say(textAt(block.text, `${at}.text`));
   if (block.type === 'thinking') return conversation.reason(textAt(block.thinking, `${at}.thinking`));
   if (block.type !== 'tool_use') throw untranslatable(at, block.type);

@@ -1,6 +1,6 @@
 import { toJson } from '../../protocol/json.js';
 import type { Fields } from '../../protocol/wire.js';
-import { Conversation, textPart, type Part } from './conversation.js';
+import { MessageList, textPart, type Part } from './message-list.js';
 import type { ChatBody, Target } from './dialect.js';
 import { eachAt, fieldsAt, given, isGiven, refuseOthers, textAt, untranslatable } from './reading.js';
 import { flatName, type ResponsesTools } from './responses-tools.js';
@@ -28,7 +28,7 @@ export function readResponsesRequest(body: Fields, target: Target, tools: Respon
   const logprobs = 'message.output_text.logprobs';
   if ([body.include].flat().includes(logprobs)) throw untranslatable('include', logprobs);
   tools.add(body.tools ?? [], 'tools');
-  const conversation = new Conversation(target.reasoningName);
+  const conversation = new MessageList(target.reasoningName);
   conversation.system([textPart(textAt(body.instructions ?? '', 'instructions'))], 'instructions');
   if (typeof body.input === 'string') conversation.user([textPart(body.input)]);
   else
@@ -50,7 +50,7 @@ export function readResponsesRequest(body: Fields, target: Target, tools: Respon
   return { messages: conversation.finish('input'), ...options };
 }
 
-function readItem(conversation: Conversation, item: Fields, at: string): void {
+function readItem(conversation: MessageList, item: Fields, at: string): void {
   const read = (name: string) => textAt(item[name], `${at}.${name}`);
   switch (item.type ?? 'message') {
     case 'message':
@@ -69,7 +69,7 @@ function readItem(conversation: Conversation, item: Fields, at: string): void {
   }
 }
 
-function readMessage(conversation: Conversation, { role, content }: Fields, at: string): void {
+function readMessage(conversation: MessageList, { role, content }: Fields, at: string): void {
   const parts = partsOf(content, `${at}.content`);
   if (role === 'user') return conversation.user(parts);
   if (role === 'system' || role === 'developer') return conversation.system(parts, `${at}.content`);

@@ -1,7 +1,7 @@
 import { quote } from '../../protocol/errors.js';
 import { isFields, type Fields } from '../../protocol/wire.js';
 import { objectOf } from '../answer.js';
-import { functionTool, toolOptions } from './conversation.js';
+import { functionTool, toolOptions } from './message-list.js';
 import { badRequest, eachAt, fieldsAt, isGiven, textAt, untranslatable } from './reading.js';
 
 /** What the caller knows a function by. */

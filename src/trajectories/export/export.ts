@@ -4,11 +4,11 @@ import type { Archive, SummaryRow } from '../store/archive.js';
 import type { Filter } from '../store/filter.js';
 import { messageJson, type Message } from './chat.js';
 import { heading, labelOf } from './columns.js';
-import { fingerprintOf, Teller } from './conversation.js';
+import { fingerprintOf, ChatReader } from './chat-reader.js';
 import { nativeLine } from './native.js';
 import { openAiLine } from './openai.js';
 import { APPLIES_TO, type ExportOptions } from './options.js';
-import { bestAndWorst, preferenceLine, type Told } from './preference.js';
+import { bestAndWorst, preferenceLine, type EpisodeChat } from './preference.js';
 import { taskLine } from './tasks.js';
 import { tokensLine } from './tokens.js';
 
@@ -28,7 +28,7 @@ export class Export {
     /** Whether arguments that were written as an object have a fraction. */
     hasFractions: false,
   };
-  private readonly teller: Teller;
+  private readonly chats: ChatReader;
   private readonly seen = new Set<string>();
 
   constructor(
@@ -51,7 +51,7 @@ export class Export {
       );
     if (format === 'preference' && filter.scored === false)
       throw new OpenEnvError('bad_request', 'The format preference is made from scored episodes.');
-    this.teller = new Teller(archive, options.drop_failed_calls);
+    this.chats = new ChatReader(archive, options.drop_failed_calls);
   }
 
   /** In pieces of bounded size. `tokens` fails where no episode has any. */
@@ -100,32 +100,30 @@ export class Export {
 
   private async isNew(summaries: SummaryRow[]): Promise<boolean> {
     let key = '';
-    for (const { summary, conversation } of await this.tell(summaries))
-      key += summary.environment + (await fingerprintOf(conversation.pages()));
+    for (const { summary, chat } of await this.chatsOf(summaries))
+      key += summary.environment + (await fingerprintOf(chat.pages()));
     const isNew = !this.seen.has(key);
     if (isNew) this.seen.add(key);
     else this.tally.duplicates++;
     return isNew;
   }
 
-  private tell(summaries: SummaryRow[]): Promise<Told[]> {
-    return Promise.all(
-      summaries.map(async (summary) => ({ summary, conversation: await this.teller.tell(summary) })),
-    );
+  private chatsOf(summaries: SummaryRow[]): Promise<EpisodeChat[]> {
+    return Promise.all(summaries.map(async (summary) => ({ summary, chat: await this.chats.read(summary) })));
   }
 
   private async *line(summaries: SummaryRow[]): AsyncGenerator<string> {
     const { format } = this.options;
     const [summary] = summaries as [SummaryRow];
     if (format === 'preference')
-      yield* preferenceLine(await this.tell(summaries), (messages) => this.jsonOf(messages));
-    else if (format === 'openai') yield* openAiLine(await this.teller.tell(summary));
+      yield* preferenceLine(await this.chatsOf(summaries), (messages) => this.jsonOf(messages));
+    else if (format === 'openai') yield* openAiLine(await this.chats.read(summary));
     else if (format === 'chat') yield* this.chatLine(summary);
     else yield* { native: nativeLine, tokens: tokensLine, tasks: taskLine }[format](this.archive, summary);
   }
 
   private async *chatLine(summary: SummaryRow): AsyncGenerator<string> {
-    const { tools, pages } = await this.teller.tell(summary);
+    const { tools, pages } = await this.chats.read(summary);
     let before = `${heading(summary, { tools: toJson(tools) }).slice(0, -1)},"messages":[`;
     for await (const page of pages()) {
       if (page.length === 0) continue;

@@ -1,9 +1,9 @@
 import { toJson } from '../../protocol/json.js';
 import { wellFormed } from './chat.js';
-import { messagesOf, type Conversation } from './conversation.js';
+import { messagesOf, type Chat } from './chat-reader.js';
 
 /** OpenAI's fine-tuning form. It has no room for columns of our own, and ends with the assistant. */
-export async function* openAiLine(conversation: Conversation): AsyncGenerator<string> {
+export async function* openAiLine(conversation: Chat): AsyncGenerator<string> {
   const all = await messagesOf(conversation);
   const messages = all
     .slice(0, all.findLastIndex(({ role }) => role === 'assistant') + 1)

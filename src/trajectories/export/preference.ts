@@ -4,7 +4,7 @@ import type { Archive, SummaryRow } from '../store/archive.js';
 import type { Filter } from '../store/filter.js';
 import type { Message } from './chat.js';
 import { decimal, labelOf, origin } from './columns.js';
-import { fingerprintOf, messagesOf, type Conversation } from './conversation.js';
+import { fingerprintOf, messagesOf, type Chat } from './chat-reader.js';
 
 interface Ranked {
   id: string;
@@ -37,18 +37,18 @@ export async function bestAndWorst(
   return { pairs: pairs.map((pair) => pair.map(({ id }) => id)), flat: groups.size - pairs.length };
 }
 
-export interface Told {
+export interface EpisodeChat {
   summary: SummaryRow;
-  conversation: Conversation;
+  chat: Chat;
 }
 
 /** A row as TRL's `DPOTrainer` reads it. Nothing where the two had different prompts, or did the same. */
 export async function* preferenceLine(
-  [best, worst]: Told[],
+  [best, worst]: EpisodeChat[],
   jsonOf: (messages: Message[]) => string,
 ): AsyncGenerator<string> {
   if (!best || !worst) return;
-  const [chosen, rejected] = [await divide(best.conversation), await divide(worst.conversation)];
+  const [chosen, rejected] = [await divide(best.chat), await divide(worst.chat)];
   const isSame = async (part: 'prompt' | 'rest') =>
     (await fingerprintOf([chosen[part]])) === (await fingerprintOf([rejected[part]]));
   if (!(await isSame('prompt')) || (await isSame('rest'))) return;
@@ -57,7 +57,7 @@ export async function* preferenceLine(
     group: labelOf(best.summary.run_group),
     chosen_id: best.summary.id,
     rejected_id: worst.summary.id,
-    tools: toJson(best.conversation.tools),
+    tools: toJson(best.chat.tools),
   });
   const rewards = `"chosen_reward":${decimal(best.summary.total_reward)},"rejected_reward":${decimal(worst.summary.total_reward)}`;
   yield joinObjects(
@@ -66,8 +66,8 @@ export async function* preferenceLine(
   );
 }
 
-async function divide(conversation: Conversation): Promise<Record<'prompt' | 'rest', Message[]>> {
-  const messages = await messagesOf(conversation);
+async function divide(chat: Chat): Promise<Record<'prompt' | 'rest', Message[]>> {
+  const messages = await messagesOf(chat);
   const first = messages.findIndex(({ role }) => role === 'assistant');
   // An episode that was finished at once said nothing.
   if (first < 0) return { prompt: messages, rest: [{ role: 'assistant', content: '' }] };

@@ -15,7 +15,7 @@ import { summarise, type SummaryOptions } from './summary.js';
 /** Figures over many episodes. They are worked out one at a time, on a connection that recording never waits for. */
 export class Runs implements OnApplicationShutdown {
   private db?: Database;
-  private readonly turns = pLimit(1);
+  private readonly queue = pLimit(1);
   private readonly url: string;
 
   /** A store in memory has only one connection, which is `shared`. */
@@ -71,12 +71,12 @@ export class Runs implements OnApplicationShutdown {
   }
 
   onApplicationShutdown(): Promise<void> {
-    return this.turns(async () => this.db?.destroy());
+    return this.queue(async () => this.db?.destroy());
   }
 
   /** All of one answer is of one moment. */
   private reading<T>(read: (db: Database) => Promise<T>): Promise<T> {
-    return this.turns(async () => {
+    return this.queue(async () => {
       const db = this.shared ?? (this.db ??= await openDatabase(this.url, { onlyToRead: true }));
       return db.transaction().setAccessMode('read only').setIsolationLevel('repeatable read').execute(read);
     }).catch(readingFailed);

@@ -1,4 +1,4 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
 import { createRng } from '../../authoring/rng.js';
 
 const [FEWEST_RESAMPLES, MOST_RESAMPLES] = [1000, 10_000];
@@ -46,7 +46,7 @@ export async function bootstrap(values: number[]): Promise<[number, number] | nu
     means[resample] = sum / length;
     if ((draws += length) < DRAWS_IN_A_TURN) continue;
     draws = 0;
-    await nextTurn();
+    await yieldToEventLoop();
   }
   const tail = Math.floor(means.sort().length * 0.025);
   return [means[tail] as number, means.at(-tail - 1) as number];

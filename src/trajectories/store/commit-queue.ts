@@ -1,4 +1,4 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
 import type { Chunk, End, Statements, Writes } from './statements.js';
 import type { ModelCallRow, NewStepRow, TrajectoryRow } from './tables.js';
 
@@ -82,7 +82,7 @@ export class CommitQueue {
 
   private async commitAll(): Promise<void> {
     do {
-      await nextTurn();
+      await yieldToEventLoop();
       const group = this.waiting.shift() as Group;
       this.busySince = performance.now();
       for (const [id, end] of this.owed) if (!group.ends.has(id)) group.ends.set(id, end);

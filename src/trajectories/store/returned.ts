@@ -1,6 +1,6 @@
 // A tool's observation repeats its value three times, so the store keeps what it is made from. That is `=` and four
 // lines, of which any but the first may be empty: the tool's name, and its value's `structured`, `blocks` and `data`.
-import { toolSucceeded } from '../../engine/episodes/act.js';
+import { toolSucceeded } from '../../engine/episodes/action-result.js';
 import type { Returned, ToolValue } from '../../engine/instances/tool-value.js';
 import { whole, type Text } from '../../protocol/text.js';
 

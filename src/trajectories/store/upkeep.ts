@@ -1,4 +1,4 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
 import { sql } from 'kysely';
 import type { Log } from '../../config/log.js';
 import type { Settings } from '../../config/settings.js';
@@ -117,7 +117,7 @@ export class Upkeep {
     const { db, writer, settings } = this;
     // After an outage every server looks dead.
     if (Date.now() - this.lastFailure > SILENCE_MS) await this.buryDeadWriters();
-    for (const until = Date.now() + INTERVAL_MS; !this.stopped; await nextTurn()) {
+    for (const until = Date.now() + INTERVAL_MS; !this.stopped; await yieldToEventLoop()) {
       if (!(await removeOldest(db, writer.id, settings))) break;
       if (Date.now() > until) return true;
     }

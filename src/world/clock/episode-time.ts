@@ -1,9 +1,9 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
 import { createRng, type Rng } from '../../authoring/rng.js';
 import type { Seed } from '../../protocol/wire.js';
 
 const MAX_AT_ONE_MOMENT = 100_000;
-const HANDLERS_A_TURN = 1000;
+const HANDLERS_PER_SLICE = 1000;
 
 interface Timer {
   at: number;
@@ -15,7 +15,7 @@ export function requireSeconds(seconds: number): void {
     throw new RangeError(`The clock needs 0 or more seconds, not ${String(seconds)}`);
 }
 
-/** One episode's time, which moves only when it is told to, and its chance. */
+/** One episode's time, which moves only when it is told to, and its random streams. */
 export class EpisodeTime {
   /** Soonest first, and in the order in which they were set. */
   private readonly timers: Timer[] = [];
@@ -49,14 +49,14 @@ export class EpisodeTime {
       } catch (error) {
         errors.push(error);
       }
-      if (run % HANDLERS_A_TURN === 0) await nextTurn();
+      if (run % HANDLERS_PER_SLICE === 0) await yieldToEventLoop();
     }
     this.nowMs = Math.max(this.nowMs, until);
     if (errors.length > 0) throw errors[0];
   }
 
-  /** Apart from the episode's `rng`, and from every other name. */
-  chance(name: string): Rng {
+  /** A stream that is apart from the episode's `rng`, and from the stream of every other name. */
+  randomStream(name: string): Rng {
     if (!this.streams.has(name)) this.streams.set(name, createRng(`${name}:${this.seed}`));
     return this.streams.get(name) as Rng;
   }

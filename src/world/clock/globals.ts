@@ -13,9 +13,9 @@ export function followEpisodes(): void {
     const frame = frames.getStore();
     return frame?.world.time && !frame.isReal ? { time: frame.world.time, phase: frame.phase } : undefined;
   };
-  const chance = (name: string) => {
+  const randomStream = (name: string) => {
     const { time, phase } = simulated() ?? {};
-    return time?.chance(`${name} ${phase}`);
+    return time?.randomStream(`${name} ${phase}`);
   };
 
   const RealDate = Date;
@@ -28,11 +28,11 @@ export function followEpisodes(): void {
   });
 
   const realRandom = Math.random;
-  Math.random = () => chance('random')?.float() ?? realRandom();
+  Math.random = () => randomStream('random')?.float() ?? realRandom();
 
   const realUuid = crypto.randomUUID;
   crypto.randomUUID = globalThis.crypto.randomUUID = (options?: crypto.RandomUUIDOptions) => {
-    const rng = chance('uuid');
+    const rng = randomStream('uuid');
     return rng
       ? (v4({ random: Uint8Array.from({ length: 16 }, () => rng.int(0, 255)) }) as crypto.UUID)
       : realUuid(options);

@@ -14,7 +14,7 @@ const NET = `
     group by label, keys, data having sum(sign) <> 0) net
   order by label collate "C", net.key, n > 0, net.data`;
 
-/** By table, and then by key. In a table with no key, a changed row is one that went and one that came. */
+/** By table, and then by key. In a table with no key, an update appears as a delete and an insert. */
 export async function changesIn(client: Pick<pg.Pool, 'query'>, tables: Iterable<Table>): Promise<Change[]> {
   const known = [...tables].map(({ oid, label, keyNames }) => ({ oid, label, keys: keyNames }));
   const { rows } = await client.query<{ label: string; key: string | null; data: string; n: number }>(NET, [

@@ -1,29 +1,29 @@
 import { Logger } from '@nestjs/common';
 import { ToolError, type Score, type ScoredStep } from '../../authoring.js';
-import type { Turn } from './customer.js';
+import type { Utterance } from './customer.js';
 import { MemoryStore, type Written } from './memory-store.js';
 import type { Outcome } from './reward.js';
 import type { Simulation } from './simulation.js';
 import type { RetailTask } from './task.js';
 
-export interface SavedConversation {
+export interface SavedDialogue {
   written: Written;
-  turns: Turn[];
+  turns: Utterance[];
   over: boolean;
 }
 
 type Call = { readonly signal: AbortSignal };
 
 /** One episode: its task, its own view of the store, and what has been said. */
-export class Conversation implements Outcome {
+export class Dialogue implements Outcome {
   readonly store: MemoryStore;
-  readonly turns: Turn[];
+  readonly turns: Utterance[];
   over: boolean;
 
   constructor(
     private readonly simulation: Simulation,
     readonly task: RetailTask,
-    saved?: SavedConversation,
+    saved?: SavedDialogue,
   ) {
     this.store = new MemoryStore(simulation.base, saved?.written);
     this.turns = [...(saved?.turns ?? [])];
@@ -39,7 +39,7 @@ export class Conversation implements Outcome {
 
   /** A message that got no reply was not said, so the agent can send it again. */
   async say(text: string, call: Call): Promise<string> {
-    const said: Turn = { from: 'agent', text };
+    const said: Utterance = { from: 'agent', text };
     try {
       const reply = await this.simulation.customer.reply(
         this.task.user_scenario,
@@ -64,7 +64,7 @@ export class Conversation implements Outcome {
     return this.simulation.rubric(this, step).then((grade) => ({ ...grade, done: true }));
   }
 
-  save(): SavedConversation {
+  save(): SavedDialogue {
     return { written: this.store.written, turns: this.turns, over: this.over };
   }
 }

@@ -4,7 +4,7 @@ import { nameOfToken } from './dependencies.js';
 import { wrappersOf, type GraphModule, type ModuleGraph, type Wrapper } from './module-graph.js';
 
 /** The part of an application that one environment reaches, and what it shares with the rest. */
-export class Extent {
+export class EnvironmentModules {
   /** The environment's own module first, and then all that it imports. */
   readonly modules: Set<GraphModule>;
 
@@ -31,7 +31,7 @@ export class Extent {
   }
 
   /** A class that injects a faked token must start in production too, however deep the real provider is. */
-  reveal(token: InjectionToken): void {
+  exposeToEnvironment(token: InjectionToken): void {
     const real = this.ownersOf(token)[0]?.providers.get(token);
     if (real && !this.graph.visible(this.own, token)) this.graph.lend(real, this.own);
   }

@@ -9,7 +9,7 @@ import { openEnvResult, type ToolValue } from '../instances/tool-value.js';
 import { ValidatorFailed } from '../instances/validate.js';
 
 /** What the environment did with an action, before it is scored. */
-export interface Acted {
+export interface ActionResult {
   observation: Text;
   metadata?: Fields;
   result?: ToolValue;
@@ -20,9 +20,9 @@ export interface Acted {
 }
 
 /** What an open action came to, before its own step: see `OpenAction`. */
-export type Given = Acted | Error;
+export type Given = ActionResult | Error;
 
-export function toolSucceeded(name: string, result: ToolValue): Acted {
+export function toolSucceeded(name: string, result: ToolValue): ActionResult {
   // A known tool's name needs no escaping.
   return {
     observation: around(`{"tool_name":"${name}","result":`, openEnvResult(result), ',"error":null}'),
@@ -30,20 +30,25 @@ export function toolSucceeded(name: string, result: ToolValue): Acted {
   };
 }
 
-export function toolFailed(name: string, failure: ToolFailure): Acted {
+export function toolFailed(name: string, failure: ToolFailure): ActionResult {
   return { observation: JSON.stringify({ tool_name: name, result: null, error: failure }), failure };
 }
 
-export function toolNotFound(name: string): Acted {
+export function toolNotFound(name: string): ActionResult {
   return toolFailed(name, { error_type: 'tool_not_found', message: `Unknown tool ${quote(name)}.` });
 }
 
-export function toolRefused(name: string, message: string): Acted {
+export function toolRefused(name: string, message: string): ActionResult {
   return toolFailed(name, { error_type: 'execution_error', message });
 }
 
 /** A failed call is a step like any other. Its text reaches the agent even through a trainer, so it quotes no exception. */
-export function toolThrew({ log }: { log: Log }, name: string, error: unknown, context: Fields): Acted {
+export function toolThrew(
+  { log }: { log: Log },
+  name: string,
+  error: unknown,
+  context: Fields,
+): ActionResult {
   const failed = (error_type: ToolFailure['error_type'], message: string) =>
     toolFailed(name, { error_type, message });
   if (error instanceof InstanceLost) throw error;

@@ -15,14 +15,14 @@ import {
   type Message,
 } from './chat.js';
 
-export interface Conversation {
+export interface Chat {
   tools: Fields[];
   /** A bounded page at a time. */
   pages: () => AsyncIterable<Message[]> | Message[][];
 }
 
-/** Tells episodes as conversations: the agent's own where its model calls are stored, and else from the steps. */
-export class Teller {
+/** Reads an episode as a chat: the agent's own conversation where its model calls are stored, or else one made from the steps. */
+export class ChatReader {
   private readonly catalogs = new Map<string, Fields[]>();
 
   constructor(
@@ -30,7 +30,7 @@ export class Teller {
     private readonly dropFailed: boolean,
   ) {}
 
-  async tell(summary: SummaryRow): Promise<Conversation> {
+  async read(summary: SummaryRow): Promise<Chat> {
     const conversations = new Conversations();
     for await (const call of this.archive.modelCalls(summary.id)) conversations.add(call);
     const real = conversations.main()?.fullest;
@@ -87,14 +87,14 @@ export class Teller {
   }
 }
 
-export async function messagesOf({ pages }: Conversation): Promise<Message[]> {
+export async function messagesOf({ pages }: Chat): Promise<Message[]> {
   const all: Message[][] = [];
   for await (const page of pages()) all.push(page);
   return all.flat();
 }
 
 /** The same for conversations that differ only in the ids of their calls. */
-export async function fingerprintOf(pages: ReturnType<Conversation['pages']>): Promise<string> {
+export async function fingerprintOf(pages: ReturnType<Chat['pages']>): Promise<string> {
   const hash = createHash('sha256');
   for await (const page of pages) {
     for (const { role, content, reasoning_content, tool_calls = [] } of page)

@@ -11,7 +11,7 @@ const MANY_KEYS = 100;
 const TOO_LARGE = 'this integer has too many digits to keep exactly as a number';
 
 /** What a schema's own library doesn't see in an input, found through its JSON Schema. */
-export class SecondLook {
+export class JsonSchemaCheck {
   /** Stops at the first fault. */
   private readonly quick: ValidateFunction;
   private readonly isClosedAtRoot: boolean;
@@ -37,7 +37,7 @@ export class SecondLook {
   }
 
   /** Whether `input` fits, or else an undeclared key among very many, which a full check would take long to list. */
-  glance(input: unknown): boolean | ValidationIssue {
+  quickCheck(input: unknown): boolean | ValidationIssue {
     // Listing a million keys costs half as much as parsing them, so at the root it is done once.
     const atRoot = this.isClosedAtRoot && isFields(input) && this.strayKeyOf(input);
     if (typeof atRoot === 'string') return undeclared([atRoot]);

@@ -11,7 +11,7 @@ const wordsOf = (parts: Part[]) =>
 const isText = ({ type }: Part) => type === 'text';
 
 /** Builds the messages of chat completions from another dialect's blocks or items. */
-export class Conversation {
+export class MessageList {
   private readonly messages: Fields[] = [];
   /** A tool's message holds only text, so its images follow the last result, as the user's. */
   private attachments: Part[] = [];

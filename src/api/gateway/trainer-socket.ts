@@ -6,14 +6,14 @@ import { parseMessage, restoreSeed } from '../../protocol/json.js';
 import { around, type Text } from '../../protocol/text.js';
 import { isFields } from '../../protocol/wire.js';
 import { errorFrame } from '../http/error-frame.js';
-import { CloseCode, type Conversation, type SocketLoop } from '../http/socket-loop.js';
+import { CloseCode, type SocketHandler, type SocketLoop } from '../http/socket-loop.js';
 import type { AgentRequest } from '../rpc/agent-requests.js';
 import type { PlainRpc } from '../rpc/plain-rpc.js';
 
 const OBSERVATION = '{"type":"observation","data":';
 
 /** OpenEnv's frames on one socket. */
-export class TrainerConversation implements Conversation {
+export class TrainerSocket implements SocketHandler {
   constructor(
     private readonly loop: SocketLoop,
     private readonly session: Session,

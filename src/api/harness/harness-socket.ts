@@ -8,7 +8,7 @@ import { whole } from '../../protocol/text.js';
 import type { Fields, HarnessEvent } from '../../protocol/wire.js';
 import { MAX_TIMER_MS } from '../../world/timers.js';
 import { errorFrame } from '../http/error-frame.js';
-import { CloseCode, type Conversation, type SocketLoop } from '../http/socket-loop.js';
+import { CloseCode, type SocketHandler, type SocketLoop } from '../http/socket-loop.js';
 
 const Message = z.strictObject({ type: z.literal('message').optional(), content: z.string() });
 
@@ -16,7 +16,7 @@ const event = (type: HarnessEvent['type'], data: Fields) =>
   toJson({ type, timestamp: Date.now() / 1000, data });
 
 /** OpenEnv's harness frames on one socket. */
-export class HarnessConversation implements Conversation {
+export class HarnessSocket implements SocketHandler {
   private readonly request: SessionRequest;
   private readonly started: Promise<boolean>;
   private readonly expiry?: NodeJS.Timeout;
