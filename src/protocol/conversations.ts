@@ -1,5 +1,5 @@
 // Tells apart the conversations in one episode's model calls. The exports and the console share this.
-import type { ModelCall, Step } from './replies.js';
+import type { ModelCall } from './replies.js';
 import { isFields, type Fields } from './wire.js';
 
 /** A message's content as text, with such as `[image]` for any other part. */
@@ -19,12 +19,6 @@ export const listOf = (value: unknown): Fields[] => (Array.isArray(value) ? valu
 
 /** The `function` of a tool or of a tool call. */
 export const functionOf = (entry: Fields): Fields => (isFields(entry.function) ? entry.function : entry);
-
-/** How many of the steps before a harness's turn are its calls. Undefined for any other step. */
-export function callsInTurn({ action, metadata }: Pick<Step, 'action' | 'metadata'>): number | undefined {
-  const isTurn = typeof action?.message === 'string' && typeof metadata?.turn_number === 'number';
-  return isTurn && typeof metadata.inner_steps === 'number' ? metadata.inner_steps : undefined;
-}
 
 interface Marks {
   system: string;

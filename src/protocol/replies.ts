@@ -112,9 +112,14 @@ export interface Count {
   count: number | null;
 }
 
+/** A tool call, a typed action, `finish`, a harness's turn or a run of `run_code`. The last two come after the calls that they made. */
+export type StepKind = 'call' | 'typed' | 'finish' | 'turn' | 'code';
+
 /** Step 0 is the reset, and has no action. */
 export interface Step {
   index: number;
+  /** Left out for the reset, and in records from before format 3. */
+  kind?: StepKind;
   action: Fields | null;
   observation: Fields;
   reward: number | null;

@@ -70,11 +70,11 @@ async function begin(
 
 async function call(episode: Episode, action: CallToolAction): Promise<Result> {
   try {
-    const { observation } = await episode.step(action, {
-      caller: INFRASTRUCTURE,
-      transport: 'local',
-      unscored: true,
-    });
+    const { observation } = await episode.step(
+      action,
+      { caller: INFRASTRUCTURE, transport: 'local' },
+      { unscored: true },
+    );
     return parseExact(whole(observation)) as Result;
   } catch (error) {
     if (!(error instanceof OpenEnvError)) throw error;

@@ -46,8 +46,9 @@ export class Audit {
     request: Request,
     run: () => Promise<Outcome>,
     subject: Subject = {},
+    startedAt = performance.now(),
   ): Promise<Outcome> {
-    const logged = () => this.logged(name, request, run, subject);
+    const logged = () => this.logged(name, request, run, subject, startedAt);
     if (!isTracing()) return logged();
     const tool = this.definition.tools.has(name) ? name : undefined;
     return inSpan(
@@ -74,8 +75,8 @@ export class Audit {
     request: Request,
     run: () => Promise<Outcome>,
     subject: Subject,
+    startedAt: number,
   ): Promise<Outcome> {
-    const startedAt = request.startedAt ?? performance.now();
     const write = (outcome: string, unrecorded?: boolean) =>
       this.logger?.info(
         {

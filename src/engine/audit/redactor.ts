@@ -1,15 +1,12 @@
 import { parseExact, toJson } from '../../protocol/json.js';
 import { isFields, REDACTED, type Fields } from '../../protocol/wire.js';
-import { RUN_CODE } from '../code-mode/tool.js';
-import { toolFailed, toolSucceeded } from '../episodes/action-result.js';
+import { toolFailed, toolSucceeded, type ActionResult } from '../episodes/action-result.js';
 import type { StepAction } from '../episodes/actions.js';
-import type { ModelCallRecord, Recorded, StepRecord } from '../episodes/recording.js';
+import type { ModelCallRecord, StepRecord } from '../episodes/recording.js';
 import type { ToolValue } from '../instances/tool-value.js';
 import type { Definition } from '../registry/definition.js';
 import { mapFields, without, type Path } from './paths.js';
 import { Secrets } from './secrets.js';
-
-type ActionResult = Recorded['actionResult'];
 
 /** Takes what `redact` names out of one session's records, in production. */
 export class Redactor {
@@ -27,14 +24,21 @@ export class Redactor {
     const { secrets } = this;
     const action = parseExact(record.action) as Fields;
     const name = action.tool_name;
+    // Code may hold a secret anywhere, and so may what it returns.
+    const isCode = record.kind === 'code';
     // The result first, since it may name a secret that the arguments have elsewhere.
     const outcome =
       typeof name === 'string'
-        ? this.outcome(name, actionResult)
+        ? this.outcome(name, isCode ? withheld(actionResult) : actionResult)
         : { observation: toJson({ response: REDACTED }) };
     const sent =
       typeof name === 'string'
-        ? { ...action, arguments: this.argumentsOf(name, action.arguments as Fields, actionResult) }
+        ? {
+            ...action,
+            arguments: isCode
+              ? mapFields(action.arguments as Fields, () => REDACTED)
+              : this.argumentsOf(name, action.arguments as Fields, actionResult),
+          }
         : { message: REDACTED };
     return {
       ...record,
@@ -69,7 +73,7 @@ export class Redactor {
     const paths = this.pathsOf(name);
     const type = actionResult?.failure?.error_type;
     // In a call of the wrong shape or name, a secret may stand anywhere.
-    if (type === 'tool_not_found' || (type === 'invalid_args' && paths.length > 0) || this.isCode(name))
+    if (type === 'tool_not_found' || (type === 'invalid_args' && paths.length > 0))
       return mapFields(args, () => REDACTED);
     return this.secrets.scrub(this.byPaths(args, paths));
   }
@@ -85,13 +89,12 @@ export class Redactor {
     const { error_type, message } = actionResult.failure;
     return toolFailed(name, {
       error_type,
-      message: this.isCode(name) ? REDACTED : this.secrets.scrubError(message),
+      message: this.secrets.scrubError(message),
     }).observation;
   }
 
   private result(name: string, result: ToolValue): ToolValue {
     const { data, structured, blocks } = result;
-    if (this.isCode(name)) return { data: toJson(REDACTED), structured: 'result' };
     if (data === undefined) return result;
     const paths = this.pathsOf(name);
     const clean = (value: unknown) => this.byPaths(value, paths);
@@ -112,8 +115,13 @@ export class Redactor {
   private pathsOf(name: string): Path[] {
     return this.definition.tools.get(name)?.redact?.map((path) => path.split('.')) ?? [];
   }
+}
 
-  private isCode(name: string): boolean {
-    return name === RUN_CODE && this.definition.options.codeMode === true;
-  }
+function withheld(actionResult?: ActionResult): ActionResult {
+  const { result, failure } = actionResult ?? {};
+  return {
+    observation: '{}',
+    result: result && { data: toJson(REDACTED), structured: 'result' },
+    failure: failure && { ...failure, message: REDACTED },
+  };
 }

@@ -34,7 +34,7 @@ export class CodeRun {
     private readonly episode: Episode,
     private readonly request: Request,
   ) {
-    this.open = new OpenAction(episode);
+    this.open = new OpenAction(episode, 'code');
     this.tool = served.definition.tools.get(RUN_CODE) as CompiledTool;
   }
 
@@ -48,11 +48,11 @@ export class CodeRun {
     episode.onCancel = cancel;
     request.signal?.addEventListener('abort', cancel);
     turnOver?.addEventListener('abort', endTurn);
-    let given: ActionResult;
+    let result: ActionResult;
     try {
-      given = await this.run(action);
+      result = await this.run(action);
     } catch (error) {
-      given = this.stopped?.() ?? this.threw(error);
+      result = this.stopped?.() ?? this.threw(error);
     } finally {
       clearTimeout(timer);
       episode.onCancel = undefined;
@@ -60,7 +60,7 @@ export class CodeRun {
       turnOver?.removeEventListener('abort', endTurn);
       this.program?.close();
     }
-    return this.open.close(action, request, given);
+    return this.open.close(action, request, result);
   }
 
   private async run(action: CallToolAction): Promise<ActionResult> {

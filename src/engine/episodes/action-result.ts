@@ -19,9 +19,6 @@ export interface ActionResult {
   isToolError?: boolean;
 }
 
-/** What an open action came to, before its own step: see `OpenAction`. */
-export type Given = ActionResult | Error;
-
 export function toolSucceeded(name: string, result: ToolValue): ActionResult {
   // A known tool's name needs no escaping.
   return {

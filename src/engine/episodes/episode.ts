@@ -18,7 +18,7 @@ import { refusalOf, type ActionResult } from './action-result.js';
 import { actionOnWire, labelOf, requireScopes, type StepAction } from './actions.js';
 import { TrajectoryHead, WRITING, type Pages, type Recording, type StepRecord } from './recording.js';
 import type { Outcome } from './replies.js';
-import type { Request } from './request.js';
+import type { Request, StepOptions } from './request.js';
 import { Runner } from './runner.js';
 import { Step, UNSCORED } from './step.js';
 import type { Telemetry } from './telemetry.js';
@@ -76,10 +76,10 @@ export class Episode {
     }
   }
 
-  async reset(request: Request): Promise<Observed & { effects?: EffectRecord[] }> {
+  async reset(request: Request, effects?: EffectRecord[]): Promise<Observed & { effects?: EffectRecord[] }> {
     if (request.signal?.aborted) throw cancelled();
     if (!this.served.definition.has.reset) return { observation: '{}' };
-    const tape: Tape = { recorded: request.effects };
+    const tape: Tape = { recorded: effects };
     const { actor, ...observed } = await this.hook(
       'reset',
       (instance, call) => instance.reset(call),
@@ -121,23 +121,30 @@ export class Episode {
   }
 
   /** The one path of every action. */
-  step(action: StepAction, request: Request): Promise<Outcome> {
+  step(action: StepAction, request: Request, options: StepOptions = {}): Promise<Outcome> {
     const { audit } = this.served;
-    if (action.type !== 'call_tool' || !audit.isOn) return this.take(action, request);
-    return audit.watch(action.tool_name, request, () => this.take(action, request), this);
+    if (action.type !== 'call_tool' || !audit.isOn) return this.take(action, request, options);
+    return audit.watch(
+      action.tool_name,
+      request,
+      () => this.take(action, request, options),
+      this,
+      options.completed?.startedAt,
+    );
   }
 
   /** Awaits only what is really asynchronous, so that a synchronous tool stays quick. */
-  private async take(action: StepAction, request: Request): Promise<Outcome> {
-    if (!request.given && !this.endReason && this.recording?.ready) await this.recording.ready(request);
-    const step = this.admit(action, request);
+  private async take(action: StepAction, request: Request, options: StepOptions): Promise<Outcome> {
+    const { completed } = options;
+    if (!completed && !this.endReason && this.recording?.ready) await this.recording.ready(request);
+    const step = this.admit(action, request, options);
     if (this.endReason) return this.recordLate(step);
     try {
       if (this.served.definition.scopes.worlds.clock) await this.tick(step.tape);
       step.isActing = true;
-      const judging = andThen(this.runner.act(action, request, step.tape), (actionResult) =>
-        this.score(step, actionResult),
-      );
+      if (completed?.result instanceof Error) throw completed.result;
+      const acting = completed?.result ?? this.runner.act(action, request, step.tape);
+      const judging = andThen(acting, (actionResult) => this.score(step, actionResult));
       if (isThenable(judging)) await judging;
     } catch (error) {
       this.failStep(step, error);
@@ -208,19 +215,19 @@ export class Episode {
     }
   }
 
-  private admit(action: StepAction, request: Request): Step {
-    if (!request.given) this.requireLive();
+  private admit(action: StepAction, request: Request, options: StepOptions): Step {
+    if (!options.completed) this.requireLive();
     if (action.type === 'call_tool' && !this.actor)
       requireScopes(this.served.definition, action.tool_name, request.caller);
     this.redactor?.learn(action);
-    return new Step(action, request, this.actor ?? request.caller, this.recording !== undefined);
+    return new Step(action, request, options, this.actor ?? request.caller, this.recording !== undefined);
   }
 
   /** An open action whose own steps have ended the episode is recorded, but not scored. */
   private async recordLate(step: Step): Promise<Outcome> {
-    const { given } = step.request;
+    const result = step.options.completed?.result;
     step.failure = this.failure;
-    step.actionResult = given instanceof Error ? { observation: '{}' } : given;
+    step.actionResult = result instanceof Error ? { observation: '{}' } : result;
     await this.record(step);
     return step.outcome();
   }
@@ -237,7 +244,7 @@ export class Episode {
     const index = this.stepCount + 1;
     const endReason = this.serverEnds(action, actionResult, index);
     step.actionResult = actionResult;
-    if (step.request.unscored) return;
+    if (step.options.unscored) return;
     const judgement = this.served.definition.has.score
       ? this.runner.score(
           {

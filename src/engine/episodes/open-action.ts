@@ -1,20 +1,22 @@
 import { addRewards } from '../../protocol/rewards.js';
-import type { Given } from './action-result.js';
 import type { StepAction } from './actions.js';
 import type { Episode } from './episode.js';
 import type { Outcome } from './replies.js';
-import type { Request } from './request.js';
+import type { CompletedAction, Request } from './request.js';
 
 /**
  * An action that makes steps of its own, such as a turn. Its work is done before its own step, which takes the
- * result as given. So a replay, which has only the record, takes the same steps in the same order.
+ * finished result. So a replay, which has only the record, takes the same steps in the same order.
  */
 export class OpenAction {
   private readonly firstStep: number;
   private readonly startedAt = performance.now();
   private reward: number | null = null;
 
-  constructor(private readonly episode: Episode) {
+  constructor(
+    private readonly episode: Episode,
+    private readonly kind: CompletedAction['kind'],
+  ) {
     episode.requireLive();
     this.firstStep = episode.stepCount;
   }
@@ -25,13 +27,10 @@ export class OpenAction {
   }
 
   /** Takes its own step. The reply's reward is the sum of all. */
-  async close(action: StepAction, request: Request, given: Given): Promise<Outcome> {
+  async close(action: StepAction, request: Request, result: CompletedAction['result']): Promise<Outcome> {
     const inner = { inner_steps: this.episode.stepCount - this.firstStep, inner_reward: this.reward };
-    const outcome = await this.episode.step(action, {
-      ...request,
-      startedAt: this.startedAt,
-      given: given instanceof Error ? given : { ...given, metadata: { ...given.metadata, ...inner } },
-    });
+    const completed = { kind: this.kind, result, inner, startedAt: this.startedAt };
+    const outcome = await this.episode.step(action, request, { completed });
     this.add(outcome);
     return { ...outcome, reward: this.reward };
   }

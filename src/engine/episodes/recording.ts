@@ -1,10 +1,12 @@
 import type { Caller } from '../../authoring/hooks.js';
 import { Labels } from '../../protocol/labels.js';
+import type { StepKind } from '../../protocol/replies.js';
 import type { Text } from '../../protocol/text.js';
-import type { EndReason, Fields, Mode, ToolFailure } from '../../protocol/wire.js';
+import type { EndReason, Fields, Mode } from '../../protocol/wire.js';
 import type { EffectRecord } from '../../world/effects/tape.js';
 import type { EpisodeStart } from '../instances/hosting.js';
-import type { Returned, ToolValue } from '../instances/tool-value.js';
+import type { Returned } from '../instances/tool-value.js';
+import type { ActionResult } from './action-result.js';
 
 /** The door by which an action came. `local` is the testing kit and the command line, and `code` a call from `run_code`. */
 export type Transport =
@@ -13,6 +15,8 @@ export type Transport =
 /** One step as it is kept. Step 0 is the reset. `action` and `observation` are JSON text. */
 export interface StepRecord {
   index: number;
+  /** Left out for the reset. */
+  kind?: StepKind;
   action: string;
   observation: Text;
   /** What a tool's observation was made from. It has the value once, where the observation repeats it. */
@@ -71,7 +75,7 @@ export const WRITING = 'Writing to the trajectory store';
 /** What production needs of a step, beside its record. */
 export interface Recorded {
   readonly caller: Caller;
-  readonly actionResult?: { result?: ToolValue; failure?: ToolFailure };
+  readonly actionResult?: ActionResult;
   isUnrecorded?: boolean;
 }
 

@@ -1,9 +1,10 @@
 import type { Caller } from '../../authoring/hooks.js';
+import type { Fields } from '../../protocol/wire.js';
 import type { EffectRecord } from '../../world/effects/tape.js';
 import type { TraceSource } from '../audit/traces.js';
 import type { Reporter } from '../instances/call.js';
 import type { CancelSignal } from '../instances/cancellation.js';
-import type { Given } from './action-result.js';
+import type { ActionResult } from './action-result.js';
 import type { Transport } from './recording.js';
 
 /** Who asks, and how. */
@@ -12,19 +13,31 @@ export interface Request {
   transport: Transport;
   /** In a request that starts an episode: whom its calls are made as, whatever `reset` says. */
   actor?: Caller;
-  /** The step earns nothing and ends nothing, as in production. */
-  unscored?: boolean;
   requestId?: string;
   timeoutS?: number;
   /** Fires when the caller cancels. */
   signal?: CancelSignal;
   reporter?: Reporter;
-  /** In a replay or fork, the step's recorded effects. */
-  effects?: EffectRecord[];
-  /** Set where the action has been done already, by steps of its own. */
-  given?: Given;
-  /** When such an action began, by `performance.now()`. */
-  startedAt?: number;
   /** What the caller's trace is read from. Set only while an OpenTelemetry SDK is there. */
   trace?: TraceSource;
+}
+
+/** An action that has already done its work, by steps of its own. Its own step only scores and records the result. */
+export interface CompletedAction {
+  kind: 'turn' | 'code';
+  /** An error ends the episode. */
+  result: ActionResult | Error;
+  /** How many steps it made, and what they earned. */
+  inner: Fields;
+  /** By `performance.now()`. */
+  startedAt?: number;
+}
+
+/** How the server itself takes a step. No door sets these. */
+export interface StepOptions {
+  /** The step earns nothing and ends nothing, as in production. */
+  unscored?: boolean;
+  /** In a replay or fork, the step's recorded effects. */
+  effects?: EffectRecord[];
+  completed?: CompletedAction;
 }

@@ -4,12 +4,10 @@ import { parseExact, toJson } from '../../protocol/json.js';
 import type { Difference } from '../../protocol/replies.js';
 import { whole } from '../../protocol/text.js';
 import { isFields, type Fields } from '../../protocol/wire.js';
-import { RUN_CODE } from '../code-mode/tool.js';
 import { cancelled, INFRASTRUCTURE } from '../instances/call.js';
 import { Definition } from '../registry/definition.js';
 import type { ServedEnvironment } from '../registry/served-environment.js';
 import { TimeSlice } from '../instances/time-slice.js';
-import type { ActionResult } from './action-result.js';
 import { parseAction, parseTurn, type StepAction } from './actions.js';
 import type { Episode } from './episode.js';
 import type { Pages, StepRecord, Trajectory } from './recording.js';
@@ -65,21 +63,21 @@ export async function lastWhole(trajectory: Trajectory): Promise<StepRecord> {
   return last;
 }
 
-/** A step's action. One that made steps of its own is not run again: its result is `given`. */
-export function recordedAction(
+/** Takes one recorded step again. A turn or a code run is not run again: its calls were steps, and its result is recorded. */
+function retake(
+  episode: Episode,
   step: StepRecord,
   definition: Definition,
-): { action: StepAction; given?: ActionResult } {
-  const sent = parseExact(step.action) as Fields;
-  const { inner_steps, inner_reward, turn_number, stop_reason } = step.metadata ?? {};
-  if (definition.options.codeMode && sent.tool_name === RUN_CODE) {
-    const given = { observation: step.observation, metadata: { inner_steps, inner_reward } };
-    return { action: parseAction(sent, definition) as StepAction, given };
-  }
-  const wasTurn = 'message' in sent && !definition.ownAction.takesMessage && turn_number !== undefined;
-  if (!wasTurn) return { action: parseAction(sent, definition) as StepAction };
-  const metadata = { inner_steps, inner_reward, turn_number, stop_reason };
-  return { action: parseTurn(sent), given: { observation: step.observation, metadata } };
+  request: Request,
+  effects: StepRecord['effects'],
+): Promise<Outcome> {
+  const sent = parseExact(step.action);
+  const kind = step.kind === 'turn' && definition.ownAction.takesMessage ? 'typed' : step.kind;
+  const action = kind === 'turn' ? parseTurn(sent) : (parseAction(sent, definition) as StepAction);
+  if (kind !== 'turn' && kind !== 'code') return episode.step(action, request, { effects });
+  const { inner_steps, inner_reward } = step.metadata ?? {};
+  const completed = { kind, result: { observation: step.observation }, inner: { inner_steps, inner_reward } };
+  return episode.step(action, request, { effects, completed });
 }
 
 export interface Rerun {
@@ -112,16 +110,15 @@ export async function rerun(
         caller: step.caller ?? INFRASTRUCTURE,
         transport: 'local',
         timeoutS: step.timeoutS,
-        effects: step.effects?.filter(({ phase }) => !(judgeAgain && phase === 'score')),
         signal,
       };
+      const effects = step.effects?.filter(({ phase }) => !(judgeAgain && phase === 'score'));
       let outcome: Outcome;
       try {
-        if (step.index === 0) outcome = { ...(await episode.reset(request)), reward: null, done: false };
-        else {
-          const { action, given } = recordedAction(step, definition);
-          outcome = await episode.step(action, { ...request, given });
-        }
+        outcome =
+          step.index === 0
+            ? { ...(await episode.reset(request, effects)), reward: null, done: false }
+            : await retake(episode, step, definition, request, effects);
       } catch (error) {
         if (!(error instanceof OpenEnvError)) throw error;
         return { ...result, difference: { step: step.index, path: 'error', replayed: error.message } };

@@ -34,8 +34,7 @@ export class Runner {
 
   act(action: StepAction, request: Request, tape: Tape): Awaitable<ActionResult> {
     const { definition, settings } = this.served;
-    if (request.given instanceof Error) throw request.given;
-    if (request.given || action.type === 'message') return request.given as ActionResult;
+    if (action.type === 'message') throw new Error('nothing here answers a message');
     // A class with no tools has a `score` that expects an observation of its own type.
     if (action.type === 'finish')
       return { observation: definition.tools.size > 0 ? '{}' : this.lastTypedObservation };

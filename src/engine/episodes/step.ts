@@ -8,9 +8,11 @@ import type { ActionResult } from './action-result.js';
 import { actionOnWire, type StepAction } from './actions.js';
 import type { StepRecord } from './recording.js';
 import type { Outcome } from './replies.js';
-import type { Request } from './request.js';
+import type { Request, StepOptions } from './request.js';
 
 export const UNSCORED: Judgement = { reward: null, done: false };
+
+const KINDS = { call_tool: 'call', typed: 'typed', finish: 'finish', message: 'turn' } as const;
 
 /** One action on its way through `Episode.step`, and what becomes of it. */
 export class Step {
@@ -32,10 +34,11 @@ export class Step {
   constructor(
     readonly action: StepAction,
     readonly request: Request,
+    readonly options: StepOptions,
     readonly caller: Caller,
     isRecorded: boolean,
   ) {
-    this.tape = { recorded: request.effects };
+    this.tape = { recorded: options.effects };
     // Before the tool runs, since it may change its arguments.
     this.actionText = isRecorded ? toJson(actionOnWire(action)) : '';
   }
@@ -46,13 +49,15 @@ export class Step {
 
   /** `endReason` is the episode's, where this step was its last. */
   end(endReason?: EndReason): void {
-    const [own, judged] = [this.actionResult?.metadata, this.judgement.metadata];
+    const { completed } = this.options;
+    const own = completed
+      ? { ...this.actionResult?.metadata, ...completed.inner }
+      : this.actionResult?.metadata;
+    const judged = this.judgement.metadata;
     this.endReason = endReason;
     this.metadata =
-      judged || endReason
-        ? { ...own, ...judged, ...(this.request.given && own), end_reason: endReason }
-        : own;
-    this.durationMs = performance.now() - (this.request.startedAt ?? this.startedAt);
+      judged || endReason ? { ...own, ...judged, ...(completed && own), end_reason: endReason } : own;
+    this.durationMs = performance.now() - (completed?.startedAt ?? this.startedAt);
   }
 
   toRecord({
@@ -64,6 +69,7 @@ export class Step {
     const { action, actionResult } = this;
     return {
       index,
+      kind: this.options.completed?.kind ?? KINDS[action.type],
       action: this.actionText,
       observation: actionResult?.observation ?? '{}',
       returned:

@@ -1,7 +1,7 @@
 import { OpenEnvError } from '../../protocol/errors.js';
 import { toJson } from '../../protocol/json.js';
 import type { HarnessEvent } from '../../protocol/wire.js';
-import type { Given } from '../episodes/action-result.js';
+import type { ActionResult } from '../episodes/action-result.js';
 import type { TurnAction } from '../episodes/actions.js';
 import type { Episode } from '../episodes/episode.js';
 import { OpenAction } from '../episodes/open-action.js';
@@ -74,18 +74,18 @@ export class Harness {
   /** One turn. The agent's calls are steps, and the turn is one more after them. */
   async answer(action: TurnAction, request: TurnRequest): Promise<Outcome> {
     const { episode } = this;
-    const open = new OpenAction(episode);
+    const open = new OpenAction(episode, 'turn');
     const listed: HarnessEvent[] = [];
     const events = new TurnEvents(request.onEvent ?? ((event) => listed.push(event)), !request.onEvent);
     const turn = (this.turn = new OpenTurn(episode, open, events, () => this.agent));
     const cancel = () => this.cancel();
     request.signal?.addEventListener('abort', cancel);
     try {
-      const given = await this.converse(turn, action.message, request).finally(() => {
+      const result = await this.converse(turn, action.message, request).finally(() => {
         this.turn = undefined;
         return turn.end();
       });
-      const outcome = await open.close(action, request, given);
+      const outcome = await open.close(action, request, result);
       const { response } = turn;
       if (request.onEvent) return outcome;
       events.emit('turn_complete', { response, done: outcome.done });
@@ -118,7 +118,11 @@ export class Harness {
     return box;
   }
 
-  private async converse(turn: OpenTurn, message: string, request: TurnRequest): Promise<Given> {
+  private async converse(
+    turn: OpenTurn,
+    message: string,
+    request: TurnRequest,
+  ): Promise<ActionResult | Error> {
     let stop_reason: string;
     let interrupted: Interruption['reason'] | undefined;
     try {

@@ -1,5 +1,4 @@
 import type { Caller } from '../../authoring/hooks.js';
-import { RUN_CODE } from '../../engine/code-mode/tool.js';
 import type { StepRecord } from '../../engine/episodes/recording.js';
 import { parseExact } from '../../protocol/json.js';
 import type { CallToolAction } from '../../protocol/wire.js';
@@ -17,9 +16,8 @@ export interface RecordedCall {
 export async function* callsOf(archive: Archive, summary: SummaryRow): AsyncGenerator<RecordedCall> {
   for await (const rows of archive.steps(summary, 1)) {
     for (const step of rows.map(toStepRecord)) {
-      const action = parseExact(step.action) as CallToolAction;
-      const isCode = action.tool_name === RUN_CODE && step.metadata?.inner_steps !== undefined;
-      if (action.type === 'call_tool' && !isCode) yield { action, caller: step.caller, step };
+      if (step.kind === 'call')
+        yield { action: parseExact(step.action) as CallToolAction, caller: step.caller, step };
     }
   }
 }

@@ -1,9 +1,9 @@
-import { callsInTurn, functionOf, isSystem, listOf, textOf } from '../../protocol/conversations.js';
+import { functionOf, isSystem, listOf, textOf } from '../../protocol/conversations.js';
 import { parseExact, parseMessage, toJson } from '../../protocol/json.js';
 import type { ModelCall } from '../../protocol/replies.js';
 import { whole } from '../../protocol/text.js';
-import { isFields, type CallToolObservation, type Fields } from '../../protocol/wire.js';
-import type { StepDetails } from '../store/rows.js';
+import { isFields, type CallToolObservation, type Fields, type MessageAction } from '../../protocol/wire.js';
+import { toStepRecord } from '../store/rows.js';
 import type { WholeStep } from '../store/tables.js';
 
 /** A message in the form that Hugging Face's chat templates and TRL read, but for its calls' arguments, which are text. */
@@ -32,19 +32,12 @@ export async function messagesToHarness(
 ): Promise<Map<number, string>> {
   const asked = new Map<number, string>();
   for await (const rows of pages) {
-    for (const row of rows) {
-      const turn = turnOf(row);
-      if (turn) asked.set(row.idx - turn.calls, turn.message);
+    for (const { index, kind, action, metadata } of rows.map(toStepRecord)) {
+      if (kind === 'turn')
+        asked.set(index - Number(metadata?.inner_steps), (parseExact(action) as MessageAction).message);
     }
   }
   return asked;
-}
-
-function turnOf({ action: text, details }: WholeStep): { message: string; calls: number } | undefined {
-  if (!details.includes('"turn_number"')) return undefined;
-  const action = parseExact(text) as Fields | null;
-  const calls = callsInTurn({ action, metadata: (parseExact(details) as StepDetails).metadata });
-  return calls === undefined ? undefined : { message: action?.message as string, calls };
 }
 
 /** A call's request and answer. */
@@ -91,12 +84,12 @@ export function argumentsOf(text: string): unknown {
 }
 
 function messagesOf(row: WholeStep): Message[] {
-  const { idx, action: text, observation: pieces, details } = row;
-  const observation = whole(pieces);
-  if (idx === 0) return [{ role: 'user', content: observation }];
+  const { index, kind, action: text, transport, endReason } = toStepRecord(row);
+  const observation = whole(row.observation);
+  if (index === 0) return [{ role: 'user', content: observation }];
   // The model wrote the code, and never saw the calls that it made.
-  if (details.includes('"code"') && (parseExact(details) as StepDetails).transport === 'code') return [];
-  if (turnOf(row)) {
+  if (transport === 'code') return [];
+  if (kind === 'turn') {
     const { response } = parseExact(observation) as Fields;
     return response ? [{ role: 'assistant', content: response }] : [];
   }
@@ -104,13 +97,13 @@ function messagesOf(row: WholeStep): Message[] {
   const { tool_name: name, result, error } = parseExact(observation) as Partial<CallToolObservation>;
   if (name === undefined || action.type !== 'call_tool') {
     // `finish` is the trainer's act, and a step that broke has nothing to learn from.
-    if (observation === '{}' || (parseExact(details) as StepDetails).end_reason === 'finished') return [];
+    if (observation === '{}' || endReason === 'finished') return [];
     return [
       { role: 'assistant', content: toJson(action) },
       { role: 'user', content: observation },
     ];
   }
-  const id = `call_${idx}`;
+  const id = `call_${index}`;
   return [
     {
       role: 'assistant',

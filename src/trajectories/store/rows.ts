@@ -1,6 +1,7 @@
 import type { StepRecord } from '../../engine/episodes/recording.js';
 import type { EpisodeStart } from '../../engine/instances/hosting.js';
 import { parseExact, restoreSeed, toJson } from '../../protocol/json.js';
+import { kindOf } from '../../protocol/steps.js';
 import { byteLengthOf } from '../../protocol/text.js';
 import type { EndReason, Fields, Seed } from '../../protocol/wire.js';
 import { toParts } from './parts.js';
@@ -9,6 +10,7 @@ import type { NewStepRow, StepRow, WholeStep } from './tables.js';
 
 /** A step's small fields, under the names that the routes give them. */
 export interface StepDetails {
+  kind?: StepRecord['kind'];
   reward: number | null;
   transport: StepRecord['transport'];
   duration_ms: number;
@@ -31,6 +33,7 @@ export function toStepRow(step: StepRecord, start: EpisodeStart): NewStepRow {
   const { observation, parts } = toParts(step.returned ? packReturned(step.returned) : step.observation);
   const action = index === 0 ? toJson(start) : step.action;
   const details = toJson({
+    kind: step.kind,
     reward: step.reward,
     transport: step.transport,
     duration_ms: Math.round(step.durationMs * 1000) / 1000,
@@ -62,10 +65,12 @@ export function toStepRecord(row: WholeStep): StepRecord {
   const { duration_ms, end_reason, tool_errors, timeout_s, ...details } = parseExact(
     row.details,
   ) as StepDetails;
+  const action = row.idx === 0 ? 'null' : row.action;
   return {
     ...details,
     index: row.idx,
-    action: row.idx === 0 ? 'null' : row.action,
+    kind: details.kind ?? kindOf({ action: parseExact(action) as Fields | null, metadata: details.metadata }),
+    action,
     observation: row.observation,
     returned: row.returned,
     totalReward: row.total_reward,

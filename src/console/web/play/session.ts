@@ -1,3 +1,4 @@
+import { kindOf } from '../../../protocol/steps.js';
 import type { EpisodeState, Fields, ResetOptions, StepResult } from '../../../protocol/wire.js';
 import type { Labels } from '../../../protocol/labels.js';
 import { addRewards } from '../../../protocol/rewards.js';
@@ -88,7 +89,7 @@ export async function catchUp(episode: Episode, taken?: Taken): Promise<Episode>
   let { steps, calls } = episode;
   const missing = state.step_count - (steps.at(-1)?.index ?? 0);
   // A harness's turn has model calls, which only the record holds.
-  const known = taken && !('turn_number' in (taken.reply.metadata ?? {})) ? 1 : 0;
+  const known = taken && kindOf({ action: taken.action, metadata: taken.reply.metadata }) !== 'turn' ? 1 : 0;
   if ((missing > known || episode.behind) && status.trajectory_id)
     ({ steps, model_calls: calls } = await readRecord(status.trajectory_id));
   else if (missing > 0 && taken) steps = [...steps, toStep(state.step_count, taken.action, taken.reply)];

@@ -1,5 +1,6 @@
 import { isFields, type CallToolObservation, type Fields } from '../../../protocol/wire.js';
-import { callsInTurn, textOf } from '../../../protocol/conversations.js';
+import { textOf } from '../../../protocol/conversations.js';
+import { kindOf } from '../../../protocol/steps.js';
 import { addRewards } from '../../../protocol/rewards.js';
 import type { Step } from '../../../protocol/replies.js';
 import { duration, gist } from '../parts/format.js';
@@ -19,7 +20,7 @@ export function read(step: Step): Reading {
   const crash = error === undefined ? undefined : { kind: 'error', message: error };
   const output = Object.keys(observation).length > 0 ? observation : undefined;
   if (!action) return { name: 'reset', output, failure: crash };
-  if (callsInTurn(step) !== undefined) {
+  if (kindOf(step) === 'turn') {
     const turn = { message: action.message as string, response: textOf(observation.response) };
     return { name: 'turn', turn, failure: crash };
   }
@@ -69,7 +70,7 @@ export const wasCutShort = ({ end_reason }: { end_reason?: string | null }) =>
 export function actionsOf(steps: Step[]): Fields[] {
   const sent: Step[] = [];
   for (const step of steps) {
-    sent.length -= Math.min(callsInTurn(step) ?? 0, sent.length);
+    if (kindOf(step) === 'turn') sent.length -= Math.min(Number(step.metadata?.inner_steps), sent.length);
     sent.push(step);
   }
   return sent.flatMap(({ action, transport }) => (action && transport !== 'code' ? [action] : []));
