@@ -1,5 +1,15 @@
 // What each folder of src/ may import. docs/architecture.md explains the layers.
-const LAYERS = ['protocol', 'config', 'authoring', 'world', 'models', 'engine', 'trajectories', 'api'];
+const LAYERS = [
+  'protocol',
+  'config',
+  'authoring',
+  'world',
+  'models',
+  'engine',
+  'features',
+  'trajectories',
+  'api',
+];
 const DOORS = ['gateway', 'simulation', 'harness', 'mcp', 'model', 'ops'];
 const above = (layer) => LAYERS.slice(0, LAYERS.indexOf(layer));
 
@@ -10,8 +20,8 @@ const MAY_IMPORT = {
   ),
   console: [...above('api'), 'api/http'],
   client: ['protocol'],
-  testing: above('trajectories'),
-  builtins: ['authoring.ts', 'world/sqlite', 'world/postgres'],
+  testing: [...above('features'), 'assembly/open-pool.ts'],
+  builtins: ['authoring.ts', 'trajectories/sqlite', 'world/postgres'],
 };
 
 module.exports = {

@@ -1,8 +1,8 @@
 import { Module, type DynamicModule, type OnModuleDestroy } from '@nestjs/common';
 import type { Mount } from './api/http/mount.js';
 import type { AppOptions } from './assembly/plan-mounts.js';
-import { beforeInstances } from './engine/registry/module-graph.js';
-import { Registry, RegistryModule } from './engine/registry/registry.js';
+import { beforeInstances } from './engine/scopes/module-graph.js';
+import { Registry, RegistryModule } from './engine/sessions/registry.js';
 import type { Mode } from './protocol/wire.js';
 
 /** The whole server. Make it the root of a Nest application, or import it into one. */

@@ -1,6 +1,6 @@
 import type { Settings } from '../config/settings.js';
 import { VARIABLES } from '../config/variable.js';
-import { Definition } from '../engine/registry/definition.js';
+import { Definition } from '../engine/definition/definition.js';
 import { PACKAGE_VERSION } from '../protocol/version.js';
 import type { Launched } from './launch.js';
 

@@ -16,8 +16,8 @@ import { Log } from '../config/log.js';
 import type { Settings } from '../config/settings.js';
 import { Telemetry } from '../engine/episodes/telemetry.js';
 import { Host } from '../engine/instances/hosting.js';
-import { WorkerHost } from '../engine/instances/workers/worker-host.js';
-import { Definition } from '../engine/registry/definition.js';
+import { WorkerHost } from '../engine/workers/worker-host.js';
+import { Definition } from '../engine/definition/definition.js';
 import { SessionsModule } from '../engine/sessions/sessions.module.js';
 import { storeProviders } from '../trajectories/store/store.providers.js';
 

@@ -3,8 +3,8 @@ import { ImportedDoors } from '../api/http/imported-doors.js';
 import { createOwnServer, listen } from '../api/http/own-server.js';
 import { RouteTable } from '../api/http/route-table.js';
 import { AppModule } from '../app.module.js';
-import type { ServedEnvironment } from '../engine/registry/served-environment.js';
-import { nestLogger } from './nest-logger.js';
+import type { ServedEnvironment } from '../engine/episodes/served-environment.js';
+import { nestLogger } from '../config/nest-logger.js';
 import type { RunningServer, ServerOptions } from './start-server.js';
 // Now, since every import is slower once the TypeScript hooks are on.
 import './doors.js';

@@ -4,13 +4,13 @@ import { NestFactory } from '@nestjs/core';
 import { parseSettings } from '../config/load-settings.js';
 import { Log } from '../config/log.js';
 import { LocalHost } from '../engine/instances/local-instance.js';
-import { pack, type FromWorker, type WorkerSetup } from '../engine/instances/workers/messages.js';
-import { serveInstances } from '../engine/instances/workers/serve-instances.js';
-import { Definition } from '../engine/registry/definition.js';
-import { EnvironmentModule } from '../engine/registry/environment.module.js';
+import { pack, type FromWorker, type WorkerSetup } from '../engine/workers/messages.js';
+import { serveInstances } from '../engine/workers/serve-instances.js';
+import { Definition } from '../engine/definition/definition.js';
+import { EnvironmentModule } from '../engine/scopes/environment.module.js';
 import { answerQuestions } from '../world/processes/thread-channel.js';
 import { loadEnvironment } from './load-environment.js';
-import { nestLogger } from './nest-logger.js';
+import { nestLogger } from '../config/nest-logger.js';
 import { surviveStrayErrors } from './stray-errors.js';
 
 const port = parentPort as MessagePort;

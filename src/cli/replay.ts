@@ -1,6 +1,6 @@
 import { loadEnvironment } from '../assembly/load-environment.js';
 import { describeDifference } from '../engine/episodes/rerun.js';
-import { openPool } from '../engine/sessions/open-pool.js';
+import { openPool } from '../assembly/open-pool.js';
 import { replay } from '../engine/sessions/replay.js';
 import { readOnlyStore } from '../trajectories/store/store.providers.js';
 import { report, type JsonFlag } from './output.js';

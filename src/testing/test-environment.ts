@@ -1,9 +1,9 @@
 import type { EnvironmentClass, Override } from '../authoring/decorators.js';
 import type { Actor } from '../authoring/hooks.js';
 import { parseSettings, type SettingValues } from '../config/load-settings.js';
-import { callerOf } from '../engine/instances/actor.js';
+import { callerOf } from '../engine/calls/actor.js';
 import { LocalTrainer } from '../engine/sessions/local-trainer.js';
-import { openPool } from '../engine/sessions/open-pool.js';
+import { openPool } from '../assembly/open-pool.js';
 import type {
   CallToolObservation,
   EpisodeState,

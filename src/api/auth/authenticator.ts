@@ -3,7 +3,7 @@ import type { IncomingMessage } from 'node:http';
 import { Injectable } from '@nestjs/common';
 import type { Awaitable } from '../../authoring/hooks.js';
 import { isLoopback, Settings } from '../../config/settings.js';
-import { INFRASTRUCTURE } from '../../engine/instances/call.js';
+import { INFRASTRUCTURE } from '../../engine/calls/call.js';
 import { SessionPool } from '../../engine/sessions/session-pool.js';
 import { OpenEnvError } from '../../protocol/errors.js';
 import type { Identity } from './access.js';

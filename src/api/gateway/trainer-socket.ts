@@ -1,5 +1,5 @@
 import { encodeOutcome } from '../../engine/episodes/replies.js';
-import type { ServedEnvironment } from '../../engine/registry/served-environment.js';
+import type { ServedEnvironment } from '../../engine/episodes/served-environment.js';
 import type { Session } from '../../engine/sessions/session.js';
 import { invalidField, OpenEnvError, quote } from '../../protocol/errors.js';
 import { parseMessage, restoreSeed } from '../../protocol/json.js';

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { parseWith } from '../../engine/episodes/actions.js';
-import type { ServedEnvironment } from '../../engine/registry/served-environment.js';
+import type { ServedEnvironment } from '../../engine/episodes/served-environment.js';
 import type { Session, SessionRequest } from '../../engine/sessions/session.js';
 import { OpenEnvError } from '../../protocol/errors.js';
 import { parseMessage, toJson } from '../../protocol/json.js';

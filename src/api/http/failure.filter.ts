@@ -1,5 +1,5 @@
 import { Catch, HttpException, Injectable, type ArgumentsHost, type ExceptionFilter } from '@nestjs/common';
-import { ServedEnvironment } from '../../engine/registry/served-environment.js';
+import { ServedEnvironment } from '../../engine/episodes/served-environment.js';
 import { toJson } from '../../protocol/json.js';
 import { callIn } from './adapters.js';
 import { HttpCall } from './http-call.js';

@@ -9,7 +9,7 @@ import {
   type Type,
 } from '@nestjs/common';
 import { ApplicationConfig, HttpAdapterHost, ModulesContainer } from '@nestjs/core';
-import { ServedEnvironment } from '../../engine/registry/served-environment.js';
+import { ServedEnvironment } from '../../engine/episodes/served-environment.js';
 import { OpenEnvError } from '../../protocol/errors.js';
 import { InfrastructureGuard } from '../auth/infrastructure.guard.js';
 import { callIn } from './adapters.js';

@@ -1,5 +1,5 @@
 import type { DynamicModule, Provider, Type, WebSocketAdapter } from '@nestjs/common';
-import { wrappersOf, type GraphModule, type ModuleGraph } from '../../engine/registry/module-graph.js';
+import { wrappersOf, type GraphModule, type ModuleGraph } from '../../engine/scopes/module-graph.js';
 import type { GatewayClass } from './gateway.js';
 import { mountController, subclass } from './mount-controller.js';
 import { hasSocketIo, loadNestPackage } from './nest-package.js';

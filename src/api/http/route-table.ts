@@ -9,7 +9,7 @@ import {
 import { PATH_METADATA, VERSION_METADATA } from '@nestjs/common/constants.js';
 import type { VersionValue } from '@nestjs/common/interfaces/version-options.interface.js';
 import { ApplicationConfig, HttpAdapterHost } from '@nestjs/core';
-import { ServedEnvironment } from '../../engine/registry/served-environment.js';
+import { ServedEnvironment } from '../../engine/episodes/served-environment.js';
 import { OpenEnvError, quote, StartupError, tooLarge } from '../../protocol/errors.js';
 import { rpcError, rpcFailure } from '../rpc/plain-rpc.js';
 import { callOf, platformOf } from './adapters.js';

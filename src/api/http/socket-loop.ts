@@ -1,5 +1,5 @@
 import { WebSocket, type RawData } from 'ws';
-import { TimeSlice } from '../../engine/instances/time-slice.js';
+import { TimeSlice } from '../../engine/calls/time-slice.js';
 import { OpenEnvError, tooLarge } from '../../protocol/errors.js';
 import { buffersOf, type Text } from '../../protocol/text.js';
 

@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import type { Caller, LogLevel } from '../../authoring/hooks.js';
-import type { Cancellation } from '../../engine/instances/cancellation.js';
+import type { Cancellation } from '../../engine/calls/cancellation.js';
 import { sameCaller, SessionPool, unknownSession } from '../../engine/sessions/session-pool.js';
 import type { Grant, Session } from '../../engine/sessions/session.js';
 import type { Identity } from '../auth/access.js';

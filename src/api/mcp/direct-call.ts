@@ -1,7 +1,7 @@
 // A well-formed `tools/call` is answered here, since an SDK's server and transport cost ten times the call itself.
 import { LoggingLevelSchema } from '@modelcontextprotocol/sdk/types.js';
 import type { LogLevel } from '../../authoring/hooks.js';
-import { Cancellation } from '../../engine/instances/cancellation.js';
+import { Cancellation } from '../../engine/calls/cancellation.js';
 import { toJson } from '../../protocol/json.js';
 import { isFields, type Fields } from '../../protocol/wire.js';
 import type { HttpCall } from '../http/http-call.js';

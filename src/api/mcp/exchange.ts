@@ -1,6 +1,6 @@
 import type { Awaitable, LogLevel } from '../../authoring/hooks.js';
-import type { Reporter } from '../../engine/instances/call.js';
-import type { CancelSignal } from '../../engine/instances/cancellation.js';
+import type { Reporter } from '../../engine/calls/call.js';
+import type { CancelSignal } from '../../engine/calls/cancellation.js';
 import type { Fields } from '../../protocol/wire.js';
 import type { NotificationBudget } from './notification-budget.js';
 

@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { requireScopes } from '../../engine/episodes/actions.js';
-import { SCOPE } from '../../engine/registry/tools.js';
+import { SCOPE } from '../../engine/definition/tools.js';
 import { SessionPool } from '../../engine/sessions/session-pool.js';
 import { OpenEnvError, quote } from '../../protocol/errors.js';
 import { parseMessage } from '../../protocol/json.js';
@@ -18,7 +18,7 @@ import { acceptsStream, isStateless, type McpCall } from './mcp-call.js';
 import { StandardMethods } from './standard-methods.js';
 import type { StatelessDialect } from './stateless-dialect.js';
 import type { StreamableDialect } from './streamable-dialect.js';
-import { isTracing } from '../../engine/audit/traces.js';
+import { isTracing } from '../../features/tracing/traces.js';
 
 /** Tells the three dialects of `/mcp` apart, and finds each request's session. */
 @Injectable()

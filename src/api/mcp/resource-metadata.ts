@@ -1,5 +1,5 @@
 import { Injectable, type OnModuleInit } from '@nestjs/common';
-import { ServedEnvironment } from '../../engine/registry/served-environment.js';
+import { ServedEnvironment } from '../../engine/episodes/served-environment.js';
 import { OpenEnvError } from '../../protocol/errors.js';
 import { toJson } from '../../protocol/json.js';
 import type { Fields } from '../../protocol/wire.js';

@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { mcpResult, type ToolValue } from '../../engine/instances/tool-value.js';
-import { ServedEnvironment } from '../../engine/registry/served-environment.js';
+import { ServedEnvironment } from '../../engine/episodes/served-environment.js';
 import { OpenEnvError } from '../../protocol/errors.js';
 import { joinObjects, markInteger, parseExact, toJson } from '../../protocol/json.js';
 import type { Fields } from '../../protocol/wire.js';

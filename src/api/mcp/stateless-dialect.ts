@@ -11,7 +11,7 @@ import {
   type ServerContext,
 } from '@modelcontextprotocol/server';
 import type { LogLevel } from '../../authoring/hooks.js';
-import { ServedEnvironment } from '../../engine/registry/served-environment.js';
+import { ServedEnvironment } from '../../engine/episodes/served-environment.js';
 import { toJson } from '../../protocol/json.js';
 import { isFields, type Fields } from '../../protocol/wire.js';
 import type { AgentRequest } from '../rpc/agent-requests.js';

@@ -10,7 +10,7 @@ import {
 } from '@modelcontextprotocol/sdk/types.js';
 import { AjvJsonSchemaValidator } from '@modelcontextprotocol/sdk/validation/ajv';
 import { Settings } from '../../config/settings.js';
-import { Cancellation } from '../../engine/instances/cancellation.js';
+import { Cancellation } from '../../engine/calls/cancellation.js';
 import { OpenEnvError } from '../../protocol/errors.js';
 import type { Identity } from '../auth/access.js';
 import type { AgentRequest } from '../rpc/agent-requests.js';

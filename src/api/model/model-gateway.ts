@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import type { Episode } from '../../engine/episodes/episode.js';
 import type { ModelCallRecord } from '../../engine/episodes/recording.js';
-import { ServedEnvironment } from '../../engine/registry/served-environment.js';
+import { ServedEnvironment } from '../../engine/episodes/served-environment.js';
 import type { Grant } from '../../engine/sessions/session.js';
 import { Answer } from '../../models/answer.js';
 import type { Dialect, Fault, Target, Writer } from '../../models/dialects/dialect.js';

@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises';
 
 import { Injectable } from '@nestjs/common';
-import { Definition } from '../../engine/registry/definition.js';
+import { Definition } from '../../engine/definition/definition.js';
 import { OpenEnvError } from '../../protocol/errors.js';
 import { HttpCall } from '../http/http-call.js';
 import { RouteTable } from '../http/route-table.js';

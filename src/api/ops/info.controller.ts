@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
-import { Definition } from '../../engine/registry/definition.js';
-import { publishedSchemas } from '../../engine/registry/published-schemas.js';
+import { Definition } from '../../engine/definition/definition.js';
+import { publishedSchemas } from '../../engine/definition/published-schemas.js';
 import { SessionPool } from '../../engine/sessions/session-pool.js';
 import { OpenEnvError } from '../../protocol/errors.js';
 import type { Metadata, Schemas } from '../../protocol/replies.js';

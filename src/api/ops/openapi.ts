@@ -1,6 +1,6 @@
 import { movedTo } from '../../authoring/schemas/subschemas.js';
-import type { Definition } from '../../engine/registry/definition.js';
-import { publishedSchemas } from '../../engine/registry/published-schemas.js';
+import type { Definition } from '../../engine/definition/definition.js';
+import { publishedSchemas } from '../../engine/definition/published-schemas.js';
 import type { Fields } from '../../protocol/wire.js';
 import type { RouteTable, TableRow } from '../http/route-table.js';
 

@@ -1,5 +1,5 @@
 import { Module, type DynamicModule } from '@nestjs/common';
-import { RegistryModule } from '../../engine/registry/registry.js';
+import { RegistryModule } from '../../engine/sessions/registry.js';
 import { Mount } from '../http/mount.js';
 import { DocsController } from './docs.controller.js';
 import { InfoController } from './info.controller.js';

@@ -1,5 +1,5 @@
 import { Inject, Injectable } from '@nestjs/common';
-import { Registry } from '../../engine/registry/registry.js';
+import { Registry } from '../../engine/sessions/registry.js';
 import { SessionPool } from '../../engine/sessions/session-pool.js';
 import { HttpCall } from '../http/http-call.js';
 import { Route } from '../http/route.js';

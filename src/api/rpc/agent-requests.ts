@@ -2,12 +2,12 @@ import { Injectable } from '@nestjs/common';
 import { z } from 'zod';
 import { parseWith, requireScopes } from '../../engine/episodes/actions.js';
 import type { Outcome } from '../../engine/episodes/replies.js';
-import { describeTool } from '../../engine/registry/tools.js';
+import { describeTool } from '../../engine/definition/tools.js';
 import { SessionPool } from '../../engine/sessions/session-pool.js';
 import type { Session, SessionRequest } from '../../engine/sessions/session.js';
 import { OpenEnvError } from '../../protocol/errors.js';
 import { isFields, type Fields } from '../../protocol/wire.js';
-import { isTracing } from '../../engine/audit/traces.js';
+import { isTracing } from '../../features/tracing/traces.js';
 
 /** A request in any MCP dialect. With no `session` it runs on a one-off instance. */
 export interface AgentRequest extends SessionRequest {

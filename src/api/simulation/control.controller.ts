@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { IsNumber, IsObject, IsOptional, IsPositive, IsString, Max, MaxLength } from 'class-validator';
-import { MAX_TIMEOUT_S } from '../../engine/registry/tools.js';
+import { MAX_TIMEOUT_S } from '../../engine/definition/tools.js';
 import { restoreSeed } from '../../protocol/json.js';
 import { isFields, type Fields } from '../../protocol/wire.js';
 import { BodyShape, bodyText, parseBody } from '../http/body.js';

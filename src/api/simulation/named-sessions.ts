@@ -1,13 +1,13 @@
 import { Injectable } from '@nestjs/common';
 import { encodeOutcome, type Outcome } from '../../engine/episodes/replies.js';
 import type { Request } from '../../engine/episodes/request.js';
-import { INFRASTRUCTURE } from '../../engine/instances/call.js';
+import { INFRASTRUCTURE } from '../../engine/calls/call.js';
 import { SessionPool } from '../../engine/sessions/session-pool.js';
 import { NO_EPISODE, noEpisode, type Session } from '../../engine/sessions/session.js';
 import { invalidField, OpenEnvError, quote } from '../../protocol/errors.js';
 import type { Text } from '../../protocol/text.js';
 import { HttpCall } from '../http/http-call.js';
-import { isTracing } from '../../engine/audit/traces.js';
+import { isTracing } from '../../features/tracing/traces.js';
 
 /** Gives HTTP callers a session that lasts, named by the `OpenEnv-Session` header. */
 @Injectable()

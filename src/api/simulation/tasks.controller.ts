@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { IsBoolean, IsInt, IsOptional, IsString } from 'class-validator';
 import type { Tasks } from '../../authoring/tasks/tasks.js';
-import { Definition } from '../../engine/registry/definition.js';
+import { Definition } from '../../engine/definition/definition.js';
 import { OpenEnvError, quote } from '../../protocol/errors.js';
 import type { Split, TaskCount, TaskView, TaskViews } from '../../protocol/replies.js';
 import { BodyShape } from '../http/body.js';

@@ -29,7 +29,7 @@ export function connect(url: string): Promise<Database> {
 }
 
 async function openSqlite(path: string): Promise<Database> {
-  const { sqliteDialect } = await import('../../world/sqlite/sqlite-dialect.js');
+  const { sqliteDialect } = await import('../../trajectories/sqlite/sqlite-dialect.js');
   const dialect = sqliteDialect(path, { pragmas: 'pragma synchronous = full', lockWaitMs: 10_000 });
   const db = new Kysely<Rows>({ dialect });
   return {

@@ -1,7 +1,7 @@
 import { generateSync } from 'json-schema-faker';
 import { createRng, type Rng } from '../../authoring/rng.js';
-import { RUN_CODE } from '../../engine/code-mode/tool.js';
-import type { Definition } from '../../engine/registry/definition.js';
+import { RUN_CODE } from '../../features/code-mode/tool.js';
+import type { Definition } from '../../engine/definition/definition.js';
 import { toJson } from '../../protocol/json.js';
 import { isFields, type Fields } from '../../protocol/wire.js';
 

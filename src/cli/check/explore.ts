@@ -1,4 +1,4 @@
-import type { Definition } from '../../engine/registry/definition.js';
+import type { Definition } from '../../engine/definition/definition.js';
 import { LocalTrainer } from '../../engine/sessions/local-trainer.js';
 import type { SessionPool } from '../../engine/sessions/session-pool.js';
 import { describeIssues } from '../../protocol/errors.js';

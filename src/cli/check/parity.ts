@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { selectTools, type CompiledTool } from '../../engine/registry/tools.js';
+import { selectTools, type CompiledTool } from '../../engine/definition/tools.js';
 
 /** Inputs are not here, since twins that differ in them don't start. */
 const PARTS: Record<string, (tool: CompiledTool) => unknown> = {

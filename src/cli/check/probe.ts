@@ -5,7 +5,7 @@ import { loadEnvironment } from '../../assembly/load-environment.js';
 import { surviveStrayErrors } from '../../assembly/stray-errors.js';
 import { loadSettings } from '../../config/load-settings.js';
 import { ERROR_ID, Log } from '../../config/log.js';
-import { openPool } from '../../engine/sessions/open-pool.js';
+import { openPool } from '../../assembly/open-pool.js';
 import { interleave, repeat } from './episodes.js';
 import { explore } from './explore.js';
 import type { Job } from './plan.js';

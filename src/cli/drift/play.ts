@@ -1,8 +1,8 @@
 import type { Caller } from '../../authoring/hooks.js';
 import { Episode } from '../../engine/episodes/episode.js';
-import { INFRASTRUCTURE, Interruption } from '../../engine/instances/call.js';
+import { INFRASTRUCTURE, Interruption } from '../../engine/calls/call.js';
 import type { EpisodeStart } from '../../engine/instances/hosting.js';
-import type { ServedEnvironment } from '../../engine/registry/served-environment.js';
+import type { ServedEnvironment } from '../../engine/episodes/served-environment.js';
 import { messageOf, OpenEnvError, StartupError } from '../../protocol/errors.js';
 import { parseExact } from '../../protocol/json.js';
 import { whole } from '../../protocol/text.js';

@@ -3,10 +3,10 @@ import type { Log } from '../../config/log.js';
 import { invalid, OpenEnvError, quote } from '../../protocol/errors.js';
 import { around, type Text } from '../../protocol/text.js';
 import type { Fields, ToolFailure } from '../../protocol/wire.js';
-import { Interruption } from '../instances/call.js';
+import { Interruption } from '../calls/call.js';
 import { InstanceLost } from '../instances/hosting.js';
 import { openEnvResult, type ToolValue } from '../instances/tool-value.js';
-import { ValidatorFailed } from '../instances/validate.js';
+import { ValidatorFailed } from '../calls/validate.js';
 
 /** What the environment did with an action, before it is scored. */
 export interface ActionResult {

@@ -10,7 +10,7 @@ import {
   type ListToolsAction,
   type MessageAction,
 } from '../../protocol/wire.js';
-import type { Definition } from '../registry/definition.js';
+import type { Definition } from '../definition/definition.js';
 
 export interface TypedAction {
   type: 'typed';

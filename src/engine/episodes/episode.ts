@@ -5,7 +5,7 @@ import { addRewards } from '../../protocol/rewards.js';
 import { whole } from '../../protocol/text.js';
 import type { EndReason } from '../../protocol/wire.js';
 import { effectsOn, type EffectRecord, type Tape } from '../../world/effects/tape.js';
-import { Call, cancelled, Interruption } from '../instances/call.js';
+import { Call, cancelled, Interruption } from '../calls/call.js';
 import {
   InstanceLost,
   type EpisodeStart,
@@ -13,7 +13,7 @@ import {
   type Observed,
   type StepToScore,
 } from '../instances/hosting.js';
-import type { ServedEnvironment } from '../registry/served-environment.js';
+import type { ServedEnvironment } from './served-environment.js';
 import { refusalOf, type ActionResult } from './action-result.js';
 import { actionOnWire, labelOf, requireScopes, type StepAction } from './actions.js';
 import { TrajectoryHead, WRITING, type Pages, type Recording, type StepRecord } from './recording.js';
@@ -23,8 +23,8 @@ import { Runner } from './runner.js';
 import { Step, UNSCORED } from './step.js';
 import type { Telemetry } from './telemetry.js';
 import { LogContext, SCRUB } from '../../config/log.js';
-import { ProductionRecording } from '../audit/production-recording.js';
-import { Redactor } from '../audit/redactor.js';
+import { ProductionRecording } from '../../features/audit/production-recording.js';
+import { Redactor } from '../../features/audit/redactor.js';
 
 /** One instance and the rules around it. Its session's queue lets one method run at a time. */
 export class Episode {

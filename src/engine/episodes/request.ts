@@ -1,9 +1,9 @@
 import type { Caller } from '../../authoring/hooks.js';
 import type { Fields } from '../../protocol/wire.js';
 import type { EffectRecord } from '../../world/effects/tape.js';
-import type { TraceSource } from '../audit/traces.js';
-import type { Reporter } from '../instances/call.js';
-import type { CancelSignal } from '../instances/cancellation.js';
+import type { TraceSource } from '../../features/tracing/traces.js';
+import type { Reporter } from '../calls/call.js';
+import type { CancelSignal } from '../calls/cancellation.js';
 import type { ActionResult } from './action-result.js';
 import type { Transport } from './recording.js';
 

@@ -4,8 +4,8 @@ import { propertiesOf } from '../../authoring/schemas/subschemas.js';
 import { invalidField, OpenEnvError } from '../../protocol/errors.js';
 import { isFields, type Seed } from '../../protocol/wire.js';
 import type { EpisodeStart } from '../instances/hosting.js';
-import { validate } from '../instances/validate.js';
-import type { Definition } from '../registry/definition.js';
+import { validate } from '../calls/validate.js';
+import type { Definition } from '../definition/definition.js';
 import { parseWith } from './actions.js';
 import { Labels, isLabels } from '../../protocol/labels.js';
 

@@ -2,10 +2,10 @@ import { isThenable, type Awaitable, type Caller } from '../../authoring/hooks.j
 import type { Fields } from '../../protocol/wire.js';
 import type { Tape } from '../../world/effects/tape.js';
 
-import { Call, Interruption } from '../instances/call.js';
+import { Call, Interruption } from '../calls/call.js';
 
 import type { Instance, Judgement, Observed, StepToScore } from '../instances/hosting.js';
-import type { ServedEnvironment } from '../registry/served-environment.js';
+import type { ServedEnvironment } from './served-environment.js';
 import { toolNotFound, toolRefused, toolSucceeded, toolThrew, type ActionResult } from './action-result.js';
 import { scopeRefusal, type StepAction } from './actions.js';
 import type { Request } from './request.js';

@@ -5,7 +5,7 @@ import { whole } from '../../protocol/text.js';
 import { runEffect } from '../../world/effects/effect.js';
 import type { Phase } from '../../world/phase.js';
 import { outside } from '../../world/world.js';
-import type { Call } from './call.js';
+import type { Call } from '../calls/call.js';
 import type { StepToScore } from './hosting.js';
 
 // Own getters, so that a hook pays only for what it reads, and `{ ...context }` keeps them. All contexts share them:

@@ -1,6 +1,6 @@
 import type { Phase } from '../../world/phase.js';
 import { frames, World } from '../../world/world.js';
-import { Call } from './call.js';
+import { Call } from '../calls/call.js';
 import { InstanceLost, type Instance } from './hosting.js';
 
 const PHASES: Partial<Record<keyof Instance, Phase>> = {

@@ -4,7 +4,7 @@ import { ToolContent } from '../../authoring/tool-content.js';
 import { describeIssues } from '../../protocol/errors.js';
 import { parseExact, valueToJson } from '../../protocol/json.js';
 import { isFields, type Fields } from '../../protocol/wire.js';
-import { wrapsOutput, type CompiledTool } from '../registry/tools.js';
+import { wrapsOutput, type CompiledTool } from '../definition/tools.js';
 import type { Judgement, Observed } from './hosting.js';
 import { toToolValue, type ToolValue } from './tool-value.js';
 

@@ -2,7 +2,7 @@ import type { Awaitable, Caller, ScoredStep } from '../../authoring/hooks.js';
 import type { Text } from '../../protocol/text.js';
 import type { Fields, ResourceContents, Seed } from '../../protocol/wire.js';
 import { BoxAddress } from '../../world/sandbox/box.js';
-import type { Call } from './call.js';
+import type { Call } from '../calls/call.js';
 import type { ToolValue } from './tool-value.js';
 
 /** All that decides how an episode starts. */

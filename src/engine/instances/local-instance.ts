@@ -13,12 +13,12 @@ import { isFields, type Fields } from '../../protocol/wire.js';
 import { BoxAddress } from '../../world/sandbox/box.js';
 import { LazyBox } from '../../world/sandbox/plan.js';
 import { MAX_PART_WAIT_MS } from '../../world/world.js';
-import type { Definition } from '../registry/definition.js';
-import type { Callable, Invoke } from '../registry/members.js';
-import type { Scope } from '../registry/scopes.js';
-import type { CompiledTool } from '../registry/tools.js';
-import { callerOf } from './actor.js';
-import type { Call } from './call.js';
+import type { Definition } from '../definition/definition.js';
+import type { Callable, Invoke } from '../definition/members.js';
+import type { Scope } from '../scopes/scopes.js';
+import type { CompiledTool } from '../definition/tools.js';
+import { callerOf } from '../calls/actor.js';
+import type { Call } from '../calls/call.js';
 import { effectOf, readContext, scoredStep, toolContext } from './contexts.js';
 import { framed } from './framed.js';
 import { encodeResult, judge, observe } from './hook-results.js';
@@ -32,11 +32,11 @@ import {
   type Snapshot,
   type StepToScore,
 } from './hosting.js';
-import { asRefusal } from './pipeline/http-exceptions.js';
-import { invoke } from './pipeline/invoke.js';
+import { asRefusal } from '../pipeline/http-exceptions.js';
+import { invoke } from '../pipeline/invoke.js';
 import { ResultLimit } from './result-limit.js';
 import type { ToolValue } from './tool-value.js';
-import { validate } from './validate.js';
+import { validate } from '../calls/validate.js';
 
 /** Hosts instances in the calling thread. */
 export class LocalHost extends Host {

@@ -3,7 +3,7 @@ import { parseExact, restoreSeed, toJson } from '../../protocol/json.js';
 import { whole } from '../../protocol/text.js';
 import type { EpisodeState, Fields, ResetOptions, StepResult } from '../../protocol/wire.js';
 import { encodeOutcome, type Outcome } from '../episodes/replies.js';
-import { INFRASTRUCTURE } from '../instances/call.js';
+import { INFRASTRUCTURE } from '../calls/call.js';
 import type { SessionPool } from './session-pool.js';
 import type { Session, SessionRequest } from './session.js';
 

@@ -2,7 +2,7 @@ import type { Change, ReplayReport } from '../../protocol/replies.js';
 import { parseExact } from '../../protocol/json.js';
 import { Episode } from '../episodes/episode.js';
 import { lastRepeatable, loadForRerun, rerun } from '../episodes/rerun.js';
-import { INFRASTRUCTURE } from '../instances/call.js';
+import { INFRASTRUCTURE } from '../calls/call.js';
 import type { SessionPool } from './session-pool.js';
 
 interface ReplayOptions {

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Injectable } from '@nestjs/common';
 import type { Caller } from '../../authoring/hooks.js';
 import { OpenEnvError, quote } from '../../protocol/errors.js';
-import { ServedEnvironment } from '../registry/served-environment.js';
+import { ServedEnvironment } from '../episodes/served-environment.js';
 import { Directory } from './directory.js';
 import { Session, type SessionKind } from './session.js';
 

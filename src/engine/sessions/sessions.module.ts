@@ -4,10 +4,10 @@ import { Log } from '../../config/log.js';
 import { Settings } from '../../config/settings.js';
 import { Host } from '../instances/hosting.js';
 import { LocalHost } from '../instances/local-instance.js';
-import { Definition } from '../registry/definition.js';
-import { EnvironmentModule } from '../registry/environment.module.js';
-import { Registry, RegistryModule } from '../registry/registry.js';
-import { ServedEnvironment } from '../registry/served-environment.js';
+import { Definition } from '../definition/definition.js';
+import { EnvironmentModule } from '../scopes/environment.module.js';
+import { Registry, RegistryModule } from './registry.js';
+import { ServedEnvironment } from '../episodes/served-environment.js';
 import { SessionPool } from './session-pool.js';
 
 /** An environment and its sessions, with no door to them. */

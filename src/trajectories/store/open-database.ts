@@ -22,7 +22,7 @@ export async function openDatabase(url: string, { onlyToRead = false } = {}): Pr
   let db: Database | undefined;
   try {
     const dialect = path
-      ? (await import('../../world/sqlite/sqlite-dialect.js')).sqliteDialect(
+      ? (await import('../sqlite/sqlite-dialect.js')).sqliteDialect(
           path,
           onlyToRead ? { ...SQLITE, pragmas: 'pragma temp_store = memory', readOnly: true } : SQLITE,
         )

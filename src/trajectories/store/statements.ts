@@ -1,6 +1,6 @@
 import { CompiledQuery, sql, type UpdateObject } from 'kysely';
 import type { Ending } from '../../protocol/replies.js';
-import { unread } from '../../world/sqlite/sqlite-dialect.js';
+import { unread } from '../sqlite/sqlite-dialect.js';
 import type {
   ChunkId,
   ChunkRow,

@@ -8,7 +8,7 @@ import {
   type Trajectory,
   type TrajectoryHead,
 } from '../../engine/episodes/recording.js';
-import type { Definition } from '../../engine/registry/definition.js';
+import type { Definition } from '../../engine/definition/definition.js';
 import type { Ending } from '../../protocol/replies.js';
 import type { Archive } from './archive.js';
 import { CommitQueue } from './commit-queue.js';

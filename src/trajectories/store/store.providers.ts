@@ -2,7 +2,7 @@ import type { Provider } from '@nestjs/common';
 import { Log } from '../../config/log.js';
 import { Settings } from '../../config/settings.js';
 import { Recorder } from '../../engine/episodes/recording.js';
-import { Definition } from '../../engine/registry/definition.js';
+import { Definition } from '../../engine/definition/definition.js';
 import { Archive } from './archive.js';
 import { openDatabase, sqlitePathOf } from './open-database.js';
 import { StoreRecorder } from './store-recorder.js';

@@ -1,0 +1,26 @@
+import type { Provider } from '@nestjs/common';
+import { NestFactory } from '@nestjs/core';
+import type { EnvironmentClass, Override } from '../authoring/decorators.js';
+import type { Settings } from '../config/settings.js';
+import { SessionPool } from '../engine/sessions/session-pool.js';
+import { SessionsModule } from '../engine/sessions/sessions.module.js';
+
+export interface OpenPool {
+  pool: SessionPool;
+  close: () => Promise<void>;
+}
+
+/** An environment with its providers and sessions, and no port. */
+export async function openPool(
+  environment: EnvironmentClass,
+  settings: Settings,
+  { overrides = [], ports }: { overrides?: Override[]; ports?: Provider[] } = {},
+): Promise<OpenPool> {
+  const root = SessionsModule.for(environment, settings, ports, overrides);
+  const quiet = () => {};
+  // Nest would log a failed start, which is thrown anyway.
+  const logger = { log: quiet, warn: quiet, error: quiet };
+  const module = await NestFactory.createApplicationContext(root, { abortOnError: false, logger });
+  const pool = module.get(SessionPool);
+  return { pool, close: () => pool.stop().then(() => module.close()) };
+}

@@ -1,0 +1,143 @@
+import type {
+  DiscoveredTool,
+  EnvironmentClass,
+  EnvironmentOptions,
+  ToolProvider,
+} from '../../authoring/decorators.js';
+import type { Hooks } from '../../authoring/hooks.js';
+import { compileSchema } from '../../authoring/schemas/compile-schema.js';
+import type { Validator } from '../../authoring/schemas/schema.js';
+import { facetsOf, propertiesOf } from '../../authoring/schemas/subschemas.js';
+import type { Tasks } from '../../authoring/tasks/tasks.js';
+import { quote, StartupError } from '../../protocol/errors.js';
+import type { Fields, Mode } from '../../protocol/wire.js';
+import { expectAmbientEffects } from '../../world/effects/effect.js';
+import { withRunCode } from '../../features/code-mode/tool.js';
+import type { HarnessPlan } from '../../features/harness/plan.js';
+import { callableMethod, type Callable } from './members.js';
+import { Prompts } from './prompts.js';
+import { Resources } from './resources.js';
+import type { Scopes } from '../scopes/scopes.js';
+import { compileTools, selectTools, type CompiledTool } from './tools.js';
+
+export interface DefinitionParts {
+  options: EnvironmentOptions;
+  target: EnvironmentClass;
+  mode: Mode;
+  scopes: Scopes;
+  warnings: string[];
+  toolProviders: ToolProvider[];
+  discovered: DiscoveredTool[];
+  tasks?: Tasks;
+  harness?: HarnessPlan;
+}
+
+/** An environment class, checked and compiled for one mode. What the mode doesn't use is absent. */
+export class Definition {
+  readonly options: EnvironmentOptions;
+  readonly name: string;
+  readonly version: string;
+  readonly mode: Mode;
+  readonly scopes: Scopes;
+  /** What the author should hear of at start. */
+  readonly warnings: string[];
+  /** The method that takes a typed action. */
+  readonly step: Callable;
+  /** Where the class's own action has a use for words that are otherwise the server's. */
+  readonly ownAction: Record<'takesFinish' | 'takesMetadata' | 'takesMessage', boolean>;
+  readonly toolProviders: ToolProvider[];
+  readonly tools: ReadonlyMap<string, CompiledTool>;
+  readonly toolsOfBothModes: readonly CompiledTool[];
+  readonly resources: Resources;
+  readonly prompts: Prompts;
+  readonly tasks?: Tasks;
+  readonly harness?: HarnessPlan;
+  readonly maxSteps?: number;
+  /** False in production, where an instance serves calls until its session ends. */
+  readonly episodic: boolean;
+  readonly requiresSession: boolean;
+  readonly has: Record<'reset' | 'step' | 'score' | 'snapshot', boolean>;
+  readonly schemas: Partial<Record<'action' | 'observation' | 'state' | 'resetOptions', Validator>> = {};
+
+  constructor({
+    options,
+    target,
+    mode,
+    scopes,
+    warnings,
+    toolProviders,
+    discovered,
+    tasks,
+    harness,
+  }: DefinitionParts) {
+    const prototype = target.prototype as Hooks;
+    // A model that a tool makes only when it runs would come too late for the first episode.
+    if (/\bChatModel\b/.test(String(target))) expectAmbientEffects();
+    this.options = options;
+    this.name = options.name;
+    this.version = options.version ?? '1.0.0';
+    this.mode = mode;
+    this.scopes = scopes;
+    this.warnings = warnings;
+    this.toolProviders = toolProviders;
+    this.tasks = tasks;
+    this.harness = harness;
+    const tools = withRunCode(options.codeMode, compileTools(target, discovered), mode);
+    this.toolsOfBothModes = tools;
+    this.tools = selectTools(tools, mode);
+    this.resources = new Resources(target, mode);
+    this.prompts = new Prompts(target, mode);
+    this.episodic = mode === 'simulation';
+    this.requiresSession = options.requiresSession === true || options.requiresSession === mode;
+    this.maxSteps = this.episodic ? options.maxSteps : undefined;
+    const uses = (hook: keyof Hooks) => this.episodic && typeof prototype[hook] === 'function';
+    const snapshot = uses('snapshot');
+    this.has = { reset: uses('reset'), step: uses('step'), score: uses('score'), snapshot };
+    for (const key of ['action', 'observation', 'state', 'resetOptions'] as const) {
+      const schema = options[key];
+      const use = key === 'action' || key === 'resetOptions' ? 'input' : 'output';
+      if (schema && (this.episodic || key === 'state')) {
+        this.schemas[key] = compileSchema(schema, use, `The ${key} of environment ${quote(this.name)}`);
+      }
+    }
+    this.step = callableMethod(target, 'step', 'action', this.schemas.action, options.action);
+    const action = this.schemas.action?.jsonSchema;
+    this.ownAction = {
+      takesFinish: action !== undefined && namesFinish(action),
+      takesMessage: action !== undefined && 'message' in propertiesOf(action),
+      takesMetadata: action !== undefined && 'metadata' in propertiesOf(action),
+    };
+    this.check(prototype);
+  }
+
+  private check(prototype: Hooks): void {
+    const fail = (fault: string) => new StartupError(`Environment ${quote(String(this.name))} ${fault}.`);
+    const { maxSteps, action } = this.options;
+    if (typeof this.name !== 'string' || !/^\w[\w.-]{0,99}$/.test(this.name)) {
+      throw fail('needs a name of up to 100 letters, digits, "_", "-" and "."');
+    }
+    if (maxSteps !== undefined && !(Number.isInteger(maxSteps) && maxSteps > 0)) {
+      throw fail('needs a whole number above 0 as maxSteps');
+    }
+    if ('step' in prototype && !action) throw fail('has a step method but no action schema');
+    if (action && !('step' in prototype)) throw fail('has an action schema but no step method');
+    if ('snapshot' in prototype !== 'restore' in prototype)
+      throw fail('needs both snapshot and restore, or neither');
+    if (this.harness && this.ownAction.takesMessage)
+      throw fail(
+        'has a harness, whose turns are { message }, so its own action can have no field of that name',
+      );
+    if (this.tools.size === 0 && !this.has.step && !this.harness) {
+      throw fail(`has no tool to serve in ${this.mode}${this.episodic ? ', and no step method' : ''}`);
+    }
+  }
+}
+
+/** Whether an action's own `type` can be "finish". */
+function namesFinish(action: Fields): boolean {
+  return facetsOf(action).some(({ properties }) => {
+    const type = (properties as Record<string, Fields> | undefined)?.type;
+    const words = type && facetsOf(type, action).flatMap((each) => each.enum ?? each.const ?? []);
+    return words && (words.length === 0 || words.includes('finish'));
+  });
+}

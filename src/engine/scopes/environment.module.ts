@@ -1,0 +1,143 @@
+import {
+  Module,
+  type DynamicModule,
+  type FactoryProvider,
+  type OnApplicationBootstrap,
+  type OnApplicationShutdown,
+  type OnModuleInit,
+  type Provider,
+  type Type,
+} from '@nestjs/common';
+import { ModuleRef } from '@nestjs/core';
+import {
+  environmentOptionsOf,
+  type EnvironmentClass,
+  type Override,
+  type ToolProvider,
+} from '../../authoring/decorators.js';
+import type { Hooks } from '../../authoring/hooks.js';
+import { Tasks, type TaskProvider } from '../../authoring/tasks/tasks.js';
+import { StartupError } from '../../protocol/errors.js';
+import type { Mode } from '../../protocol/wire.js';
+import { Clock } from '../../world/clock/clock.js';
+import { planHarness } from '../../features/harness/plan.js';
+import { Assembler } from './assembler.js';
+import { configProvider, OuterConfigModule } from './config.js';
+import { Definition } from '../definition/definition.js';
+import { enhancerClassesOf } from '../definition/enhancers.js';
+import { checkFakes } from './fakes.js';
+import { makerOf, type Maker } from './maker.js';
+import { beforeInstances } from './module-graph.js';
+import { Scopes, type InstanceParts } from './scopes.js';
+import { Worlds } from './worlds.js';
+import { InstanceSandbox } from '../../world/sandbox/instance-sandbox.js';
+import { TAKE_SANDBOX, SandboxPlan } from '../../world/sandbox/plan.js';
+import { hosted } from '../../world/sandbox/programs.js';
+import { Sandbox } from '../../world/sandbox/sandbox.js';
+
+export interface Extras {
+  /** The names of the variables that were given to this server alone. */
+  given?: readonly string[];
+  overrides?: Override[];
+}
+
+/** Holds an environment's providers, and exports its `Definition`. */
+@Module({})
+export class EnvironmentModule implements OnModuleInit, OnApplicationBootstrap, OnApplicationShutdown {
+  constructor(private readonly assembler: Assembler) {}
+
+  static for(
+    target: EnvironmentClass,
+    mode: Mode,
+    variables: Record<string, string>,
+    { given = [], overrides = [] }: Extras = {},
+  ): DynamicModule {
+    const options = environmentOptionsOf(target);
+    if (!options)
+      throw new StartupError(`${target?.name ?? String(target)} is not a class marked with @Environment.`);
+    checkFakes(options.fakes ?? []);
+    const forMode = <T>(list: T[] | ((mode: Mode) => T[]) = []) =>
+      typeof list === 'function' ? list(mode) : list;
+    const [imports, providers] = [forMode(options.imports), forMode(options.providers)];
+    const tasks = mode === 'simulation' ? options.tasks : undefined;
+    const enhancers = enhancerClassesOf(target, mode);
+    const maker = makerOf(target as Type);
+    const parts: FactoryProvider<InstanceParts> = {
+      provide: Symbol(`The parts of ${target.name}`),
+      inject: [maker.provide, ...enhancers],
+      useFactory: (make: Maker<Hooks>, ...built: object[]) => ({
+        make,
+        enhancers: new Map(built.map((each, index) => [enhancers[index], each])),
+      }),
+    };
+    const provided = providers.map((each) => (typeof each === 'function' ? each : each?.provide));
+    const worlds = new Worlds(options, mode);
+    const assembler = new Assembler({ worlds, options, mode, provided, parts: [maker, parts], overrides });
+
+    const definition: Provider = {
+      provide: Definition,
+      inject: [ModuleRef, 'openenv:tasks', ...(options.toolProviders ?? [])],
+      useFactory: async (
+        moduleRef: ModuleRef,
+        source: TaskProvider | null,
+        ...toolProviders: ToolProvider[]
+      ) => {
+        const harness = planHarness(options.harness, variables.OPENENV_HARNESS);
+        const { sandbox } = worlds;
+        if (harness?.sandbox) sandbox.use(hosted(harness).shown);
+        for (const each of toolProviders)
+          if (TAKE_SANDBOX in each) (each[TAKE_SANDBOX] as (plan: SandboxPlan) => void)(sandbox);
+        // A fake, or a provider that only the other mode has, may be why.
+        if (mode === 'simulation' && !options.fakes?.some(({ provide }) => provide === Sandbox))
+          sandbox.requireUse();
+        await sandbox.check();
+        return new Definition({
+          options,
+          mode,
+          toolProviders,
+          target,
+          harness,
+          scopes: new Scopes(moduleRef, parts.provide as symbol, assembler.episodeFakes, worlds),
+          warnings: assembler.warnings,
+          discovered: (await Promise.all(toolProviders.map(async (each) => each.discoverTools()))).flat(),
+          tasks: source ? await Tasks.load(await source.tasks()) : undefined,
+        });
+      },
+    };
+
+    return {
+      module: EnvironmentModule,
+      imports: [...imports, OuterConfigModule.for(imports)],
+      providers: [
+        configProvider(variables, given),
+        typeof tasks === 'function'
+          ? { provide: 'openenv:tasks', useExisting: tasks }
+          : { provide: 'openenv:tasks', useValue: tasks ? { tasks: () => tasks } : null },
+        Clock,
+        { provide: Sandbox, useClass: InstanceSandbox },
+        ...enhancers,
+        ...providers,
+        maker,
+        parts,
+        definition,
+        { provide: Assembler, useValue: assembler },
+        beforeInstances((graph, own) => assembler.assemble(graph, own)),
+      ],
+      exports: [Definition],
+    };
+  }
+
+  onModuleInit(): void {
+    this.assembler.verify();
+    this.assembler.plan.worlds.claim(this.assembler.built());
+  }
+
+  /** Nest calls this after the same hook of everything that this module imports. */
+  onApplicationBootstrap(): Promise<void> {
+    return this.assembler.plan.worlds.endStart(this.assembler.built());
+  }
+
+  onApplicationShutdown(): Promise<void> {
+    return this.assembler.plan.worlds.stop();
+  }
+}
