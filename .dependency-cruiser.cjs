@@ -11,13 +11,22 @@ const LAYERS = [
   'api',
 ];
 const DOORS = ['gateway', 'simulation', 'harness', 'mcp', 'model', 'ops'];
-const above = (layer) => LAYERS.slice(0, LAYERS.indexOf(layer));
+const ENGINE = ['calls', 'definition', 'scopes', 'pipeline', 'instances', 'workers', 'episodes', 'sessions'];
+const FEATURES = ['audit', 'code-mode', 'harness', 'tracing'];
+const above = (layer, all = LAYERS) => all.slice(0, all.indexOf(layer));
 
 const MAY_IMPORT = {
   ...Object.fromEntries(LAYERS.map((layer) => [layer, above(layer)])),
   ...Object.fromEntries(
     DOORS.map((door) => [`api/${door}`, [...above('api'), 'api/auth', 'api/http', 'api/rpc']]),
   ),
+  ...Object.fromEntries(
+    ENGINE.map((folder) => [
+      `engine/${folder}`,
+      [...above('engine'), ...above(folder, ENGINE).map((each) => `engine/${each}`)],
+    ]),
+  ),
+  ...Object.fromEntries(FEATURES.map((feature) => [`features/${feature}`, above('features')])),
   console: [...above('api'), 'api/http'],
   client: ['protocol'],
   testing: [...above('features'), 'assembly/open-pool.ts'],
@@ -33,6 +42,12 @@ module.exports = {
       from: { path: `^src/${folder}/` },
       to: { path: '^src/', pathNot: `^src/(${[folder, ...allowed].join('|')})(/|$)` },
     })),
+    {
+      name: 'engine-folder-has-no-place-in-the-order',
+      severity: 'error',
+      from: {},
+      to: { path: '^src/engine/', pathNot: `^src/engine/(${ENGINE.join('|')})/` },
+    },
     {
       name: 'browser-knows-only-the-wire',
       severity: 'error',

@@ -56,8 +56,9 @@ function trainers({ infraAuth, infraTokens, drawnToken }: Settings, url: string)
 function modelRow({ model, modelCapture }: Settings, url: string): Row[] {
   return model ? [['model', `${url}/v1 (${model}, with an episode's token; captures ${modelCapture})`]] : [];
 }
-function harnessRow({ harness, episodic }: Definition, url: string): Row[] {
-  const door = episodic ? 'by the action {"message": "…"}' : `at ${url.replace(/^http/, 'ws')}/harness`;
+function harnessRow({ harness, mode }: Definition, url: string): Row[] {
+  const door =
+    mode === 'simulation' ? 'by the action {"message": "…"}' : `at ${url.replace(/^http/, 'ws')}/harness`;
   return harness ? [['harness', `${harness.name}, ${door}`]] : [];
 }
 

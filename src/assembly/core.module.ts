@@ -19,6 +19,8 @@ import { Host } from '../engine/instances/hosting.js';
 import { WorkerHost } from '../engine/workers/worker-host.js';
 import { Definition } from '../engine/definition/definition.js';
 import { SessionsModule } from '../engine/sessions/sessions.module.js';
+import { extensionsOf } from '../features/features.js';
+import { TRACE_CARRIER } from '../features/tracing/tracing.js';
 import { storeProviders } from '../trajectories/store/store.providers.js';
 
 const SHARED = [
@@ -50,13 +52,15 @@ export class CoreModule {
     if (settings.workers > 0) {
       // The definition comes first, so that a fault in the class is reported once and starts no thread.
       const useFactory = (log: Log) =>
-        WorkerHost.start(new URL('./worker-main.js', import.meta.url), settings, log);
+        WorkerHost.start(new URL('./worker-main.js', import.meta.url), settings, log, TRACE_CARRIER);
       ports.push({ provide: Host, inject: [Log, Definition], useFactory });
     }
     return {
       module: CoreModule,
       providers: [{ provide: Mount, useValue: mount }],
-      imports: [SessionsModule.for(environment, settings, ports)],
+      imports: [
+        SessionsModule.for(environment, settings, { ports, extensions: extensionsOf(environment, settings) }),
+      ],
       exports: [SessionsModule, Mount],
     };
   }

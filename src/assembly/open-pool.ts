@@ -4,6 +4,7 @@ import type { EnvironmentClass, Override } from '../authoring/decorators.js';
 import type { Settings } from '../config/settings.js';
 import { SessionPool } from '../engine/sessions/session-pool.js';
 import { SessionsModule } from '../engine/sessions/sessions.module.js';
+import { extensionsOf } from '../features/features.js';
 
 export interface OpenPool {
   pool: SessionPool;
@@ -16,7 +17,11 @@ export async function openPool(
   settings: Settings,
   { overrides = [], ports }: { overrides?: Override[]; ports?: Provider[] } = {},
 ): Promise<OpenPool> {
-  const root = SessionsModule.for(environment, settings, ports, overrides);
+  const root = SessionsModule.for(environment, settings, {
+    ports,
+    overrides,
+    extensions: extensionsOf(environment, settings),
+  });
   const quiet = () => {};
   // Nest would log a failed start, which is thrown anyway.
   const logger = { log: quiet, warn: quiet, error: quiet };

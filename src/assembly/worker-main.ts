@@ -8,6 +8,9 @@ import { pack, type FromWorker, type WorkerSetup } from '../engine/workers/messa
 import { serveInstances } from '../engine/workers/serve-instances.js';
 import { Definition } from '../engine/definition/definition.js';
 import { EnvironmentModule } from '../engine/scopes/environment.module.js';
+import { Scopes } from '../engine/scopes/scopes.js';
+import { extensionsOf } from '../features/features.js';
+import { TRACE_CARRIER } from '../features/tracing/tracing.js';
 import { answerQuestions } from '../world/processes/thread-channel.js';
 import { loadEnvironment } from './load-environment.js';
 import { nestLogger } from '../config/nest-logger.js';
@@ -19,15 +22,18 @@ try {
   const settings = parseSettings(variables);
   const log = new Log(settings);
   surviveStrayErrors(log);
-  const module = EnvironmentModule.for(
-    await loadEnvironment(settings.environment),
-    settings.mode,
-    variables,
-    { given },
-  );
+  const environment = await loadEnvironment(settings.environment);
+  const extensions = extensionsOf(environment, settings);
+  const module = EnvironmentModule.for(environment, settings.mode, variables, { given, extensions });
   const app = await NestFactory.createApplicationContext(module, { abortOnError: false, logger: false });
   app.useLogger(nestLogger(log));
-  serveInstances(port, new LocalHost(app.get(Definition), settings), running, () => app.close());
+  serveInstances(
+    port,
+    new LocalHost(app.get(Definition), app.get(Scopes), settings),
+    running,
+    TRACE_CARRIER,
+    () => app.close(),
+  );
 } catch (error) {
   answerQuestions<unknown, FromWorker>(port, () => ({ error: pack(error) }));
 }

@@ -50,6 +50,10 @@ export class OpenEnvError extends Error {
   }
 }
 
+export function failureKindOf(error: unknown): FailureKind {
+  return error instanceof OpenEnvError ? error.kind : 'execution';
+}
+
 /** A fault in the settings, the environment class or its data, which stops the start. */
 export class StartupError extends Error {}
 

@@ -5,6 +5,7 @@ import type { AddressInfo } from 'node:net';
 import { delimiter, resolve } from 'node:path';
 import { Injectable, type OnApplicationShutdown } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
+import { Harnesses } from '../../features/harness/harnesses.js';
 import { textsOf, type HarnessPlan } from '../../features/harness/plan.js';
 import type { ServedEnvironment } from '../../engine/episodes/served-environment.js';
 import { SessionPool } from '../../engine/sessions/session-pool.js';
@@ -26,12 +27,13 @@ export class Entrance implements OnApplicationShutdown {
   private url?: Promise<string>;
 
   constructor(
+    harnesses: Harnesses,
     private readonly pool: SessionPool,
     private readonly table: RouteTable,
     private readonly adapterHost: HttpAdapterHost,
   ) {
-    checkHarness(pool.served);
-    pool.served.entrance = () => (this.url ??= this.listen());
+    checkHarness(harnesses.plan, pool.served);
+    harnesses.entrance = () => (this.url ??= this.listen());
   }
 
   onApplicationShutdown(): void {
@@ -64,8 +66,7 @@ export class Entrance implements OnApplicationShutdown {
   }
 }
 
-function checkHarness({ definition, settings, log }: ServedEnvironment): void {
-  const plan = definition.harness as HarnessPlan;
+function checkHarness(plan: HarnessPlan, { settings, log }: ServedEnvironment): void {
   const texts = textsOf(plan);
   const has = (part: string) => texts.some((text) => text.includes(part));
   if (has('${MODEL_URL}') && !settings.modelUrl)

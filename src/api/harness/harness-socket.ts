@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { parseWith } from '../../engine/episodes/actions.js';
 import type { ServedEnvironment } from '../../engine/episodes/served-environment.js';
 import type { Session, SessionRequest } from '../../engine/sessions/session.js';
+import type { Harnesses } from '../../features/harness/harnesses.js';
 import { OpenEnvError } from '../../protocol/errors.js';
 import { parseMessage, toJson } from '../../protocol/json.js';
 import { whole } from '../../protocol/text.js';
@@ -26,6 +27,7 @@ export class HarnessSocket implements SocketHandler {
     private readonly loop: SocketLoop,
     private readonly session: Session,
     private readonly served: ServedEnvironment,
+    private readonly harnesses: Harnesses,
     private readonly admit: () => void,
     expiresAt?: number,
   ) {
@@ -76,7 +78,7 @@ export class HarnessSocket implements SocketHandler {
   private async start(): Promise<boolean> {
     const { session, served, loop } = this;
     try {
-      await session.startHarness(this.request);
+      await this.harnesses.start(session, this.request);
       const data = { session_id: session.id, harness: served.definition.harness?.name };
       loop.tell(toJson({ type: 'session_started', data }));
     } catch (error) {

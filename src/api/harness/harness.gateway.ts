@@ -1,6 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import { Injectable, type OnModuleInit } from '@nestjs/common';
 import { SessionPool } from '../../engine/sessions/session-pool.js';
+import { Harnesses } from '../../features/harness/harnesses.js';
 import { OpenEnvError } from '../../protocol/errors.js';
 import { identityOf } from '../auth/access.js';
 import { RateLimiter } from '../auth/rate-limiter.js';
@@ -19,6 +20,7 @@ export class HarnessGateway extends Gateway implements OnModuleInit {
     private readonly sockets: Sockets,
     private readonly pool: SessionPool,
     private readonly rateLimiter: RateLimiter,
+    private readonly harnesses: Harnesses,
   ) {
     super();
   }
@@ -40,6 +42,13 @@ export class HarnessGateway extends Gateway implements OnModuleInit {
       throw new OpenEnvError('forbidden', "/harness needs an agent's credential, not an episode's token.");
     const address = upgrade.socket.remoteAddress;
     const admit = () => this.rateLimiter.take(caller, address);
-    return new HarnessSocket(loop, this.pool.open('harness', caller), this.pool.served, admit, expiresAt);
+    return new HarnessSocket(
+      loop,
+      this.pool.open('harness', caller),
+      this.pool.served,
+      this.harnesses,
+      admit,
+      expiresAt,
+    );
   }
 }

@@ -72,7 +72,7 @@ export class ImportedDoors implements CanActivate, OnModuleInit {
   }
 
   private get areClosed(): boolean {
-    return this.mount.isOwnServer && this.served.definition.episodic;
+    return this.mount.isOwnServer && this.served.definition.mode === 'simulation';
   }
 
   private gateways(): Type[] {

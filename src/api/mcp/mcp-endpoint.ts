@@ -18,7 +18,7 @@ import { acceptsStream, isStateless, type McpCall } from './mcp-call.js';
 import { StandardMethods } from './standard-methods.js';
 import type { StatelessDialect } from './stateless-dialect.js';
 import type { StreamableDialect } from './streamable-dialect.js';
-import { isTracing } from '../../features/tracing/traces.js';
+import { isTracing } from '../../features/tracing/tracing.js';
 
 /** Tells the three dialects of `/mcp` apart, and finds each request's session. */
 @Injectable()
@@ -147,7 +147,7 @@ export class McpEndpoint {
           ]),
         ].join(' '),
       });
-      this.pool.served.audit.refused(message.params.name as string, request, error);
+      this.pool.served.observers.refused(message.params.name as string, request, error);
     }
   }
 

@@ -1,8 +1,9 @@
-import { Injectable } from '@nestjs/common';
+import { Inject, Injectable, Optional } from '@nestjs/common';
 import type { Episode } from '../../engine/episodes/episode.js';
 import type { ModelCallRecord } from '../../engine/episodes/recording.js';
 import { ServedEnvironment } from '../../engine/episodes/served-environment.js';
 import type { Grant } from '../../engine/sessions/session.js';
+import { Harnesses } from '../../features/harness/harnesses.js';
 import { Answer } from '../../models/answer.js';
 import type { Dialect, Fault, Target, Writer } from '../../models/dialects/dialect.js';
 import { badRequest, fieldsAt } from '../../models/dialects/reading.js';
@@ -42,7 +43,10 @@ export class ModelGateway {
   /** Reasoning goes back to the endpoint under the name that it last came by. */
   private reasoningName = 'reasoning_content';
 
-  constructor(private readonly served: ServedEnvironment) {
+  constructor(
+    private readonly served: ServedEnvironment,
+    @Optional() @Inject(Harnesses) private readonly harnesses?: Harnesses,
+  ) {
     const { modelUrl = '', model = '', modelApiKey, modelTimeoutS, modelCapture } = served.settings;
     if (modelCapture === 'tokens' && !served.recorder)
       throw new StartupError(
@@ -79,7 +83,7 @@ export class ModelGateway {
     if (fault && outcome === 'failed')
       this.served.log.logger.warn(
         { request_id: http.id, status: fault.status },
-        this.served.audit.redacts ? 'The model call failed.' : fault.message,
+        call.grant.episode.scrub ? 'The model call failed.' : fault.message,
       );
     try {
       await this.ended(call.grant, record);
@@ -91,14 +95,14 @@ export class ModelGateway {
   }
 
   /** Every call that goes to the endpoint passes here first. */
-  private started({ episode, session }: Grant, record: ModelCallRecord): void {
-    session.harness?.turn?.events.modelAsked(record.request);
+  private started({ episode }: Grant, record: ModelCallRecord): void {
+    this.harnesses?.turnOf(episode)?.events.modelAsked(record.request);
     this.counts.set(episode, (this.counts.get(episode) ?? 0) + 1);
   }
 
   /** And here last, however it went, before its answer ends. */
-  private async ended({ episode, session }: Grant, record: ModelCallRecord): Promise<void> {
-    if (episode === session.episode) session.harness?.turn?.modelAnswered(record);
+  private async ended({ episode }: Grant, record: ModelCallRecord): Promise<void> {
+    this.harnesses?.turnOf(episode)?.modelAnswered(record);
     await episode.recording?.appendModelCall(record);
   }
 

@@ -7,7 +7,7 @@ import { SessionPool } from '../../engine/sessions/session-pool.js';
 import type { Session, SessionRequest } from '../../engine/sessions/session.js';
 import { OpenEnvError } from '../../protocol/errors.js';
 import { isFields, type Fields } from '../../protocol/wire.js';
-import { isTracing } from '../../features/tracing/traces.js';
+import { isTracing } from '../../features/tracing/tracing.js';
 
 /** A request in any MCP dialect. With no `session` it runs on a one-off instance. */
 export interface AgentRequest extends SessionRequest {
@@ -58,13 +58,15 @@ export class AgentRequests {
 
   /** The type leaves out the reward and `done`, which no dialect may send. */
   callTool(params: unknown, request: AgentRequest): Promise<Pick<Outcome, 'result' | 'failure'>> {
-    const { audit } = this.pool.served;
+    const { observers } = this.pool.served;
     const { name, arguments: args } = parseWith(Named, params, 'params');
-    if (!audit.isOn) return this.call(name, args ?? {}, request);
+    if (!observers.areOn) return this.call(name, args ?? {}, request);
     const traced = isTracing()
       ? { ...request, trace: { ...request.trace, meta: (params as Fields)._meta } }
       : request;
-    return this.call(name, args ?? {}, traced).catch((error: unknown) => audit.refused(name, traced, error));
+    return this.call(name, args ?? {}, traced).catch((error: unknown) =>
+      observers.refused(name, traced, error),
+    );
   }
 
   private async call(name: string, args: Fields, request: AgentRequest): Promise<Outcome> {

@@ -7,7 +7,7 @@ import { NO_EPISODE, noEpisode, type Session } from '../../engine/sessions/sessi
 import { invalidField, OpenEnvError, quote } from '../../protocol/errors.js';
 import type { Text } from '../../protocol/text.js';
 import { HttpCall } from '../http/http-call.js';
-import { isTracing } from '../../features/tracing/traces.js';
+import { isTracing } from '../../features/tracing/tracing.js';
 
 /** Gives HTTP callers a session that lasts, named by the `OpenEnv-Session` header. */
 @Injectable()

@@ -1,6 +1,6 @@
 import { generateSync } from 'json-schema-faker';
 import { createRng, type Rng } from '../../authoring/rng.js';
-import { RUN_CODE } from '../../features/code-mode/tool.js';
+import { RUN_CODE } from '../../features/code-mode/run-code-tool.js';
 import type { Definition } from '../../engine/definition/definition.js';
 import { toJson } from '../../protocol/json.js';
 import { isFields, type Fields } from '../../protocol/wire.js';

@@ -12,24 +12,22 @@ import type { Tasks } from '../../authoring/tasks/tasks.js';
 import { quote, StartupError } from '../../protocol/errors.js';
 import type { Fields, Mode } from '../../protocol/wire.js';
 import { expectAmbientEffects } from '../../world/effects/effect.js';
-import { withRunCode } from '../../features/code-mode/tool.js';
-import type { HarnessPlan } from '../../features/harness/plan.js';
+import type { Extension } from './extension.js';
 import { callableMethod, type Callable } from './members.js';
+import { MODE_RULES, type ModeRules } from './mode-rules.js';
 import { Prompts } from './prompts.js';
 import { Resources } from './resources.js';
-import type { Scopes } from '../scopes/scopes.js';
 import { compileTools, selectTools, type CompiledTool } from './tools.js';
 
 export interface DefinitionParts {
   options: EnvironmentOptions;
   target: EnvironmentClass;
   mode: Mode;
-  scopes: Scopes;
   warnings: string[];
   toolProviders: ToolProvider[];
   discovered: DiscoveredTool[];
   tasks?: Tasks;
-  harness?: HarnessPlan;
+  extensions: Extension[];
 }
 
 /** An environment class, checked and compiled for one mode. What the mode doesn't use is absent. */
@@ -38,7 +36,7 @@ export class Definition {
   readonly name: string;
   readonly version: string;
   readonly mode: Mode;
-  readonly scopes: Scopes;
+  readonly rules: ModeRules;
   /** What the author should hear of at start. */
   readonly warnings: string[];
   /** The method that takes a typed action. */
@@ -51,10 +49,8 @@ export class Definition {
   readonly resources: Resources;
   readonly prompts: Prompts;
   readonly tasks?: Tasks;
-  readonly harness?: HarnessPlan;
+  readonly harness: Extension['harness'];
   readonly maxSteps?: number;
-  /** False in production, where an instance serves calls until its session ends. */
-  readonly episodic: boolean;
   readonly requiresSession: boolean;
   readonly has: Record<'reset' | 'step' | 'score' | 'snapshot', boolean>;
   readonly schemas: Partial<Record<'action' | 'observation' | 'state' | 'resetOptions', Validator>> = {};
@@ -63,12 +59,11 @@ export class Definition {
     options,
     target,
     mode,
-    scopes,
     warnings,
     toolProviders,
     discovered,
     tasks,
-    harness,
+    extensions,
   }: DefinitionParts) {
     const prototype = target.prototype as Hooks;
     // A model that a tool makes only when it runs would come too late for the first episode.
@@ -77,26 +72,28 @@ export class Definition {
     this.name = options.name;
     this.version = options.version ?? '1.0.0';
     this.mode = mode;
-    this.scopes = scopes;
+    const { hasEpisodes } = (this.rules = MODE_RULES[mode]);
     this.warnings = warnings;
     this.toolProviders = toolProviders;
     this.tasks = tasks;
-    this.harness = harness;
-    const tools = withRunCode(options.codeMode, compileTools(target, discovered), mode);
+    this.harness = extensions.find(({ harness }) => harness)?.harness;
+    const tools = extensions.reduce(
+      (all, extension) => extension.tools?.(all) ?? all,
+      compileTools(target, discovered),
+    );
     this.toolsOfBothModes = tools;
     this.tools = selectTools(tools, mode);
     this.resources = new Resources(target, mode);
     this.prompts = new Prompts(target, mode);
-    this.episodic = mode === 'simulation';
     this.requiresSession = options.requiresSession === true || options.requiresSession === mode;
-    this.maxSteps = this.episodic ? options.maxSteps : undefined;
-    const uses = (hook: keyof Hooks) => this.episodic && typeof prototype[hook] === 'function';
+    this.maxSteps = hasEpisodes ? options.maxSteps : undefined;
+    const uses = (hook: keyof Hooks) => hasEpisodes && typeof prototype[hook] === 'function';
     const snapshot = uses('snapshot');
     this.has = { reset: uses('reset'), step: uses('step'), score: uses('score'), snapshot };
     for (const key of ['action', 'observation', 'state', 'resetOptions'] as const) {
       const schema = options[key];
       const use = key === 'action' || key === 'resetOptions' ? 'input' : 'output';
-      if (schema && (this.episodic || key === 'state')) {
+      if (schema && (hasEpisodes || key === 'state')) {
         this.schemas[key] = compileSchema(schema, use, `The ${key} of environment ${quote(this.name)}`);
       }
     }
@@ -128,7 +125,9 @@ export class Definition {
         'has a harness, whose turns are { message }, so its own action can have no field of that name',
       );
     if (this.tools.size === 0 && !this.has.step && !this.harness) {
-      throw fail(`has no tool to serve in ${this.mode}${this.episodic ? ', and no step method' : ''}`);
+      throw fail(
+        `has no tool to serve in ${this.mode}${this.rules.hasEpisodes ? ', and no step method' : ''}`,
+      );
     }
   }
 }

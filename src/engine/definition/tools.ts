@@ -20,7 +20,6 @@ import { quote, StartupError } from '../../protocol/errors.js';
 import type { Fields, Mode } from '../../protocol/wire.js';
 import { enhancersOf } from './enhancers.js';
 import { callableMethod, selectByMode, type Callable } from './members.js';
-import { checkPaths } from '../../features/audit/paths.js';
 
 /** What RFC 6749 allows in a scope. */
 export const SCOPE = /^[!#-[\]-~]+$/;
@@ -86,7 +85,7 @@ export function selectTools(tools: CompiledTool[], mode: Mode): Map<string, Comp
   return selected;
 }
 
-function checkTool({ name, description, input, output, redact, timeoutS, scopes = [] }: CompiledTool): void {
+function checkTool({ name, description, input, timeoutS, scopes = [] }: CompiledTool): void {
   const fail = (fault: string) => new StartupError(`Tool ${quote(name)} ${fault}.`);
   if (RESERVED_NAMES.includes(name)) throw fail(`has a reserved name (${RESERVED_NAMES.join(', ')})`);
   if (!TOOL_NAME.test(name)) throw fail('needs a name of up to 128 letters, digits, "_", "-", "." and "/"');
@@ -95,7 +94,6 @@ function checkTool({ name, description, input, output, redact, timeoutS, scopes 
   if (timeoutS !== undefined && !(timeoutS > 0 && timeoutS <= MAX_TIMEOUT_S)) {
     throw fail(`needs a timeoutS above 0 and at most ${MAX_TIMEOUT_S}`);
   }
-  if (redact !== undefined) checkPaths(name, redact, input.jsonSchema, output?.jsonSchema);
   if (!scopes.every((scope) => SCOPE.test(scope))) throw fail('has a scope with a space, quote or backslash');
 }
 

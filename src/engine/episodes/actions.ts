@@ -63,7 +63,7 @@ export function parseWith<T>(schema: z.ZodType<T>, input: unknown, subject: stri
 /** Tells what kind of action this is. Its fields or arguments are checked where it runs. */
 export function parseAction(
   input: unknown,
-  { has, tools, episodic, ownAction, harness }: Definition,
+  { has, tools, rules, ownAction, harness }: Definition,
 ): StepAction | ListToolsAction {
   if (!isFields(input)) throw invalidField('step', 'action', 'expected an object');
   if (harness && 'message' in input && !('tool_name' in input)) return parseTurn(input);
@@ -81,7 +81,7 @@ export function parseAction(
     return { type: 'typed', fields, metadata };
   }
   if (!known) throw invalidField('action', 'type', 'expected call_tool, list_tools or finish');
-  if (type === 'finish' && !episodic)
+  if (type === 'finish' && !rules.hasEpisodes)
     throw invalidField('action', 'type', 'production has no episode to finish');
   return parseWith<StepAction | ListToolsAction>(TOOL_ACTIONS[type], input, 'action');
 }

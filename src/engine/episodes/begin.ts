@@ -132,7 +132,7 @@ function firstOutcome(
   // The June release of Python's MCPToolClient keeps only the metadata of a reset.
   const repeated =
     definition.has.step || episode.stepCount > 0 ? undefined : (parseExact(observation) as Fields);
-  const identity = definition.episodic && {
+  const identity = definition.rules.hasEpisodes && {
     seed: episode.start.seed,
     trajectory_id: episode.recording?.id ?? null,
   };

@@ -16,6 +16,7 @@ import {
 import type { ServedEnvironment } from './served-environment.js';
 import { refusalOf, type ActionResult } from './action-result.js';
 import { actionOnWire, labelOf, requireScopes, type StepAction } from './actions.js';
+import type { Attachment, InnerCalls } from './attachments.js';
 import { TrajectoryHead, WRITING, type Pages, type Recording, type StepRecord } from './recording.js';
 import type { Outcome } from './replies.js';
 import type { Request, StepOptions } from './request.js';
@@ -23,8 +24,6 @@ import { Runner } from './runner.js';
 import { Step, UNSCORED } from './step.js';
 import type { Telemetry } from './telemetry.js';
 import { LogContext, SCRUB } from '../../config/log.js';
-import { ProductionRecording } from '../../features/audit/production-recording.js';
-import { Redactor } from '../../features/audit/redactor.js';
 
 /** One instance and the rules around it. Its session's queue lets one method run at a time. */
 export class Episode {
@@ -39,10 +38,11 @@ export class Episode {
   recording?: Recording;
   /** Whom every call is made as, whichever door it comes by. */
   actor?: Caller;
-  /** Set while an open action has work of its own to stop. */
-  onCancel?: () => void;
+  /** Takes secrets out of what is logged of it. */
+  scrub?: (text: string) => string;
+  attachments?: Set<Attachment>;
+  innerCalls?: InnerCalls;
   private telemetry?: Telemetry;
-  readonly redactor?: Redactor;
   private readonly runner: Runner;
   private closed = false;
   /** Set once the clock has moved for the next step, with its handlers' effects. A refused action is no step, and moves it no further. */
@@ -56,7 +56,7 @@ export class Episode {
     readonly id: string,
   ) {
     this.runner = new Runner(served, instance, this);
-    if (served.audit.redacts) this.redactor = new Redactor(served.definition);
+    for (const observer of served.observers.all) observer.onEpisode?.(this);
   }
 
   static async create(
@@ -106,12 +106,9 @@ export class Episode {
     request: Request,
     notes: Pick<TrajectoryHead, 'parent' | 'labels'>,
   ): Promise<void> {
-    const { recorder, telemetry, definition } = this.served;
-    this.telemetry = telemetry;
+    this.telemetry = this.served.telemetry;
     const head = { episodeId: this.id, start: this.start, ...notes };
-    const recording = (this.recording = definition.episodic
-      ? recorder?.begin(head)
-      : recorder && new ProductionRecording(this.served, head, this, request));
+    const recording = (this.recording = this.served.beginRecording(head, this, request));
     try {
       for await (const steps of recording ? pages : [])
         await Promise.all(steps.map(async (step) => recording?.append(step)));
@@ -122,15 +119,11 @@ export class Episode {
 
   /** The one path of every action. */
   step(action: StepAction, request: Request, options: StepOptions = {}): Promise<Outcome> {
-    const { audit } = this.served;
-    if (action.type !== 'call_tool' || !audit.isOn) return this.take(action, request, options);
-    return audit.watch(
-      action.tool_name,
-      request,
-      () => this.take(action, request, options),
-      this,
-      options.completed?.startedAt,
-    );
+    const { observers } = this.served;
+    if (action.type !== 'call_tool' || !observers.areOn) return this.take(action, request, options);
+    const startedAt = options.completed?.startedAt ?? performance.now();
+    const call = { name: action.tool_name, arguments: action.arguments, request, startedAt, episode: this };
+    return observers.watch(call, () => this.take(action, request, options));
   }
 
   /** Awaits only what is really asynchronous, so that a synchronous tool stays quick. */
@@ -140,7 +133,7 @@ export class Episode {
     const step = this.admit(action, request, options);
     if (this.endReason) return this.recordLate(step);
     try {
-      if (this.served.definition.scopes.worlds.clock) await this.tick(step.tape);
+      if (this.served.scopes.worlds.clock) await this.tick(step.tape);
       step.isActing = true;
       if (completed?.result instanceof Error) throw completed.result;
       const acting = completed?.result ?? this.runner.act(action, request, step.tape);
@@ -196,14 +189,19 @@ export class Episode {
   /** Aborts the tool or hook that is running, if any. */
   cancel(): void {
     this.runner.cancel();
-    this.onCancel?.();
+    for (const attachment of this.attachments ?? []) attachment.cancel();
+  }
+
+  attach(attachment: Attachment): void {
+    (this.attachments ??= new Set()).add(attachment);
   }
 
   async close(): Promise<void> {
     if (this.closed) return;
     this.closed = true;
+    for (const attachment of this.attachments ?? []) await attachment.close?.();
     if (!this.endReason) {
-      const reason = this.served.definition.episodic ? 'abandoned' : 'closed';
+      const reason = this.served.definition.rules.unfinished;
       this.recording?.end(reason);
       this.telemetry?.episodeEnded(reason, null);
     }
@@ -219,7 +217,6 @@ export class Episode {
     if (!options.completed) this.requireLive();
     if (action.type === 'call_tool' && !this.actor)
       requireScopes(this.served.definition, action.tool_name, request.caller);
-    this.redactor?.learn(action);
     return new Step(action, request, options, this.actor ?? request.caller, this.recording !== undefined);
   }
 
@@ -290,9 +287,9 @@ export class Episode {
     actionResult: ActionResult,
     index: number,
   ): StepToScore['endReason'] {
-    const { episodic, maxSteps } = this.served.definition;
+    const { rules, maxSteps } = this.served.definition;
     if (action.type === 'finish') return 'finished';
-    if (actionResult.interrupted && episodic) return actionResult.interrupted;
+    if (actionResult.interrupted && rules.interruptionEnds) return actionResult.interrupted;
     return maxSteps !== undefined && index >= maxSteps ? 'max_steps' : undefined;
   }
 
@@ -312,6 +309,6 @@ export class Episode {
       request_id: request?.requestId,
       trajectory_id: this.recording?.id,
     };
-    return this.redactor ? { ...ids, [SCRUB]: this.redactor.secrets.scrubError } : ids;
+    return this.scrub ? { ...ids, [SCRUB]: this.scrub } : ids;
   }
 }

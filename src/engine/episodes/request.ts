@@ -1,11 +1,19 @@
 import type { Caller } from '../../authoring/hooks.js';
 import type { Fields } from '../../protocol/wire.js';
 import type { EffectRecord } from '../../world/effects/tape.js';
-import type { TraceSource } from '../../features/tracing/traces.js';
 import type { Reporter } from '../calls/call.js';
 import type { CancelSignal } from '../calls/cancellation.js';
 import type { ActionResult } from './action-result.js';
 import type { Transport } from './recording.js';
+
+/** The parts of a request that may carry its caller's trace. */
+export interface TraceSource {
+  headers?: Fields;
+  /** MCP's `params._meta`, which wins over the headers. */
+  meta?: unknown;
+  /** JSON-RPC's. */
+  id?: unknown;
+}
 
 /** Who asks, and how. */
 export interface Request {
@@ -18,7 +26,6 @@ export interface Request {
   /** Fires when the caller cancels. */
   signal?: CancelSignal;
   reporter?: Reporter;
-  /** What the caller's trace is read from. Set only while an OpenTelemetry SDK is there. */
   trace?: TraceSource;
 }
 

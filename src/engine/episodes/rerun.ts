@@ -28,7 +28,7 @@ export async function loadForRerun(
   if (
     trajectory.environment !== definition.name ||
     trajectory.mode !== 'simulation' ||
-    !definition.episodic
+    definition.mode !== 'simulation'
   ) {
     throw new OpenEnvError(
       'bad_request',

@@ -57,14 +57,16 @@ export async function parseReset(
   const given = (key: string) => fields[key] !== undefined && fields[key] !== null;
   const common = parseWith(Common, fields, 'reset');
   const episodeId = common.episode_id ?? undefined;
-  const { episodic, tasks, schemas } = definition;
+  const { rules, tasks, schemas } = definition;
 
   const declared = propertiesOf(schemas.resetOptions?.jsonSchema ?? {});
   const labels =
-    episodic && isLabels(fields.labels) && !Object.hasOwn(declared, 'labels') ? fields.labels : undefined;
+    rules.hasEpisodes && isLabels(fields.labels) && !Object.hasOwn(declared, 'labels')
+      ? fields.labels
+      : undefined;
   if (labels) keys.splice(keys.indexOf('labels'), 1);
 
-  const refused = episodic ? undefined : [...TASK_KEYS, 'fork_from', 'fork_step'].find(given);
+  const refused = rules.refusedResetOptions.find(given);
   if (refused) throw invalidField('reset', refused, 'production has no tasks and no forks');
   if (typeof common.fork_from === 'string') {
     const extra = keys.find((key) => given(key) && !/^(episode_id|fork_from|fork_step)$/.test(key));

@@ -3,28 +3,31 @@ import { Log } from '../../config/log.js';
 import { Settings } from '../../config/settings.js';
 import { OpenEnvError } from '../../protocol/errors.js';
 import type { Fields } from '../../protocol/wire.js';
-import { Recorder } from './recording.js';
+import { Recorder, type TrajectoryHead } from './recording.js';
 import { Telemetry } from './telemetry.js';
 import { Host } from '../instances/hosting.js';
 import { Definition } from '../definition/definition.js';
-import { Audit } from '../../features/audit/audit.js';
+import { Scopes } from '../scopes/scopes.js';
+import { Observers, type ObservedEpisode } from './observers.js';
+import type { Request } from './request.js';
 
 /** An environment as it is served: its definition, and the ports that its episodes share. */
 @Injectable()
 export class ServedEnvironment {
-  /** Gives the base URL by which a harness reaches `/mcp` and the gateway. Unset where there are no doors. */
-  entrance?: () => Promise<string>;
-  readonly audit: Audit;
+  readonly observers = new Observers();
+  /** Starts an episode's record. A feature may replace this, to put its own rules around the recorder. */
+  beginRecording = (head: TrajectoryHead, _episode: ObservedEpisode, _request: Request) =>
+    this.recorder?.begin(head);
 
   constructor(
     readonly definition: Definition,
+    readonly scopes: Scopes,
     readonly settings: Settings,
     readonly log: Log,
     readonly host: Host,
     @Optional() @Inject(Recorder) readonly recorder?: Recorder,
     @Optional() @Inject(Telemetry) readonly telemetry?: Telemetry,
   ) {
-    this.audit = new Audit(definition, settings, log);
     for (const warning of definition.warnings) log.logger.warn(warning);
   }
 

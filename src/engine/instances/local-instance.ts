@@ -15,7 +15,7 @@ import { LazyBox } from '../../world/sandbox/plan.js';
 import { MAX_PART_WAIT_MS } from '../../world/world.js';
 import type { Definition } from '../definition/definition.js';
 import type { Callable, Invoke } from '../definition/members.js';
-import type { Scope } from '../scopes/scopes.js';
+import type { Scope, Scopes } from '../scopes/scopes.js';
 import type { CompiledTool } from '../definition/tools.js';
 import { callerOf } from '../calls/actor.js';
 import type { Call } from '../calls/call.js';
@@ -42,6 +42,7 @@ import { validate } from '../calls/validate.js';
 export class LocalHost extends Host {
   constructor(
     private readonly definition: Definition,
+    private readonly scopes: Scopes,
     private readonly settings: Settings,
   ) {
     super();
@@ -50,10 +51,16 @@ export class LocalHost extends Host {
   create(call: Call, start: EpisodeStart): Awaitable<Instance> {
     const { stepTimeoutS, maxResultBytes } = this.settings;
     const waitMs = Math.min(MAX_PART_WAIT_MS, stepTimeoutS * 0.8 * 1000);
-    return andThen(this.definition.scopes.open(call.caller, start.seed, waitMs), (scope) => {
+    return andThen(this.scopes.open(call.caller, start.seed, waitMs), (scope) => {
       // Its caller has given up, and so will never close it.
       if (call.interruption) void scope.world.end();
-      const instance = new LocalInstance(this.definition, scope, start, new ResultLimit(maxResultBytes));
+      const instance = new LocalInstance(
+        this.definition,
+        this.scopes,
+        scope,
+        start,
+        new ResultLimit(maxResultBytes),
+      );
       return scope.isFramed ? framed(instance, scope.world) : instance;
     });
   }
@@ -68,6 +75,7 @@ class LocalInstance implements Instance {
 
   constructor(
     private readonly definition: Definition,
+    private readonly scopes: Scopes,
     private readonly scope: Scope,
     private readonly start: EpisodeStart,
     private readonly limit: ResultLimit,
@@ -82,7 +90,7 @@ class LocalInstance implements Instance {
   }
 
   async tick(): Promise<void> {
-    await this.scope.world.time?.advance(this.definition.scopes.worlds.clock?.stepS ?? 0);
+    await this.scope.world.time?.advance(this.scopes.worlds.clock?.stepS ?? 0);
   }
 
   callTool(call: Call, name: string, args: Fields): Awaitable<ToolValue> {
@@ -134,7 +142,7 @@ class LocalInstance implements Instance {
   }
 
   async snapshot(): Promise<Snapshot | undefined> {
-    if (this.definition.scopes.hasOwnWorld) return undefined;
+    if (this.scopes.hasOwnWorld) return undefined;
     return { saved: structuredClone(await this.target.snapshot?.()), rng: this.rng.save() };
   }
 

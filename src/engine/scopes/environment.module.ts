@@ -20,10 +20,10 @@ import { Tasks, type TaskProvider } from '../../authoring/tasks/tasks.js';
 import { StartupError } from '../../protocol/errors.js';
 import type { Mode } from '../../protocol/wire.js';
 import { Clock } from '../../world/clock/clock.js';
-import { planHarness } from '../../features/harness/plan.js';
 import { Assembler } from './assembler.js';
 import { configProvider, OuterConfigModule } from './config.js';
 import { Definition } from '../definition/definition.js';
+import type { Extension } from '../definition/extension.js';
 import { enhancerClassesOf } from '../definition/enhancers.js';
 import { checkFakes } from './fakes.js';
 import { makerOf, type Maker } from './maker.js';
@@ -32,16 +32,16 @@ import { Scopes, type InstanceParts } from './scopes.js';
 import { Worlds } from './worlds.js';
 import { InstanceSandbox } from '../../world/sandbox/instance-sandbox.js';
 import { TAKE_SANDBOX, SandboxPlan } from '../../world/sandbox/plan.js';
-import { hosted } from '../../world/sandbox/programs.js';
 import { Sandbox } from '../../world/sandbox/sandbox.js';
 
 export interface Extras {
   /** The names of the variables that were given to this server alone. */
   given?: readonly string[];
   overrides?: Override[];
+  extensions?: Extension[];
 }
 
-/** Holds an environment's providers, and exports its `Definition`. */
+/** Holds an environment's providers, and exports its `Definition` and its `Scopes`. */
 @Module({})
 export class EnvironmentModule implements OnModuleInit, OnApplicationBootstrap, OnApplicationShutdown {
   constructor(private readonly assembler: Assembler) {}
@@ -50,7 +50,7 @@ export class EnvironmentModule implements OnModuleInit, OnApplicationBootstrap, 
     target: EnvironmentClass,
     mode: Mode,
     variables: Record<string, string>,
-    { given = [], overrides = [] }: Extras = {},
+    { given = [], overrides = [], extensions = [] }: Extras = {},
   ): DynamicModule {
     const options = environmentOptionsOf(target);
     if (!options)
@@ -76,15 +76,10 @@ export class EnvironmentModule implements OnModuleInit, OnApplicationBootstrap, 
 
     const definition: Provider = {
       provide: Definition,
-      inject: [ModuleRef, 'openenv:tasks', ...(options.toolProviders ?? [])],
-      useFactory: async (
-        moduleRef: ModuleRef,
-        source: TaskProvider | null,
-        ...toolProviders: ToolProvider[]
-      ) => {
-        const harness = planHarness(options.harness, variables.OPENENV_HARNESS);
+      inject: ['openenv:tasks', ...(options.toolProviders ?? [])],
+      useFactory: async (source: TaskProvider | null, ...toolProviders: ToolProvider[]) => {
         const { sandbox } = worlds;
-        if (harness?.sandbox) sandbox.use(hosted(harness).shown);
+        for (const { sandboxPaths } of extensions) if (sandboxPaths) sandbox.use(sandboxPaths);
         for (const each of toolProviders)
           if (TAKE_SANDBOX in each) (each[TAKE_SANDBOX] as (plan: SandboxPlan) => void)(sandbox);
         // A fake, or a provider that only the other mode has, may be why.
@@ -96,8 +91,7 @@ export class EnvironmentModule implements OnModuleInit, OnApplicationBootstrap, 
           mode,
           toolProviders,
           target,
-          harness,
-          scopes: new Scopes(moduleRef, parts.provide as symbol, assembler.episodeFakes, worlds),
+          extensions,
           warnings: assembler.warnings,
           discovered: (await Promise.all(toolProviders.map(async (each) => each.discoverTools()))).flat(),
           tasks: source ? await Tasks.load(await source.tasks()) : undefined,
@@ -120,10 +114,16 @@ export class EnvironmentModule implements OnModuleInit, OnApplicationBootstrap, 
         maker,
         parts,
         definition,
+        {
+          provide: Scopes,
+          inject: [ModuleRef],
+          useFactory: (moduleRef: ModuleRef) =>
+            new Scopes(moduleRef, parts.provide as symbol, assembler.episodeFakes, worlds),
+        },
         { provide: Assembler, useValue: assembler },
         beforeInstances((graph, own) => assembler.assemble(graph, own)),
       ],
-      exports: [Definition],
+      exports: [Definition, Scopes],
     };
   }
 

@@ -56,7 +56,7 @@ export class Worlds {
     if (this.clock) followEpisodes();
   }
 
-  /** Before any environment ends its start, so that one without a source takes none of another's. */
+  /** Before any environment ends its start, so that an environment with no pool doesn't adopt another environment's pool. */
   claim(provided: unknown[]): void {
     for (const source of sourcesIn(provided)) claimed.add(source);
   }

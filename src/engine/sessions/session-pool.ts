@@ -4,7 +4,7 @@ import type { Caller } from '../../authoring/hooks.js';
 import { OpenEnvError, quote } from '../../protocol/errors.js';
 import { ServedEnvironment } from '../episodes/served-environment.js';
 import { Directory } from './directory.js';
-import { Session, type SessionKind } from './session.js';
+import { Session, type ActionHandler, type SessionKind } from './session.js';
 
 const MAX_STORE_STOP_MS = 5000;
 const RETRY = { 'Retry-After': '1' };
@@ -28,6 +28,8 @@ function shuttingDown(): OpenEnvError {
 @Injectable()
 export class SessionPool {
   readonly directory: Directory<Session>;
+  /** Features add theirs at start. */
+  readonly handlers: ActionHandler[] = [];
   /** Fires when shutdown begins. */
   readonly draining = new AbortController();
   private readonly byId = new Map<string, Session>();
@@ -64,7 +66,7 @@ export class SessionPool {
         { data: { active_sessions: this.size, max_sessions: max }, headers: RETRY },
       );
     }
-    const session = new Session(this.served, this.directory, kind, owner, name);
+    const session = new Session(this.served, this.directory, this.handlers, kind, owner, name);
     this.byId.set(session.id, session);
     if (name !== undefined) this.byName.set(name, session);
     if (isAgent) this.agentSessions++;

@@ -1,9 +1,7 @@
 import type { Awaitable, Caller } from '../../authoring/hooks.js';
 import { OpenEnvError } from '../../protocol/errors.js';
 import { joinObjects, toJson } from '../../protocol/json.js';
-import type { EpisodeState } from '../../protocol/wire.js';
-import { CodeRun } from '../../features/code-mode/code-run.js';
-import { RUN_CODE } from '../../features/code-mode/tool.js';
+import type { EpisodeState, HarnessEvent } from '../../protocol/wire.js';
 import { refusalOf } from '../episodes/action-result.js';
 import { parseAction, type StepAction } from '../episodes/actions.js';
 import { beginEpisode, forkEpisode, type Begun, type LiveSnapshot } from '../episodes/begin.js';
@@ -12,7 +10,6 @@ import type { Outcome } from '../episodes/replies.js';
 import { isRepeatable } from '../episodes/rerun.js';
 import { defaultReset, parseReset } from '../episodes/reset-request.js';
 import type { Request } from '../episodes/request.js';
-import { Harness, type TurnRequest } from '../../features/harness/harness.js';
 import { cancelled, type Call } from '../calls/call.js';
 import type { Instance } from '../instances/hosting.js';
 import type { ServedEnvironment } from '../episodes/served-environment.js';
@@ -23,11 +20,20 @@ export type Grant = GrantTo<Session>;
 
 export type SessionKind = 'ws' | 'http' | 'mcp' | 'harness' | 'one-off';
 
-export interface SessionRequest extends TurnRequest {
+export interface SessionRequest extends Request {
+  /** Takes a turn's events as they happen, and the reply then has none. */
+  onEvent?: (event: HarnessEvent) => void;
   /** An `/mcp` session that nobody reset starts with a default reset. */
   startsItself?: boolean;
   /** The episode token that the request came with. */
   grant?: Grant;
+}
+
+/** Takes one kind of action that makes steps of its own, by way of an `OpenAction`. */
+export interface ActionHandler {
+  handles(action: StepAction): boolean;
+  /** It runs in the session's queue. */
+  take(action: StepAction, request: SessionRequest, episode: Episode, session: Session): Promise<Outcome>;
 }
 
 export const NO_EPISODE = toJson({ episode_id: null, step_count: 0, episode: null } satisfies EpisodeState);
@@ -37,8 +43,6 @@ export class Session {
   readonly id: string;
   readonly openedAt = Date.now();
   episode?: Episode;
-  /** Set once the episode has needed it. */
-  harness?: Harness;
   /** Set while a socket holds the session, which keeps it from expiring. */
   socket?: { onSessionClosed(): void };
   /** The session is to close when its attached socket does. */
@@ -54,6 +58,7 @@ export class Session {
   constructor(
     private readonly served: ServedEnvironment,
     private readonly directory: Directory<Session>,
+    private readonly handlers: readonly ActionHandler[],
     readonly kind: SessionKind,
     readonly owner: Caller,
     readonly name?: string,
@@ -97,9 +102,9 @@ export class Session {
   act(input: unknown, request: SessionRequest): Awaitable<Outcome> {
     const { definition } = this.served;
     const action = parseAction(input, definition);
-    if (action.type === 'call_tool' && this.served.audit.isOn)
+    if (action.type === 'call_tool' && this.served.observers.areOn)
       return this.step(action, request).catch((error: unknown) =>
-        this.served.audit.refused(action.tool_name, request, error),
+        this.served.observers.refused(action.tool_name, request, error),
       );
     if (action.type !== 'list_tools') return this.step(action, request);
     this.idleSince = undefined;
@@ -112,23 +117,13 @@ export class Session {
   }
 
   step(action: StepAction, request: SessionRequest): Promise<Outcome> {
-    const { harness, options } = this.served.definition;
-    const isCode = options.codeMode && action.type === 'call_tool' && action.tool_name === RUN_CODE;
-    if (!harness && !isCode) return this.inEpisode(request, (episode) => episode.step(action, request));
-    const turn = request.grant && this.harness?.turn;
+    const handler = this.handlers.find((each) => each.handles(action));
+    const inner = this.innerCallsFor(request);
     return this.inEpisode(request, (episode) => {
-      if (action.type === 'message') return this.harnessOf(episode).answer(action, request);
       const step = () =>
-        isCode
-          ? new CodeRun(this.served, episode, request).take(action, turn?.stopped.signal)
-          : episode.step(action, request);
-      return turn && action.type === 'call_tool' ? turn.call(action, step) : step();
+        handler ? handler.take(action, request, episode, this) : episode.step(action, request);
+      return inner && action.type === 'call_tool' ? inner.watch(action, step) : step();
     });
-  }
-
-  /** Starts the harness ahead of its first turn. */
-  startHarness(request: SessionRequest): Promise<void> {
-    return this.inEpisode(request, (episode) => this.harnessOf(episode).start());
   }
 
   /** Reads a resource or a prompt, which is not a step. */
@@ -161,7 +156,7 @@ export class Session {
           end_reason: episode.endReason ?? null,
           total_reward: episode.failure ? null : episode.totalReward,
           trajectory_id: episode.recording?.id ?? null,
-          agent_token: this.directory.tokenOf(this, episode),
+          agent_token: this.tokenOf(episode),
           tool_errors: episode.toolErrors,
           error: episode.failure?.message,
         },
@@ -174,7 +169,6 @@ export class Session {
   close(): Promise<void> {
     if (this.closing) return this.closing;
     this.episode?.cancel();
-    this.harness?.cancel();
     this.beginning?.abort();
     this.closing = this.queue.run(() => this.endEpisode());
     for (const listener of this.closeListeners ?? []) listener();
@@ -190,23 +184,30 @@ export class Session {
     });
   }
 
-  private inEpisode<T>(request: SessionRequest, job: (episode: Episode) => Promise<T>): Promise<T> {
-    const turn = request.grant && this.harness?.turn;
-    return (turn ?? this).run(() => {
+  /** Runs `job` on the episode when all earlier work is done, and starts an episode where the session may do so itself. */
+  inEpisode<T>(request: SessionRequest, job: (episode: Episode) => Promise<T>): Promise<T> {
+    return (this.innerCallsFor(request) ?? this).run(() => {
       // Either may have happened while the request waited in the queue.
       if (request.signal?.aborted) throw cancelled();
       if (request.grant?.revoked.signal.aborted)
         throw new OpenEnvError('unauthorized', 'The episode token is no longer valid.');
       const { episode } = this;
-      // In production, a lost worker or store costs one call and its instance, and the session goes on.
-      if (episode && (this.served.definition.episodic || !episode.endReason || this.harness))
-        return job(episode);
+      // What is attached to an instance, such as an agent, would be lost with it.
+      const isReplaced =
+        episode?.endReason &&
+        this.served.definition.rules.replacesBrokenInstance &&
+        !episode.attachments?.size;
+      if (episode && !isReplaced) return job(episode);
       return this.startByDefault(request).then(() => this.inEpisodeNow(request, job));
     });
   }
 
-  private harnessOf(episode: Episode): Harness {
-    return (this.harness ??= new Harness(this.served, episode, this.directory.tokenOf(this, episode)));
+  tokenOf(episode: Episode): string {
+    return this.directory.tokenOf(this, episode);
+  }
+
+  private innerCallsFor({ grant }: SessionRequest): Episode['innerCalls'] {
+    return grant && this.episode?.innerCalls;
   }
 
   private inEpisodeNow<T>(request: SessionRequest, job: (episode: Episode) => Promise<T>): Promise<T> {
@@ -265,11 +266,10 @@ export class Session {
   }
 
   private async endEpisode(): Promise<void> {
-    const { episode, harness } = this;
+    const { episode } = this;
     if (!episode) return;
-    this.episode = this.harness = undefined;
+    this.episode = undefined;
     this.directory.leave(episode);
-    if (harness) await harness.close();
     await episode.close();
   }
 }

@@ -1,11 +1,12 @@
 import { Module, type DynamicModule, type Provider } from '@nestjs/common';
-import type { EnvironmentClass, Override } from '../../authoring/decorators.js';
+import type { EnvironmentClass } from '../../authoring/decorators.js';
 import { Log } from '../../config/log.js';
 import { Settings } from '../../config/settings.js';
 import { Host } from '../instances/hosting.js';
 import { LocalHost } from '../instances/local-instance.js';
 import { Definition } from '../definition/definition.js';
-import { EnvironmentModule } from '../scopes/environment.module.js';
+import { Scopes } from '../scopes/scopes.js';
+import { EnvironmentModule, type Extras } from '../scopes/environment.module.js';
 import { Registry, RegistryModule } from './registry.js';
 import { ServedEnvironment } from '../episodes/served-environment.js';
 import { SessionPool } from './session-pool.js';
@@ -21,20 +22,20 @@ export class SessionsModule {
   static for(
     environment: EnvironmentClass,
     settings: Settings,
-    ports: Provider[] = [],
-    overrides?: Override[],
+    { ports = [], extensions = [], overrides }: Omit<Extras, 'given'> & { ports?: Provider[] },
   ): DynamicModule {
     const providers: Provider[] = [
       { provide: Settings, useValue: settings },
       { provide: Log, useValue: new Log(settings) },
       {
         provide: Host,
-        inject: [Definition],
-        useFactory: (definition: Definition) => new LocalHost(definition, settings),
+        inject: [Definition, Scopes],
+        useFactory: (definition: Definition, scopes: Scopes) => new LocalHost(definition, scopes, settings),
       },
       ...ports,
       ServedEnvironment,
       SessionPool,
+      ...extensions.flatMap((each) => each.providers ?? []),
     ];
     return {
       module: SessionsModule,
@@ -43,6 +44,7 @@ export class SessionsModule {
         EnvironmentModule.for(environment, settings.mode, settings.variables, {
           given: settings.given,
           overrides,
+          extensions,
         }),
       ],
       providers,

@@ -20,6 +20,12 @@ export interface WorkerSetup {
   running: Int32Array;
 }
 
+/** Takes a call's async context, such as its trace, across to the worker. */
+export interface ContextCarrier {
+  capture(): unknown;
+  restore<T>(captured: unknown, run: () => T): T;
+}
+
 export type Method = keyof Instance | 'create';
 
 export interface CallMessage {
@@ -30,7 +36,7 @@ export interface CallMessage {
   caller?: Caller;
   reports: boolean;
   recorded?: EffectRecord[];
-  trace?: Record<string, unknown>;
+  context?: unknown;
 }
 
 export type ToWorker =

@@ -2,10 +2,17 @@ import type { MessagePort } from 'node:worker_threads';
 import { toJson } from '../../protocol/json.js';
 import { effectsOn, type Tape } from '../../world/effects/tape.js';
 import { answerQuestions } from '../../world/processes/thread-channel.js';
-import { withTrace } from '../../features/tracing/traces.js';
 import { Call, Interruption, type Reporter } from '../calls/call.js';
 import type { EpisodeStart, Host, Instance } from '../instances/hosting.js';
-import { pack, weightOf, type CallMessage, type FromWorker, type Report, type ToWorker } from './messages.js';
+import {
+  pack,
+  weightOf,
+  type CallMessage,
+  type ContextCarrier,
+  type FromWorker,
+  type Report,
+  type ToWorker,
+} from './messages.js';
 
 const MAX_UNREAD_BYTES = 16 * 2 ** 20;
 
@@ -14,6 +21,7 @@ export function serveInstances(
   port: MessagePort,
   host: Host,
   running: Int32Array,
+  carrier: ContextCarrier,
   stop: () => Promise<void>,
 ): void {
   const instances = new Map<number, Instance>();
@@ -55,7 +63,7 @@ export function serveInstances(
   }
 
   const notify = answerQuestions<ToWorker, FromWorker, Report>(port, (message, id) => {
-    if (message.type === 'call') return withTrace(message.trace, () => run(message, id));
+    if (message.type === 'call') return carrier.restore(message.context, () => run(message, id));
     if (message.type === 'stop') return stop().then(() => ({}));
     if (message.type === 'abort')
       calls.get(message.id)?.abort(new Interruption(message.reason, message.message));

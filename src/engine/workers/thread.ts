@@ -2,12 +2,12 @@ import type { Settings } from '../../config/settings.js';
 import { messageOf } from '../../protocol/errors.js';
 import { parseExact } from '../../protocol/json.js';
 import { ThreadChannel } from '../../world/processes/thread-channel.js';
-import { currentTrace } from '../../features/tracing/traces.js';
 import { INFRASTRUCTURE, type Call, type Interruption } from '../calls/call.js';
 import { InstanceLost } from '../instances/hosting.js';
 import {
   unpack,
   weightOf,
+  type ContextCarrier,
   type FromWorker,
   type Method,
   type Report,
@@ -39,6 +39,7 @@ export class Thread {
   constructor(
     entry: URL,
     { variables, given, workerMemoryMb }: Settings,
+    private readonly carrier: ContextCarrier,
     private readonly onLost: (thread: Thread, cause: string, error?: unknown) => void,
   ) {
     const workerData: WorkerSetup = { variables, given, running: this.running };
@@ -78,7 +79,7 @@ export class Thread {
       caller: call.caller === INFRASTRUCTURE ? undefined : call.caller,
       reports: call.reporter !== undefined,
       recorded: call.tape?.recorded,
-      trace: currentTrace(),
+      context: this.carrier.capture(),
     };
     const { value, error, effects } = await channel.ask(message, id).finally(() => this.pending.delete(id));
     if (call.tape && effects) (call.tape.made ??= []).push(...effects);

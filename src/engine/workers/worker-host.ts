@@ -2,7 +2,7 @@ import type { Log } from '../../config/log.js';
 import type { Settings } from '../../config/settings.js';
 import { Call } from '../calls/call.js';
 import { Host, type EpisodeStart, type Instance } from '../instances/hosting.js';
-import type { Method } from './messages.js';
+import type { ContextCarrier, Method } from './messages.js';
 import { Thread } from './thread.js';
 
 const RETRY_START_MS = 1000;
@@ -17,13 +17,14 @@ export class WorkerHost extends Host {
     private readonly entry: URL,
     private readonly settings: Settings,
     private readonly log: Log,
+    private readonly carrier: ContextCarrier,
   ) {
     super();
   }
 
   /** `entry` is the module that each thread runs. */
-  static async start(entry: URL, settings: Settings, log: Log): Promise<WorkerHost> {
-    const host = new WorkerHost(entry, settings, log);
+  static async start(entry: URL, settings: Settings, log: Log, carrier: ContextCarrier): Promise<WorkerHost> {
+    const host = new WorkerHost(entry, settings, log, carrier);
     try {
       await Promise.all(Array.from({ length: settings.workers }, (_, slot) => host.fill(slot).ready));
     } catch (error) {
@@ -58,7 +59,7 @@ export class WorkerHost extends Host {
 
   private fill(slot: number): Thread {
     const replace = () => void (this.serving && this.fill(slot).ready.catch(() => undefined));
-    return (this.threads[slot] = new Thread(this.entry, this.settings, (thread, cause, err) => {
+    return (this.threads[slot] = new Thread(this.entry, this.settings, this.carrier, (thread, cause, err) => {
       if (!this.serving) return;
       this.log.logger.error(
         { err, instances: thread.instances },

@@ -13,7 +13,7 @@ import {
 import type { Request } from '../../engine/episodes/request.js';
 import { Call, cancelled } from '../../engine/calls/call.js';
 import { Redactor } from './redactor.js';
-import { LogContext } from '../../config/log.js';
+import type { ObservedEpisode } from '../../engine/episodes/observers.js';
 import { OpenEnvError } from '../../protocol/errors.js';
 import { ServedEnvironment } from '../../engine/episodes/served-environment.js';
 
@@ -33,7 +33,8 @@ export class ProductionRecording implements Recording {
   constructor(
     private readonly served: ServedEnvironment,
     private readonly head: TrajectoryHead,
-    private readonly episode: { redactor?: Redactor; logContext(request?: Request): LogContext },
+    private readonly episode: ObservedEpisode,
+    private readonly redactor: Redactor | undefined,
     /** The request that started the session, for which its first record is proof enough of the store. */
     private begunBy?: Request,
   ) {
@@ -63,7 +64,7 @@ export class ProductionRecording implements Recording {
     if (!step) return this.write((this.first = record));
     try {
       const caller = record.caller && { ...record.caller, claims: this.claimsOf(step.caller) };
-      await this.write({ ...(this.episode.redactor?.step(record, step.actionResult) ?? record), caller });
+      await this.write({ ...(this.redactor?.step(record, step.actionResult) ?? record), caller });
     } catch (error) {
       this.end('error');
       this.failure(error);
@@ -72,7 +73,7 @@ export class ProductionRecording implements Recording {
   }
 
   appendModelCall(call: ModelCallRecord): Promise<void> {
-    return this.current.appendModelCall(this.episode.redactor ? Redactor.modelCall(call) : call);
+    return this.current.appendModelCall(this.redactor ? Redactor.modelCall(call) : call);
   }
 
   end(reason: Parameters<Recording['end']>[0]): void {
@@ -103,8 +104,8 @@ export class ProductionRecording implements Recording {
 
   /** A name with dots is a claim's own, as a URL is, or else a path. */
   private claimsOf({ claims }: Caller): Fields | undefined {
-    const names = this.served.audit.claims;
-    if (!claims || names.length === 0) return undefined;
+    const names = this.served.settings.storeClaims?.split(/\s*,\s*/);
+    if (!claims || !names) return undefined;
     const kept: Fields = {};
     for (const name of names) {
       const path = Object.hasOwn(claims, name) ? [name] : name.split('.');

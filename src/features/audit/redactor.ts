@@ -1,7 +1,6 @@
 import { parseExact, toJson } from '../../protocol/json.js';
 import { isFields, REDACTED, type Fields } from '../../protocol/wire.js';
 import { toolFailed, toolSucceeded, type ActionResult } from '../../engine/episodes/action-result.js';
-import type { StepAction } from '../../engine/episodes/actions.js';
 import type { ModelCallRecord, StepRecord } from '../../engine/episodes/recording.js';
 import type { ToolValue } from '../../engine/instances/tool-value.js';
 import type { Definition } from '../../engine/definition/definition.js';
@@ -15,9 +14,9 @@ export class Redactor {
   constructor(private readonly definition: Definition) {}
 
   /** Before a call runs, so that the log of its failure is clean too. */
-  learn(action: StepAction): void {
+  learn(name: string, args?: Fields): void {
     this.secrets.beginCall();
-    if (action.type === 'call_tool') this.byPaths(action.arguments, this.pathsOf(action.tool_name));
+    this.byPaths(args, this.pathsOf(name));
   }
 
   step(record: StepRecord, actionResult?: ActionResult): StepRecord {

@@ -21,7 +21,7 @@ import type { CompiledTool } from '../../engine/definition/tools.js';
 import { LIMITS } from './limits.js';
 import type { Answer } from './messages.js';
 import type { Program, Progress } from './program.js';
-import { RUN_CODE } from './tool.js';
+import { RUN_CODE } from './run-code-tool.js';
 
 type Answered = Omit<Answer, 'now'>;
 
@@ -43,14 +43,16 @@ export class CodeRun {
     this.tool = served.definition.tools.get(RUN_CODE) as CompiledTool;
   }
 
-  /** `turnOver` fires when the harness that made the call has been told to stop. */
-  async take(action: CallToolAction, turnOver?: AbortSignal): Promise<Outcome> {
+  async take(action: CallToolAction): Promise<Outcome> {
     const { episode, request } = this;
+    // It fires when the harness that made the call has been told to stop.
+    const turnOver = episode.innerCalls?.stopped;
     const seconds = request.timeoutS ?? Math.max(this.tool.timeoutS ?? 0, this.served.settings.stepTimeoutS);
     const timer = setTimeout(() => this.stop(() => this.late(seconds)), seconds * 1000);
     const cancel = () => this.stop(() => this.threw(new Interruption('cancelled')));
     const endTurn = () => this.stop(() => this.failed('The turn is over.'));
-    episode.onCancel = cancel;
+    const attachment = { cancel };
+    episode.attach(attachment);
     request.signal?.addEventListener('abort', cancel);
     turnOver?.addEventListener('abort', endTurn);
     let result: ActionResult;
@@ -60,7 +62,7 @@ export class CodeRun {
       result = this.stopped?.() ?? this.threw(error);
     } finally {
       clearTimeout(timer);
-      episode.onCancel = undefined;
+      episode.attachments?.delete(attachment);
       request.signal?.removeEventListener('abort', cancel);
       turnOver?.removeEventListener('abort', endTurn);
       this.program?.close();
@@ -122,7 +124,7 @@ export class CodeRun {
 
   /** An episode's clock is known only to its instance, which may be in another thread. */
   private async now(): Promise<number> {
-    if (!this.served.definition.scopes.worlds.clock) return Date.now();
+    if (!this.served.scopes.worlds.clock) return Date.now();
     const told = await this.episode.hook(RUN_CODE, (instance, call) =>
       instance.callTool(call, RUN_CODE, { code: '' }),
     );

@@ -6,7 +6,7 @@ import type { TurnAction } from '../../engine/episodes/actions.js';
 import type { Episode } from '../../engine/episodes/episode.js';
 import { OpenAction } from '../../engine/episodes/open-action.js';
 import type { Outcome } from '../../engine/episodes/replies.js';
-import type { Request } from '../../engine/episodes/request.js';
+import type { SessionRequest } from '../../engine/sessions/session.js';
 import { Call, Interruption } from '../../engine/calls/call.js';
 import type { ServedEnvironment } from '../../engine/episodes/served-environment.js';
 import type { Box } from '../../world/sandbox/box.js';
@@ -19,11 +19,13 @@ const MAX_START_S = 120;
 /** How long a cancelled agent has to end its turn. */
 const CANCEL_S = 2;
 
-const running = new WeakMap<HarnessPlan, Set<object>>();
-
-export interface TurnRequest extends Request {
-  /** Takes the events as they happen, and the reply then has none. */
-  onEvent?: (event: HarnessEvent) => void;
+/** What all harnesses of one environment have in common. */
+export interface SharedByHarnesses {
+  readonly plan: HarnessPlan;
+  /** Those that count against `plan.max`. */
+  readonly running: Set<object>;
+  /** Gives the base URL by which a harness reaches `/mcp` and the gateway. Unset where there are no doors. */
+  entrance?: () => Promise<string>;
 }
 
 /** One episode's agent: its start, its turns and its end. */
@@ -38,24 +40,26 @@ export class Harness {
 
   constructor(
     private readonly served: ServedEnvironment,
+    private readonly shared: SharedByHarnesses,
     private readonly episode: Episode,
     private readonly token: string,
   ) {
-    this.plan = served.definition.harness as HarnessPlan;
+    this.plan = shared.plan;
+    episode.attach(this);
   }
 
   /** Rejects with an `OpenEnvError` where nothing was tried, and with any other where the agent failed. */
   async start(): Promise<void> {
     if (this.agent) return;
-    const { served, plan, token } = this;
-    if (!served.entrance) {
+    const { served, shared, plan, token } = this;
+    if (!shared.entrance) {
       throw new OpenEnvError(
         'bad_request',
         'A harness calls its tools and its model by HTTP, so a turn needs a server. In a test, use startServer.',
       );
     }
     const call = (this.call = new Call());
-    const [{ AcpAgent }, url] = await Promise.all([import('./acp-agent.js'), served.entrance()]);
+    const [{ AcpAgent }, url] = await Promise.all([import('./acp-agent.js'), shared.entrance()]);
     const box = plan.sandbox ? await this.enclose(url) : undefined;
     if (call.interruption) throw call.interruption;
     this.takePlace();
@@ -72,17 +76,17 @@ export class Harness {
   }
 
   /** One turn. The agent's calls are steps, and the turn is one more after them. */
-  async answer(action: TurnAction, request: TurnRequest): Promise<Outcome> {
+  async answer(action: TurnAction, request: SessionRequest): Promise<Outcome> {
     const { episode } = this;
     const open = new OpenAction(episode, 'turn');
     const listed: HarnessEvent[] = [];
     const events = new TurnEvents(request.onEvent ?? ((event) => listed.push(event)), !request.onEvent);
-    const turn = (this.turn = new OpenTurn(episode, open, events, () => this.agent));
+    const turn = (this.turn = episode.innerCalls = new OpenTurn(episode, open, events, () => this.agent));
     const cancel = () => this.cancel();
     request.signal?.addEventListener('abort', cancel);
     try {
       const result = await this.converse(turn, action.message, request).finally(() => {
-        this.turn = undefined;
+        this.turn = episode.innerCalls = undefined;
         return turn.end();
       });
       const outcome = await open.close(action, request, result);
@@ -104,7 +108,7 @@ export class Harness {
     this.closeDoorway?.();
     this.closeDoorway = undefined;
     return (this.closing ??= Promise.resolve(this.agent?.close()).then(
-      () => void running.get(this.plan)?.delete(this),
+      () => void this.shared.running.delete(this),
     ));
   }
 
@@ -121,7 +125,7 @@ export class Harness {
   private async converse(
     turn: OpenTurn,
     message: string,
-    request: TurnRequest,
+    request: SessionRequest,
   ): Promise<ActionResult | Error> {
     let stop_reason: string;
     let interrupted: Interruption['reason'] | undefined;
@@ -141,7 +145,7 @@ export class Harness {
     agent: AcpAgent,
     turn: OpenTurn,
     message: string,
-    request: TurnRequest,
+    request: SessionRequest,
   ): Promise<string> {
     const { settings, definition, log } = this.served;
     agent.onText = (text) => {
@@ -160,7 +164,7 @@ export class Harness {
         throw error;
       }
       if (this.episode.endReason) return 'cancelled';
-      if (definition.episodic || agent.fault) throw agent.explain(error);
+      if (definition.rules.interruptionEnds || agent.fault) throw agent.explain(error);
       // It is alive, so its user may try again: the model may only have been busy.
       const failure = log.hide(agent.explain(error), 'The turn', this.episode.logContext(request));
       turn.events.emit('error', { message: failure.publicMessage, recoverable: true });
@@ -178,18 +182,17 @@ export class Harness {
   }
 
   private takePlace(): void {
-    const { plan } = this;
-    const all = running.get(plan) ?? new Set();
-    if (all.size >= plan.max) {
+    const { plan, running } = this.shared;
+    if (running.size >= plan.max) {
       throw new OpenEnvError(
         'capacity',
-        `The server is at capacity: ${all.size} harnesses are running (harness.max).`,
+        `The server is at capacity: ${running.size} harnesses are running (harness.max).`,
         {
-          data: { active_sessions: all.size, max_sessions: plan.max },
+          data: { active_sessions: running.size, max_sessions: plan.max },
           headers: { 'Retry-After': '1' },
         },
       );
     }
-    running.set(plan, all.add(this));
+    running.add(this);
   }
 }

@@ -1,5 +1,6 @@
 import { OpenEnvError } from '../../protocol/errors.js';
 import { isFields, type CallToolAction } from '../../protocol/wire.js';
+import type { InnerCalls } from '../../engine/episodes/attachments.js';
 import type { Episode } from '../../engine/episodes/episode.js';
 import type { OpenAction } from '../../engine/episodes/open-action.js';
 import type { ModelCallRecord } from '../../engine/episodes/recording.js';
@@ -9,13 +10,13 @@ import type { AcpAgent } from './acp-agent.js';
 import type { TurnEvents } from './turn-events.js';
 
 /** What the doors reach while an agent answers. The turn holds its session's queue, so its calls have their own. */
-export class OpenTurn {
+export class OpenTurn implements InnerCalls {
   response = '';
   /** Resolves when one of its calls has ended the episode. */
   readonly episodeEnded = new Promise<undefined>((resolve) => (this.onEnded = () => resolve(undefined)));
   declare private onEnded: () => void;
-  /** Fires when the agent may make no more calls. */
-  readonly stopped = new AbortController();
+  private readonly stopping = new AbortController();
+  readonly stopped: AbortSignal = this.stopping.signal;
   private readonly queue = new Queue(() => this.episode.endReason && this.onEnded());
 
   private weight = 0;
@@ -29,14 +30,14 @@ export class OpenTurn {
 
   run<T>(job: () => Promise<T>): Promise<T> {
     return this.queue.run(() => {
-      if (this.stopped.signal.aborted && !this.episode.endReason)
+      if (this.stopped.aborted && !this.episode.endReason)
         throw new OpenEnvError('out_of_turn', 'The turn is over.');
       return job();
     });
   }
 
   /** Watches a call that `run` has let in. */
-  async call(action: CallToolAction, step: () => Promise<Outcome>): Promise<Outcome> {
+  async watch(action: CallToolAction, step: () => Promise<Outcome>): Promise<Outcome> {
     this.episode.requireLive();
     this.events.toolCalled(action);
     const outcome = await step();
@@ -62,7 +63,7 @@ export class OpenTurn {
   }
 
   refuseCalls(): void {
-    this.stopped.abort();
+    this.stopping.abort();
   }
 
   /** Resolves when the calls that it has let in are done. */

@@ -23,7 +23,6 @@ export interface HarnessPlan extends z.output<typeof Shape> {
   name: string;
 }
 
-/** `setting` is OPENENV_HARNESS, which replaces the class's own. */
 export function planHarness(own: HarnessOptions | undefined, setting?: string): HarnessPlan | undefined {
   const given = setting?.trim();
   if (!given && own === undefined) return undefined;

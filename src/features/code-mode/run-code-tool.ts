@@ -8,10 +8,8 @@ import { signaturesOf } from './signatures.js';
 
 export const RUN_CODE = 'run_code';
 
-/** The class's tools, and `run_code` where it asks for it. */
-export function withRunCode(codeMode: unknown, tools: CompiledTool[], mode: Mode): CompiledTool[] {
-  if (codeMode === undefined || codeMode === false) return tools;
-  if (codeMode !== true) throw new StartupError('The codeMode option must be true or false.');
+/** The class's tools, and `run_code`. */
+export function withRunCode(tools: CompiledTool[], mode: Mode): CompiledTool[] {
   if (tools.some(({ name }) => name === RUN_CODE))
     throw new StartupError(`codeMode adds the tool ${RUN_CODE}, and the class has one already. Rename it.`);
   const callable = tools.filter((tool) => (tool.mode ?? mode) === mode);
