@@ -25,6 +25,7 @@ export type {
   OnStep,
   ReadContext,
   ResetContext,
+  ResourceContext,
   Score,
   ScoredStep,
   ToolContext,
@@ -42,5 +43,8 @@ export { gate, sequence, weightedSum } from './authoring/rubrics/rubric.js';
 export type { Grade, Grader, Rubric, RubricContext } from './authoring/rubrics/rubric.js';
 export type { McpConfig, McpServerConfig } from './world/mcp-servers/config.js';
 export { McpServers } from './world/mcp-servers/mcp-servers.js';
+export { EpisodeResource } from './world/episode-resource.js';
+export type { Change } from './protocol/replies.js';
+export { effect } from './world/effects/effect.js';
 export { Clock } from './world/clock/clock.js';
 export { Sandbox, type ExecOptions, type ExecResult } from './world/sandbox/sandbox.js';

@@ -5,9 +5,25 @@ import { RouteTable } from '../api/http/route-table.js';
 import { AppModule } from '../app.module.js';
 import type { ServedEnvironment } from '../engine/episodes/served-environment.js';
 import { nestLogger } from '../config/nest-logger.js';
-import type { RunningServer, ServerOptions } from './start-server.js';
+import type { Mode } from '../protocol/wire.js';
+import type { AppOptions } from './plan-mounts.js';
 // Now, since every import is slower once the TypeScript hooks are on.
 import './doors.js';
+
+export interface ServerOptions extends AppOptions {
+  mode?: Mode;
+  /** 0 picks a free port. */
+  port?: number;
+}
+
+export interface RunningServer extends AsyncDisposable {
+  /** Such as `http://127.0.0.1:8000`. */
+  readonly url: string;
+  /** The first infrastructure token: the one that was set, or the one that simulation drew. */
+  readonly token: string | undefined;
+  /** Finishes the steps in flight, closes every instance and stops listening. */
+  close(): Promise<void>;
+}
 
 /** A server that has started, as the banner describes it. */
 export interface Launched {

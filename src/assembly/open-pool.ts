@@ -1,6 +1,7 @@
 import type { Provider } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import type { EnvironmentClass, Override } from '../authoring/decorators.js';
+import { nestLogger } from '../config/nest-logger.js';
 import type { Settings } from '../config/settings.js';
 import { SessionPool } from '../engine/sessions/session-pool.js';
 import { SessionsModule } from '../engine/sessions/sessions.module.js';
@@ -27,5 +28,6 @@ export async function openPool(
   const logger = { log: quiet, warn: quiet, error: quiet };
   const module = await NestFactory.createApplicationContext(root, { abortOnError: false, logger });
   const pool = module.get(SessionPool);
+  module.useLogger({ ...nestLogger(pool.served.log), log: quiet, debug: quiet, verbose: quiet });
   return { pool, close: () => pool.stop().then(() => module.close()) };
 }

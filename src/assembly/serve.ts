@@ -1,6 +1,5 @@
 import { banner } from './banner.js';
-import { launch, type Launched } from './launch.js';
-import type { RunningServer, ServerOptions } from './start-server.js';
+import { launch, type Launched, type RunningServer, type ServerOptions } from './launch.js';
 import { surviveStrayErrors } from './stray-errors.js';
 
 /** Runs a server as the job of this process: it stops on a signal, within the shutdown time. */

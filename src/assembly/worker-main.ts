@@ -3,7 +3,7 @@ import { parentPort, workerData, type MessagePort } from 'node:worker_threads';
 import { NestFactory } from '@nestjs/core';
 import { parseSettings } from '../config/load-settings.js';
 import { Log } from '../config/log.js';
-import { LocalHost } from '../engine/instances/local-instance.js';
+import { LocalHost } from '../engine/instances/local-host.js';
 import { pack, type FromWorker, type WorkerSetup } from '../engine/workers/messages.js';
 import { serveInstances } from '../engine/workers/serve-instances.js';
 import { Definition } from '../engine/definition/definition.js';
@@ -12,6 +12,8 @@ import { Scopes } from '../engine/scopes/scopes.js';
 import { extensionsOf } from '../features/features.js';
 import { TRACE_CARRIER } from '../features/tracing/tracing.js';
 import { answerQuestions } from '../world/processes/thread-channel.js';
+// Now, since every import is slower once the TypeScript hooks are on.
+import '../index.js';
 import { loadEnvironment } from './load-environment.js';
 import { nestLogger } from '../config/nest-logger.js';
 import { surviveStrayErrors } from './stray-errors.js';
@@ -27,13 +29,8 @@ try {
   const module = EnvironmentModule.for(environment, settings.mode, variables, { given, extensions });
   const app = await NestFactory.createApplicationContext(module, { abortOnError: false, logger: false });
   app.useLogger(nestLogger(log));
-  serveInstances(
-    port,
-    new LocalHost(app.get(Definition), app.get(Scopes), settings),
-    running,
-    TRACE_CARRIER,
-    () => app.close(),
-  );
+  const host = new LocalHost(app.get(Definition), app.get(Scopes), settings);
+  serveInstances(port, host, running, TRACE_CARRIER, () => host.stop().then(() => app.close()));
 } catch (error) {
   answerQuestions<unknown, FromWorker>(port, () => ({ error: pack(error) }));
 }

@@ -81,11 +81,13 @@ export interface EnvironmentOptions {
   providers?: ByMode<Provider>;
   /**
    * In simulation, each replaces its token in every module, however deep, and the real provider is never built.
-   * A `useClass` fake is built for each episode. `useValue` and `useFactory` give one for all.
+   * A `useClass` fake is built for each episode, unless it is an `EpisodeResource`. `useValue` and `useFactory` give one for all.
    */
   fakes?: Override[];
   /** In simulation, gives each episode its own time, from `start` (ISO 8601, with an offset) and `stepS` later before each step. */
   clock?: { start: string | Date; stepS?: number };
+  /** Records the exported `effect` and every `ChatModel`, where the environment has no clock or resource that turns this on. */
+  effects?: boolean;
   /** The agent that answers `{ message }` in simulation and `/harness` in production. Each instance starts its own. */
   harness?: HarnessOptions;
   sandbox?: SandboxOptions;

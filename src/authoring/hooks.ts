@@ -1,3 +1,4 @@
+import type { Change } from '../protocol/replies.js';
 import type {
   CallToolAction,
   CallToolObservation,
@@ -70,6 +71,15 @@ export interface ResetContext<Task = unknown, Options = Fields> {
   readonly actAs: (actor: Actor) => void;
 }
 
+/** The argument of a resource's `open`. */
+export interface ResourceContext {
+  readonly seed: Seed;
+  /** Fires if the reset is given up while resources open: at its deadline, or because its caller has left. */
+  readonly signal: AbortSignal;
+  /** Says, at any time, that the value is broken. The episode then ends in `error`. */
+  readonly lost: (cause: unknown) => void;
+}
+
 /** The argument of `score`: the step just taken. A `finish` action has an empty observation or, in a class with no tools, the last one. */
 export interface ScoredStep<
   Action = CallToolAction | FinishAction,
@@ -81,6 +91,8 @@ export interface ScoredStep<
   readonly observation: Observation;
   /** Set when the server is ending the episode with this step. */
   readonly endReason?: Exclude<EndReason, 'terminated' | 'error'>;
+  /** What all of the episode's resources have changed since `reset` returned. */
+  readonly changes: () => Promise<Change[]>;
   /** A rescore runs these again. */
   readonly effect: Effect;
   readonly signal: AbortSignal;

@@ -12,7 +12,7 @@ export function extensionsOf(environment: EnvironmentClass, { mode, variables }:
   return [
     { providers: [Tracing] },
     auditExtension(mode),
-    codeModeExtension(codeMode, mode),
+    codeModeExtension(environment, codeMode, mode),
     harnessExtension(harness, variables.OPENENV_HARNESS),
   ];
 }

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { messageOf, quote } from '../protocol/errors.js';
 import { toJson } from '../protocol/json.js';
-import { ambientEffect, expectAmbientEffects } from '../world/effects/effect.js';
+import { ambientEffect, ambientEffects } from '../world/effects/effect.js';
 import { ModelClient } from './model-client.js';
 
 export interface ChatModelOptions {
@@ -31,7 +31,7 @@ export class ChatModel {
     if (!/^https?:\/\//i.test(options.url) || !options.model)
       throw new TypeError('ChatModel needs an http or https url, and a model');
     const { url, model, apiKey, timeoutS = 60, retries = 2 } = options;
-    expectAmbientEffects();
+    ambientEffects.areExpected = true;
     this.#options = options;
     this.#client = new ModelClient({ url, model, apiKey, timeoutS, retries });
   }
@@ -42,7 +42,7 @@ export class ChatModel {
       .update(toJson([this.#options.model, messages]))
       .digest('hex')
       .slice(0, 16);
-    return ambientEffect('ChatModel', key, () => this.#ask(messages, signal));
+    return ambientEffect('ChatModel', () => this.#ask(messages, signal), key);
   }
 
   async #ask(messages: readonly ChatMessage[], signal?: AbortSignal): Promise<string> {

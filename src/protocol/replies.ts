@@ -14,7 +14,7 @@ export interface Metadata {
   documentation_url: string | null;
   /** The name of the agent program, where the environment has one. */
   harness?: string;
-  /** Set where each episode has a database of its own. */
+  /** Set where each episode has a database of its own, or another resource that reports changes. */
   database?: true;
   /** In seconds. A step takes at most its tool's deadline, or else `step_s`, and then `step_s` again to be scored. */
   timeouts: { step_s: number; tools: Record<string, number>; idle_s: number; turn_s?: number };
@@ -151,6 +151,10 @@ export interface Trajectory extends Summary {
   steps: Step[];
   /** A fork has only those made since it began. */
   model_calls: ModelCall[];
+  /** What its resources had changed when it ended, since the reset. Left out where none reports changes. */
+  changes?: Change[];
+  /** Set where `changes` has only the first of them. */
+  changes_truncated?: true;
 }
 
 /** The first place where a step, run again, departs from its record. A side without the field is left out. */
@@ -162,9 +166,9 @@ export interface Difference {
   replayed?: unknown;
 }
 
-/** One row's net change. The sides are as PostgreSQL's `to_jsonb` gives them, with times in UTC. */
+/** One row's net change, with null for a missing side. A database's rows are as PostgreSQL's `to_jsonb` gives them, with times in UTC. */
 export interface Change {
-  /** With its schema, unless that is `public`. */
+  /** A database's table has its schema, unless that is `public`. */
   table: string;
   before: Fields | null;
   after: Fields | null;

@@ -1,56 +1,143 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
+import type { Awaitable, ResourceContext } from '../authoring/hooks.js';
+import { messageOf, OpenEnvError } from '../protocol/errors.js';
 import type { Change } from '../protocol/replies.js';
-import type { Seed } from '../protocol/wire.js';
-import { EpisodeTime } from './clock/episode-time.js';
+import { isFields, type Seed } from '../protocol/wire.js';
+import type { EpisodeTime } from './clock/episode-time.js';
+import { Closers } from './closers.js';
 import type { Tape } from './effects/tape.js';
 import type { Phase } from './phase.js';
-import type { Box } from './sandbox/box.js';
 
-/** Something that each episode has its own of, such as a database. */
-export interface Part {
-  /** Called in a frame of its world. */
-  changes(): Promise<Change[]>;
-  release(): void;
+/** An `EpisodeResource`, as a world uses it. */
+export interface Resource<Value = unknown> {
+  /** Names it in messages, in place of its class. */
+  [Symbol.toStringTag]?: string;
+  open(context: ResourceContext): Awaitable<Value>;
+  close?(value: Value): unknown;
+  baseline?(value: Value): unknown;
+  changes?(value: Value): Awaitable<Change[]>;
+  /** With what `reset` changed, for a replay's report. */
+  changesSinceOpen?(value: Value): Awaitable<Change[]>;
 }
 
-/** The longest that an episode waits for a part. */
-export const MAX_PART_WAIT_MS = 10_000;
-
-/** Where episodes get such a part. Start-up code may use it directly, until `seal`. */
-export interface Source {
-  seal(options: { hasClock: boolean }): Promise<void>;
-  /** Gives `world` its part. Past `waitMs` it fails for lack of capacity. */
-  enter(world: World, waitMs: number): Promise<unknown>;
-  /** An environment has begun to use it, or has stopped. With its last user it frees all that it holds. */
-  retain(): void;
-  release(): Promise<void>;
+export function nameOf(resource: Resource): string {
+  return resource[Symbol.toStringTag] ?? resource.constructor.name;
 }
 
-/** What one instance's code finds around it, however deep in a singleton it runs. */
+/** What a world needs of its environment. */
+export interface WorldOwner {
+  readonly needFrames: boolean;
+  /** The worlds that have something left to close. */
+  readonly live: Set<World>;
+  /** Hears of every resource that opens, since one may be unknown until an episode uses it. */
+  opening(resource: Resource): void;
+}
+
+/** One instance's resources and time, which its code finds however deep in a singleton it runs. */
 export class World {
-  /** Each is built when it is first needed. */
-  readonly fakes = new Map<object, () => object>();
-  readonly parts = new Map<Source, Promise<Part>>();
-  /** Set where a part was lost, so that nothing which the episode does from then on can be judged. */
+  /** Of the resources that are open, in the order in which they opened. */
+  readonly values = new Map<Resource, unknown>();
+  /** Set where a resource was lost, so that nothing which the episode does from then on can be judged. */
   fault?: string;
-  /** Set where its environment has a use for one. */
-  sandbox?: { box(): Promise<Box>; close(): Promise<void> };
-  hasEnded = false;
+  onLost?: () => void;
+  private readonly openings = new Map<Resource, Promise<unknown>>();
+  private closers?: Closers;
+  private ending?: Promise<void>;
 
   constructor(
+    private readonly owner: WorldOwner,
     readonly seed: Seed,
-    /** Has its environment take over a source that it did not know of at start. */
-    readonly adopt: (source: Source) => void,
+    /** For the opening of all its resources, and for the closing of each. */
+    readonly timeoutS: number,
     readonly time?: EpisodeTime,
   ) {}
 
-  async end(): Promise<void> {
-    if (this.hasEnded) return;
-    this.hasEnded = true;
-    this.time?.stop();
-    if (this.sandbox) await this.sandbox.close();
-    for (const part of this.parts.values()) (await part.catch(() => undefined))?.release();
+  /** Opens `resource` unless that has begun already. However late it opens, it is closed exactly once. */
+  open<Value>(resource: Resource<Value>, signal?: AbortSignal): Promise<Value> {
+    if (this.openings.has(resource)) return this.openings.get(resource) as Promise<Value>;
+    if (this.ending)
+      return Promise.reject(new Error(`${nameOf(resource)} was used after its episode had ended.`));
+    this.owner.opening(resource);
+    const opening = this.start(resource, signal ?? new AbortController().signal);
+    this.openings.set(resource, opening);
+    const close = async (value: Value) => {
+      try {
+        await resource.close?.(value);
+      } finally {
+        this.values.delete(resource);
+      }
+    };
+    this.atEnd(nameOf(resource), () => opening.then(close, () => undefined));
+    return opening;
   }
+
+  /** What is added last is closed first. */
+  atEnd(name: string, close: () => unknown): void {
+    this.owner.live.add(this);
+    (this.closers ??= new Closers(this.timeoutS)).add(name, close);
+  }
+
+  async baseline(): Promise<void> {
+    for (const [resource, value] of this.values) await resource.baseline?.(value);
+  }
+
+  async changes(since: 'baseline' | 'open' = 'baseline'): Promise<Change[]> {
+    const lists: Change[][] = [];
+    for (const [resource, value] of this.values) {
+      if (!resource.changes) continue;
+      const whole = since === 'open' ? resource.changesSinceOpen?.(value) : undefined;
+      const changes: unknown = await (whole ?? resource.changes(value));
+      if (!Array.isArray(changes) || !changes.every(isChange))
+        throw new TypeError(
+          `${nameOf(resource)}.changes must return a list of { table, before, after }, with an object or null as each side`,
+        );
+      lists.push(changes);
+    }
+    return lists.flat();
+  }
+
+  /** Closes everything. It rejects with what failed to close, but only once all has been tried. */
+  end(): Promise<void> {
+    const close = () => this.closers?.closeAll() ?? Promise.resolve();
+    const isFramed = this.owner.needFrames || this.openings.size > 0;
+    return (this.ending ??= (isFramed ? frames.run({ world: this, phase: 'read' }, close) : close()).finally(
+      () => {
+        this.values.clear();
+        this.time?.stop();
+        this.owner.live.delete(this);
+      },
+    ));
+  }
+
+  /** Ends it within `seconds`, for a shutdown. */
+  hurry(seconds: number): Promise<void> {
+    this.closers?.hurry(seconds);
+    return this.end();
+  }
+
+  private async start<Value>(resource: Resource<Value>, signal: AbortSignal): Promise<Value> {
+    const lost = (cause: unknown) => {
+      this.fault ??= `${nameOf(resource)} was lost (${messageOf(cause)}). A recorded episode can be resumed with fork_from.`;
+      this.onLost?.();
+    };
+    try {
+      const value = await resource.open({ seed: this.seed, signal, lost });
+      this.values.set(resource, value);
+      return value;
+    } catch (cause) {
+      throw cause instanceof OpenEnvError
+        ? cause
+        : new Error(`${nameOf(resource)} did not open: ${messageOf(cause)}`, { cause });
+    }
+  }
+}
+
+function isChange(value: unknown): value is Change {
+  return (
+    isFields(value) &&
+    typeof value.table === 'string' &&
+    [value.before, value.after].every((side) => side === null || isFields(side))
+  );
 }
 
 /** One call into an instance. What the call starts keeps its frame, however late it runs. */
@@ -58,7 +145,7 @@ export interface Frame {
   world: World;
   phase: Phase;
   tape?: Tape;
-  /** Inside an effect, where time and chance are real. */
+  /** Inside an effect, where time and randomness are real. */
   isReal?: boolean;
 }
 
@@ -69,9 +156,3 @@ export const frames = new AsyncLocalStorage<Frame | undefined>();
 export function outside<T>(job: () => T): T {
   return frames.getStore() ? frames.run(undefined, job) : job();
 }
-
-/** The environments that are starting, each with the sources that were made or used meanwhile. */
-export const starting = new Set<Set<Source>>();
-
-/** The key under which a provider has its `Source`, so that it is known among providers without loading its library. */
-export const SOURCE = Symbol('source');

@@ -47,3 +47,43 @@ it.each(['0', '1'])(
     ]);
   },
 );
+
+describe('an effect with no context', () => {
+  // A ChatModel turns recording on for its whole process.
+  async function start(HOW, model, cwd) {
+    const server = await serveWithJournal('asking.ts', { HOW, MODEL_URL: model.url }, { cwd, spawn: true });
+    const socket = await server.socket();
+    return {
+      ...server,
+      play: async (...tools) => {
+        const id = (await socket.reset()).metadata.trajectory_id;
+        for (const tool of tools) await socket.call(tool);
+        return id;
+      },
+      replays: async (id) => (await server.post(`/trajectories/${id}/replay`)).body.matches,
+      warnings: async () => (await server.stop(), server.logs().filter(({ level }) => level === 'warn').map(({ msg }) => msg)),
+    };
+  }
+
+  it.each(['inherited', 'declared'])(
+    'is recorded from the first episode on, where the model is %s',
+    async (how) => {
+      const model = await mockModel(says('Hello.'), says('Live.'));
+      const first = await start(how, model);
+      const id = await first.play('rate', 'ask');
+      expect(await first.warnings()).toEqual([]);
+      const second = await start(how, model, first.cwd);
+      expect([await second.replays(id), model.requests.length, second.count('rate')]).toEqual([true, 1, 1]);
+    },
+  );
+
+  it('warns once where it is missed, and a replay still takes what the record holds', async () => {
+    const model = await mockModel(says('Missed.'), says('Recorded.'), says('Live.'));
+    const first = await start('hidden', model);
+    await first.play('ask');
+    const id = await first.play('ask');
+    expect(await first.warnings()).toEqual([expect.stringMatching(/^ChatModel was called .* effects: true/)]);
+    const second = await start('hidden', model, first.cwd);
+    expect([await second.replays(id), model.requests.length]).toEqual([true, 2]);
+  });
+});

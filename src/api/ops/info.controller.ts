@@ -49,7 +49,7 @@ export class InfoController {
         turn_s: harness?.timeoutS,
       },
       harness: harness?.name,
-      database: this.pool.served.scopes.worlds.hasDatabase || undefined,
+      database: this.pool.served.scopes.worlds.reportChanges || undefined,
     };
   }
 

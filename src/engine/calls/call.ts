@@ -1,6 +1,7 @@
 import { isThenable, type Awaitable, type Caller, type LogLevel } from '../../authoring/hooks.js';
 import { OpenEnvError } from '../../protocol/errors.js';
 import type { Tape } from '../../world/effects/tape.js';
+import type { CancelSignal } from './cancellation.js';
 
 export const INFRASTRUCTURE: Caller = Object.freeze({
   kind: 'infrastructure',
@@ -60,17 +61,22 @@ export class Call {
     this.controller?.abort(interruption);
   }
 
-  /** Gives `work`'s outcome, unless the deadline or an abort comes first. */
-  within<T>(seconds: number, work: Awaitable<T>): Awaitable<T> {
+  /** Gives `work`'s outcome, unless the deadline or an abort comes first. `signal` is the caller's, and aborts it. */
+  within<T>(seconds: number, work: Awaitable<T>, signal?: CancelSignal): Awaitable<T> {
     if (!isThenable(work)) return work;
     this.deadline = performance.now() + seconds * 1000;
     const timer = setTimeout(
       () => this.abort(new Interruption('timeout', `The call passed its deadline of ${seconds} s.`)),
       seconds * 1000,
     );
+    const cancel = () => this.abort(new Interruption('cancelled'));
+    signal?.addEventListener('abort', cancel);
     return new Promise<T>((resolve, reject) => {
       this.reject = reject;
       work.then(resolve, reject);
-    }).finally(() => clearTimeout(timer));
+    }).finally(() => {
+      clearTimeout(timer);
+      signal?.removeEventListener('abort', cancel);
+    });
   }
 }

@@ -11,7 +11,6 @@ import { facetsOf, propertiesOf } from '../../authoring/schemas/subschemas.js';
 import type { Tasks } from '../../authoring/tasks/tasks.js';
 import { quote, StartupError } from '../../protocol/errors.js';
 import type { Fields, Mode } from '../../protocol/wire.js';
-import { expectAmbientEffects } from '../../world/effects/effect.js';
 import type { Extension } from './extension.js';
 import { callableMethod, type Callable } from './members.js';
 import { MODE_RULES, type ModeRules } from './mode-rules.js';
@@ -66,8 +65,6 @@ export class Definition {
     extensions,
   }: DefinitionParts) {
     const prototype = target.prototype as Hooks;
-    // A model that a tool makes only when it runs would come too late for the first episode.
-    if (/\bChatModel\b/.test(String(target))) expectAmbientEffects();
     this.options = options;
     this.name = options.name;
     this.version = options.version ?? '1.0.0';

@@ -40,10 +40,10 @@ export async function beginEpisode(
   { start, episodeId, ignored, labels }: NewEpisodeRequest,
   request: Request,
 ): Promise<Begun> {
-  const { transport, caller, actor } = request;
+  const { transport, caller, actor, signal } = request;
   const startedAt = performance.now();
   return closingOnFailure(
-    await Episode.create(served, sessionId, start, { id: episodeId, caller, actor }),
+    await Episode.create(served, sessionId, start, { id: episodeId, caller, actor, signal }),
     async (episode) => {
       const observed = await episode.reset(request);
       const durationMs = performance.now() - startedAt;
@@ -82,7 +82,12 @@ export async function forkEpisode(
   const pages = await rereadable(source, index);
 
   return closingOnFailure(
-    await Episode.create(served, sessionId, source.start, { id: episodeId, actor: live?.actor }),
+    await Episode.create(served, sessionId, source.start, {
+      id: episodeId,
+      actor: live?.actor,
+      signal: request.signal,
+      effects: source.resetEffects,
+    }),
     async (episode) => {
       if (live) {
         await episode.hook('restore', (instance, call) => instance.restore(call, live.snapshot), request);

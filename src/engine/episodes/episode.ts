@@ -25,6 +25,12 @@ import { Step, UNSCORED } from './step.js';
 import type { Telemetry } from './telemetry.js';
 import { LogContext, SCRUB } from '../../config/log.js';
 
+interface Creation extends Partial<Pick<Request, 'caller' | 'actor' | 'signal'>> {
+  id?: string;
+  /** In a replay or fork, the recorded effects of the reset. */
+  effects?: EffectRecord[];
+}
+
 /** One instance and the rules around it. Its session's queue lets one method run at a time. */
 export class Episode {
   stepCount = 0;
@@ -45,8 +51,11 @@ export class Episode {
   private telemetry?: Telemetry;
   private readonly runner: Runner;
   private closed = false;
-  /** Set once the clock has moved for the next step, with its handlers' effects. A refused action is no step, and moves it no further. */
-  private ticked?: EffectRecord[];
+  /**
+   * Effects that belong to the next record: those of the instance's making, or of the clock's handlers once it has moved
+   * for the next step. A refused action is no step, and moves the clock no further.
+   */
+  private pendingEffects?: EffectRecord[];
 
   private constructor(
     private readonly served: ServedEnvironment,
@@ -63,23 +72,38 @@ export class Episode {
     served: ServedEnvironment,
     sessionId: string,
     start: EpisodeStart,
-    { id = randomUUID(), caller, actor }: { id?: string; caller?: Caller; actor?: Caller } = {},
+    { id = randomUUID(), caller, actor, signal, effects }: Creation = {},
   ): Promise<Episode> {
-    const call = new Call(actor ?? caller);
+    const tape: Tape = { recorded: effects && [...effects] };
+    const call = new Call(actor ?? caller, undefined, tape);
+    if (signal?.aborted) throw cancelled();
     try {
-      const instance = await call.within(served.settings.stepTimeoutS, served.host.create(call, start));
-      return Object.assign(new Episode(served, instance, sessionId, start, id), { actor });
+      const instance = await call.within(
+        served.settings.stepTimeoutS,
+        served.host.create(call, start),
+        signal,
+      );
+      return Object.assign(new Episode(served, instance, sessionId, start, id), {
+        actor,
+        pendingEffects: tape.made,
+      });
     } catch (error) {
+      if (error instanceof Interruption && error.reason === 'cancelled') throw cancelled();
       if (error instanceof OpenEnvError && (error.kind === 'capacity' || error.kind === 'unavailable'))
         throw error;
-      throw served.log.hide(error, "The environment's constructor", { session_id: sessionId }, 'factory');
+      const what =
+        served.scopes.worlds.resources.length > 0 ? 'Making the instance' : "The environment's constructor";
+      throw served.log.hide(error, what, { session_id: sessionId }, 'factory');
     }
   }
 
   async reset(request: Request, effects?: EffectRecord[]): Promise<Observed & { effects?: EffectRecord[] }> {
     if (request.signal?.aborted) throw cancelled();
-    if (!this.served.definition.has.reset) return { observation: '{}' };
-    const tape: Tape = { recorded: effects };
+    const { definition, scopes } = this.served;
+    const tape: Tape = { recorded: effects, made: this.pendingEffects };
+    this.pendingEffects = undefined;
+    const needsBaseline = definition.rules.hasEpisodes && scopes.worlds.needFrames;
+    if (!definition.has.reset && !needsBaseline) return { observation: '{}' };
     const { actor, ...observed } = await this.hook(
       'reset',
       (instance, call) => instance.reset(call),
@@ -110,6 +134,8 @@ export class Episode {
     const head = { episodeId: this.id, start: this.start, ...notes };
     const recording = (this.recording = this.served.beginRecording(head, this, request));
     try {
+      // A fork may begin at its source's end.
+      if (this.endReason) await this.storeChanges();
       for await (const steps of recording ? pages : [])
         await Promise.all(steps.map(async (step) => recording?.append(step)));
     } catch (error) {
@@ -142,13 +168,25 @@ export class Episode {
     } catch (error) {
       this.failStep(step, error);
     }
+    if (this.endReason)
+      await this.storeChanges().catch((error: unknown) => step.failure ?? this.failStep(step, error));
     const recording = this.record(step);
     if (recording) await recording;
     if (this.endReason) this.telemetry?.episodeEnded(this.endReason, step.failure ? null : this.totalReward);
     return step.outcome();
   }
 
-  /** Runs a hook that is not a step, within the default deadline. */
+  /** Calls the instance outside any step, within the default deadline. */
+  call<T>(
+    run: (instance: Instance, call: Call) => Awaitable<T>,
+    request?: Request,
+    tape?: Tape,
+  ): Awaitable<T> {
+    const { runner, served } = this;
+    return runner.guarded(served.settings.stepTimeoutS, (call) => run(runner.instance, call), request, tape);
+  }
+
+  /** As `call`, but a failure becomes the error that its caller should get. */
   async hook<T>(
     name: string,
     run: (instance: Instance, call: Call) => Awaitable<T>,
@@ -156,12 +194,7 @@ export class Episode {
     tape?: Tape,
   ): Promise<T> {
     try {
-      return await this.runner.guarded(
-        this.served.settings.stepTimeoutS,
-        (call) => run(this.runner.instance, call),
-        request,
-        tape,
-      );
+      return await this.call(run, request, tape);
     } catch (error) {
       if (error instanceof Interruption && error.reason === 'cancelled') throw cancelled();
       const context = this.logContext(request);
@@ -201,16 +234,21 @@ export class Episode {
     this.closed = true;
     for (const attachment of this.attachments ?? []) await attachment.close?.();
     if (!this.endReason) {
-      const reason = this.served.definition.rules.unfinished;
+      const reason = await this.storeChanges().then(
+        () => this.served.definition.rules.unfinished,
+        () => 'error' as const,
+      );
       this.recording?.end(reason);
       this.telemetry?.episodeEnded(reason, null);
     }
-    const call = new Call();
-    try {
-      await call.within(this.served.settings.stepTimeoutS, this.runner.instance.close(call));
-    } catch (error) {
-      if (!(error instanceof InstanceLost)) this.served.log.hide(error, 'close', this.logContext());
-    }
+    await this.runner.close();
+  }
+
+  /** Rejects only where the instance is lost. */
+  private async storeChanges(): Promise<void> {
+    if (!this.recording?.keepChanges || this.served.scopes.worlds.resources.length === 0) return;
+    const changes = await this.runner.changes();
+    if (changes) this.recording.keepChanges(changes);
   }
 
   private admit(action: StepAction, request: Request, options: StepOptions): Step {
@@ -230,9 +268,9 @@ export class Episode {
   }
 
   private async tick(tape: Tape): Promise<void> {
-    if (this.ticked) tape.made = [...this.ticked];
+    if (this.pendingEffects) tape.made = [...this.pendingEffects];
     else await this.runner.tick(tape);
-    this.ticked = [...(tape.made ?? [])];
+    this.pendingEffects = [...(tape.made ?? [])];
   }
 
   /** A step is numbered only now, so that steps made inside an open action come before it. */
@@ -272,7 +310,7 @@ export class Episode {
   private record(step: Step): Promise<void> | undefined {
     this.stepCount++;
     if (step.action.type === 'message') this.turns++;
-    this.ticked = undefined;
+    this.pendingEffects = undefined;
     this.totalReward = addRewards(this.totalReward, step.judgement.reward ?? 0);
     if (step.actionResult?.isToolError) this.toolErrors++;
     step.end(this.endReason);

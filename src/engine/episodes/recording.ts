@@ -4,7 +4,7 @@ import type { StepKind } from '../../protocol/replies.js';
 import type { Text } from '../../protocol/text.js';
 import type { EndReason, Fields, Mode } from '../../protocol/wire.js';
 import type { EffectRecord } from '../../world/effects/tape.js';
-import type { EpisodeStart } from '../instances/hosting.js';
+import type { EpisodeStart, StoredChanges } from '../instances/hosting.js';
 import type { Returned } from '../instances/tool-value.js';
 import type { ActionResult } from './action-result.js';
 
@@ -66,6 +66,8 @@ export interface Trajectory extends TrajectoryHead {
   environment: string;
   mode: Mode;
   stepCount: number;
+  /** Those of step 0, which a new instance needs before any step is read: its resources may have made some. */
+  resetEffects?: EffectRecord[];
   /** The steps from `first` to `last`, a bounded page at a time. */
   steps(first: number, last: number): AsyncIterable<StepRecord[]>;
 }
@@ -88,6 +90,8 @@ export interface Recording {
   ready?(request: { signal?: { aborted: boolean } }): Promise<void>;
   /** Resolves once the call is durable. Calls may overlap, and may come after the end. */
   appendModelCall(call: ModelCallRecord): Promise<void>;
+  /** In simulation, just before the end: they are written with whatever is written next. */
+  keepChanges?(changes: StoredChanges): void;
   /** Ends a trajectory that no step has ended. */
   end(reason: 'abandoned' | 'closed' | 'error'): void;
 }

@@ -1,10 +1,16 @@
 import { isThenable, type Awaitable, type Caller } from '../../authoring/hooks.js';
 import type { Fields } from '../../protocol/wire.js';
 import type { Tape } from '../../world/effects/tape.js';
-
+import { MAX_TIMER_MS } from '../../world/timers.js';
 import { Call, Interruption } from '../calls/call.js';
-
-import type { Instance, Judgement, Observed, StepToScore } from '../instances/hosting.js';
+import {
+  InstanceLost,
+  type Instance,
+  type Judgement,
+  type Observed,
+  type StepToScore,
+  type StoredChanges,
+} from '../instances/hosting.js';
 import type { ServedEnvironment } from './served-environment.js';
 import { toolNotFound, toolRefused, toolSucceeded, toolThrew, type ActionResult } from './action-result.js';
 import { scopeRefusal, type StepAction } from './actions.js';
@@ -82,15 +88,36 @@ export class Runner {
     tape?: Tape,
   ): Awaitable<T> {
     const call = new Call(this.episode.actor ?? request?.caller, request?.reporter, tape);
-    const work = call.within(timeoutS, run(call));
+    const work = call.within(timeoutS, run(call), request?.signal);
     if (!isThenable(work)) return work;
     this.running.add(call);
-    const cancel = () => call.abort(new Interruption('cancelled'));
-    request?.signal?.addEventListener('abort', cancel);
-    return Promise.resolve(work).finally(() => {
-      this.running.delete(call);
-      request?.signal?.removeEventListener('abort', cancel);
-    });
+    return Promise.resolve(work).finally(() => this.running.delete(call));
+  }
+
+  /** What to store of the episode's resources at its end. A failure here changes no reward, unless the instance is lost. */
+  async changes(): Promise<StoredChanges | undefined> {
+    const call = new Call();
+    try {
+      return await call.within(this.served.settings.stepTimeoutS, this.instance.changes(call));
+    } catch (error) {
+      if (error instanceof InstanceLost) throw error;
+      return void this.served.log.hide(error, 'changes', this.episode.logContext());
+    }
+  }
+
+  async close(): Promise<void> {
+    const { settings, scopes, definition, log } = this.served;
+    // The instance gives each of these its own deadline. This one is for a worker that is stuck.
+    const closers = 1 + definition.toolProviders.length + scopes.worlds.resources.length;
+    const call = new Call();
+    try {
+      await call.within(
+        Math.min(settings.stepTimeoutS * closers + 1, MAX_TIMER_MS / 1000),
+        this.instance.close(call),
+      );
+    } catch (error) {
+      if (!(error instanceof InstanceLost)) log.hide(error, 'close', this.episode.logContext());
+    }
   }
 
   remember<T extends Observed>(observed: T): T {

@@ -4,7 +4,7 @@ import { parseExact } from '../../protocol/json.js';
 import { whole } from '../../protocol/text.js';
 import { runEffect } from '../../world/effects/effect.js';
 import type { Phase } from '../../world/phase.js';
-import { outside } from '../../world/world.js';
+import { outside, type World } from '../../world/world.js';
 import type { Call } from '../calls/call.js';
 import type { StepToScore } from './hosting.js';
 
@@ -52,9 +52,20 @@ export function toolContext(call: Call, rng: Rng): ToolContext {
   });
 }
 
-export function scoredStep(call: Call, step: StepToScore, action: unknown): ScoredStep<unknown, unknown> {
+export function scoredStep(
+  call: Call,
+  step: StepToScore,
+  action: unknown,
+  world: World,
+): ScoredStep<unknown, unknown> {
   let observation: unknown;
-  const context = { index: step.index, endReason: step.endReason, action, effect: effectOf(call, 'score') };
+  const context = {
+    index: step.index,
+    endReason: step.endReason,
+    action,
+    changes: () => world.changes(),
+    effect: effectOf(call, 'score'),
+  };
   Object.defineProperty(context, OBSERVATION, {
     value: () => (observation ??= parseExact(whole(step.observation))),
   });

@@ -3,12 +3,15 @@ import { withoutExcluded } from '../../authoring/schemas/exclude.js';
 import { ToolContent } from '../../authoring/tool-content.js';
 import { describeIssues } from '../../protocol/errors.js';
 import { parseExact, valueToJson } from '../../protocol/json.js';
+import type { Change } from '../../protocol/replies.js';
 import { isFields, type Fields } from '../../protocol/wire.js';
 import { wrapsOutput, type CompiledTool } from '../definition/tools.js';
-import type { Judgement, Observed } from './hosting.js';
+import type { Judgement, Observed, StoredChanges } from './hosting.js';
 import { toToolValue, type ToolValue } from './tool-value.js';
 
 // What the author's code returns, checked and turned into what may leave the instance.
+
+const MAX_STORED_CHANGES_BYTES = 2 ** 20;
 
 export function encodeResult(tool: CompiledTool, returned: unknown): Awaitable<ToolValue> {
   const value =
@@ -38,6 +41,17 @@ function copyMetadata(hook: string, metadata: unknown): Fields {
   return parseExact(valueToJson(withoutExcluded(metadata))) as Fields;
 }
 
+/** Without the fields that the server adds. */
+export function stateToJson(state: unknown = {}): string {
+  if (!isFields(state)) throw new TypeError('state must return an object');
+  return valueToJson({
+    ...withoutExcluded(state),
+    episode_id: undefined,
+    step_count: undefined,
+    episode: undefined,
+  });
+}
+
 export function judge(score: Score | void): Judgement {
   if (score === undefined) return { reward: null, done: false };
   if (!isFields(score)) throw new TypeError('score must return an object such as { reward, done }');
@@ -50,4 +64,16 @@ export function judge(score: Score | void): Judgement {
   if (components === undefined && metadata === undefined) return { reward, done };
   for (const [name, value] of Object.entries(components ?? {})) finite(`component ${name}`, value);
   return { reward, done, metadata: copyMetadata('score', { ...metadata, reward_components: components }) };
+}
+
+/** As many whole changes as fit. */
+export function toStoredChanges(changes: Change[]): StoredChanges {
+  const texts: string[] = [];
+  let bytes = 0;
+  for (const change of changes) {
+    const text = valueToJson(change);
+    if ((bytes += Buffer.byteLength(text) + 1) >= MAX_STORED_CHANGES_BYTES) break;
+    texts.push(text);
+  }
+  return { json: `[${texts.join(',')}]`, isTruncated: texts.length < changes.length };
 }

@@ -38,6 +38,11 @@ export interface Judgement {
   metadata?: Fields;
 }
 
+export interface StoredChanges {
+  json: string;
+  isTruncated: boolean;
+}
+
 export interface Snapshot {
   saved: unknown;
   rng: readonly number[];
@@ -48,6 +53,10 @@ export interface Instance {
   reset(call: Call): Awaitable<Reset>;
   /** Moves the episode's clock on by one step's time. */
   tick(call: Call): Awaitable<void>;
+  /** The episode's time, in milliseconds since the epoch. */
+  now(call: Call): Awaitable<number>;
+  /** Runs a tool's guards, and not the tool. It gives a value only where a filter has answered in the tool's place. */
+  authorize(call: Call, name: string, args: Fields): Awaitable<ToolValue | undefined>;
   callTool(call: Call, name: string, args: Fields): Awaitable<ToolValue>;
   step(call: Call, action: Fields): Awaitable<Observed>;
   score(call: Call, step: StepToScore): Awaitable<Judgement>;
@@ -59,9 +68,11 @@ export interface Instance {
   snapshot(call: Call): Awaitable<Snapshot | undefined>;
   restore(call: Call, snapshot: Snapshot): Awaitable<void>;
   /** Makes its sandbox, if it has not yet, and tells where that is. */
-  sandbox(call: Call): Promise<BoxAddress>;
-  /** Gives the JSON text of the net changes to its databases. */
-  changes(call: Call): Promise<string>;
+  sandbox(call: Call): Awaitable<BoxAddress>;
+  /** What its resources have changed since the reset, to be stored. Undefined where none reports changes. */
+  changes(call: Call): Awaitable<StoredChanges | undefined>;
+  /** Gives the JSON text of all changes, with those that `reset` made to a database. */
+  allChanges(call: Call): Awaitable<string>;
   close(call: Call): Awaitable<void>;
 }
 
@@ -71,5 +82,5 @@ export abstract class Host {
   abstract stop(): Awaitable<void>;
 }
 
-/** The thread that held an instance is gone, or its database is. */
+/** The thread that held an instance is gone, or one of its resources is. */
 export class InstanceLost extends Error {}

@@ -6,24 +6,24 @@ import {
   type ResetContext,
 } from '../../authoring/hooks.js';
 import { SeededRng } from '../../authoring/rng.js';
-import { withoutExcluded } from '../../authoring/schemas/exclude.js';
-import { Settings } from '../../config/settings.js';
 import { toJson, valueToJson } from '../../protocol/json.js';
-import { isFields, type Fields } from '../../protocol/wire.js';
-import { BoxAddress } from '../../world/sandbox/box.js';
-import { LazyBox } from '../../world/sandbox/plan.js';
-import { MAX_PART_WAIT_MS } from '../../world/world.js';
+import { type Fields } from '../../protocol/wire.js';
+import { ambientEffects } from '../../world/effects/effect.js';
+import type { Phase } from '../../world/phase.js';
+import type { BoxAddress } from '../../world/sandbox/box.js';
+import { currentSandbox } from '../../world/sandbox/plan.js';
+import { frames, type World } from '../../world/world.js';
 import type { Definition } from '../definition/definition.js';
 import type { Callable, Invoke } from '../definition/members.js';
-import type { Scope, Scopes } from '../scopes/scopes.js';
+import type { Scope } from '../scopes/scopes.js';
+import type { Worlds } from '../scopes/worlds.js';
 import type { CompiledTool } from '../definition/tools.js';
 import { callerOf } from '../calls/actor.js';
 import type { Call } from '../calls/call.js';
 import { effectOf, readContext, scoredStep, toolContext } from './contexts.js';
-import { framed } from './framed.js';
-import { encodeResult, judge, observe } from './hook-results.js';
+import { inFrame } from './framed.js';
+import { encodeResult, judge, observe, stateToJson, toStoredChanges } from './hook-results.js';
 import {
-  Host,
   type EpisodeStart,
   type Instance,
   type Judgement,
@@ -31,6 +31,7 @@ import {
   type Reset,
   type Snapshot,
   type StepToScore,
+  type StoredChanges,
 } from './hosting.js';
 import { asRefusal } from '../pipeline/http-exceptions.js';
 import { invoke } from '../pipeline/invoke.js';
@@ -38,66 +39,60 @@ import { ResultLimit } from './result-limit.js';
 import type { ToolValue } from './tool-value.js';
 import { validate } from '../calls/validate.js';
 
-/** Hosts instances in the calling thread. */
-export class LocalHost extends Host {
-  constructor(
-    private readonly definition: Definition,
-    private readonly scopes: Scopes,
-    private readonly settings: Settings,
-  ) {
-    super();
-  }
-
-  create(call: Call, start: EpisodeStart): Awaitable<Instance> {
-    const { stepTimeoutS, maxResultBytes } = this.settings;
-    const waitMs = Math.min(MAX_PART_WAIT_MS, stepTimeoutS * 0.8 * 1000);
-    return andThen(this.scopes.open(call.caller, start.seed, waitMs), (scope) => {
-      // Its caller has given up, and so will never close it.
-      if (call.interruption) void scope.world.end();
-      const instance = new LocalInstance(
-        this.definition,
-        this.scopes,
-        scope,
-        start,
-        new ResultLimit(maxResultBytes),
-      );
-      return scope.isFramed ? framed(instance, scope.world) : instance;
-    });
-  }
-
-  stop(): void {}
-}
-
-class LocalInstance implements Instance {
+/** An instance in the calling thread. */
+export class LocalInstance implements Instance {
   private readonly target: Hooks;
+  private readonly world: World;
   private readonly rng: SeededRng;
   private lastAction: unknown;
 
   constructor(
     private readonly definition: Definition,
-    private readonly scopes: Scopes,
+    private readonly worlds: Worlds,
     private readonly scope: Scope,
     private readonly start: EpisodeStart,
     private readonly limit: ResultLimit,
   ) {
-    this.rng = new SeededRng(start.seed);
-    this.target = scope.target;
+    const { target, world } = scope;
+    [this.target, this.world, this.rng] = [target, world, new SeededRng(start.seed)];
+    for (const provider of definition.toolProviders)
+      if (provider.release) world.atEnd(provider.constructor.name, () => provider.release?.(target));
+    if (target.close) world.atEnd(target.constructor.name, () => target.close?.());
   }
 
-  async reset(call: Call): Promise<Reset> {
-    const { value, actor } = await this.begin(call, (context) => this.target.reset?.(context));
-    return { ...this.observe('reset', value ?? {}), actor };
+  reset(call: Call): Awaitable<Reset> {
+    return this.run(call, 'act', async () => {
+      const { value, actor } = await this.begin(call, (context) => this.target.reset?.(context));
+      const observed = this.observe('reset', value ?? {});
+      if (this.world.values.size > 0)
+        await frames.run({ world: this.world, phase: 'read' }, () => this.world.baseline());
+      return { ...observed, actor };
+    });
   }
 
-  async tick(): Promise<void> {
-    await this.scope.world.time?.advance(this.scopes.worlds.clock?.stepS ?? 0);
+  tick(call: Call): Awaitable<void> {
+    return this.run(call, 'tick', () => this.world.time?.advance(this.worlds.clock?.stepS ?? 0));
+  }
+
+  now(): number {
+    return this.world.time?.nowMs ?? Date.now();
+  }
+
+  authorize(call: Call, name: string, args: Fields): Awaitable<ToolValue | undefined> {
+    const tool = this.definition.tools.get(name) as CompiledTool;
+    let isAllowed = false;
+    const enhanced = tool.enhanced && { ...tool.enhanced, interceptors: [], pipes: [] };
+    const guards: Callable = { subject: tool.subject, enhanced, call: () => (isAllowed = true) };
+    return this.run(call, 'read', () =>
+      andThen(this.reader(call)(guards, args), (value) => (isAllowed ? undefined : this.encode(tool, value))),
+    );
   }
 
   callTool(call: Call, name: string, args: Fields): Awaitable<ToolValue> {
     const tool = this.definition.tools.get(name) as CompiledTool;
-    return andThen(invoke(this.scope, call, tool, args, toolContext(call, this.rng)), (value) =>
-      andThen(encodeResult(tool, this.limit.early(value)), (result) =>
-        this.limit.check(result, result.data, result.blocks),
+    return this.run(call, 'act', () =>
+      andThen(invoke(this.scope, call, tool, args, toolContext(call, this.rng)), (value) =>
+        this.encode(tool, value),
       ),
     );
   }
@@ -108,75 +103,82 @@ class LocalInstance implements Instance {
       ...step,
       call: (input, ...rest) => step.call((this.lastAction = input), ...rest),
     };
-    return andThen(invoke(this.scope, call, keeping, action, toolContext(call, this.rng)), (value) =>
-      this.observe('step', value),
+    return this.run(call, 'act', () =>
+      andThen(invoke(this.scope, call, keeping, action, toolContext(call, this.rng)), (value) =>
+        this.observe('step', value),
+      ),
     );
   }
 
   score(call: Call, step: StepToScore): Awaitable<Judgement> {
-    const context = scoredStep(call, step, step.action ?? this.lastAction);
-    return andThen(this.target.score?.(context), judge);
+    const context = scoredStep(call, step, step.action ?? this.lastAction, this.world);
+    return this.run(call, 'score', () => andThen(this.target.score?.(context), judge));
   }
 
-  state(): Awaitable<string> {
-    return andThen(this.target.state?.(), (state = {}) => {
-      if (!isFields(state)) throw new TypeError('state must return an object');
-      return valueToJson({
-        ...withoutExcluded(state),
-        episode_id: undefined,
-        step_count: undefined,
-        episode: undefined,
-      });
-    });
+  state(call: Call): Awaitable<string> {
+    return this.run(call, 'read', () => andThen(this.target.state?.(), stateToJson));
   }
 
   readResource(call: Call, uri: string) {
-    return andThen(this.definition.resources.read(uri, this.reader(call)), (read) =>
-      this.limit.check(read, 'text' in read ? read.text : read.blob),
+    return this.run(call, 'read', () =>
+      andThen(this.definition.resources.read(uri, this.reader(call)), (read) =>
+        this.limit.check(read, 'text' in read ? read.text : read.blob),
+      ),
     );
   }
 
-  async getPrompt(call: Call, name: string, args: Fields) {
-    const prompt = await this.definition.prompts.get(name, args, this.reader(call));
-    return this.limit.check(prompt, toJson(prompt));
+  getPrompt(call: Call, name: string, args: Fields) {
+    return this.run(call, 'read', async () => {
+      const prompt = await this.definition.prompts.get(name, args, this.reader(call));
+      return this.limit.check(prompt, toJson(prompt));
+    });
   }
 
-  async snapshot(): Promise<Snapshot | undefined> {
-    if (this.scopes.hasOwnWorld) return undefined;
-    return { saved: structuredClone(await this.target.snapshot?.()), rng: this.rng.save() };
+  snapshot(call: Call): Awaitable<Snapshot | undefined> {
+    // A provider that releases something keeps it for each instance.
+    if (this.worlds.haveState || this.definition.toolProviders.some((each) => 'release' in each))
+      return undefined;
+    return this.run(call, 'read', async () => ({
+      saved: structuredClone(await this.target.snapshot?.()),
+      rng: this.rng.save(),
+    }));
   }
 
-  async restore(call: Call, { saved, rng }: Snapshot): Promise<void> {
-    await this.begin(call, (context) => this.target.restore?.(saved, context));
-    this.rng.load(rng);
+  restore(call: Call, { saved, rng }: Snapshot): Awaitable<void> {
+    return this.run(call, 'act', async () => {
+      await this.begin(call, (context) => this.target.restore?.(saved, context));
+      this.rng.load(rng);
+    });
   }
 
-  async sandbox(): Promise<BoxAddress> {
-    return (await (this.scope.world.sandbox as LazyBox).box()).address;
+  sandbox(call: Call): Awaitable<BoxAddress> {
+    return this.run(call, 'read', async () => (await currentSandbox().box()).address);
   }
 
-  async changes(): Promise<string> {
-    const parts = await Promise.all(this.scope.world.parts.values());
-    return toJson((await Promise.all(parts.map((part) => part.changes()))).flat());
+  changes(call: Call): Awaitable<StoredChanges | undefined> {
+    return this.run(call, 'read', async () =>
+      this.worlds.reportChanges ? toStoredChanges(await this.world.changes()) : undefined,
+    );
   }
 
-  async close(call: Call): Promise<void> {
-    const { world, isFramed } = this.scope;
-    if (!isFramed) return this.release();
-    // Also where the class's own `close` never returns.
-    call.signal.addEventListener('abort', () => void world.end());
-    await this.release().finally(() => world.end());
+  allChanges(call: Call): Awaitable<string> {
+    return this.run(call, 'read', async () => valueToJson(await this.world.changes('open')));
   }
 
-  private async release(): Promise<void> {
-    try {
-      await this.target.close?.();
-    } finally {
-      await Promise.all(
-        this.definition.toolProviders.map(async (provider) => provider.release?.(this.target)),
-      );
-      await this.scope.callFakes();
-    }
+  close(): Promise<void> {
+    return this.world.end();
+  }
+
+  /** Async context slows every promise of the process, so a call gets a frame only where something may look for one. */
+  private run<T>({ tape }: Call, phase: Phase, job: () => Awaitable<T>): Awaitable<T> {
+    const needsFrame = this.worlds.needFrames || ambientEffects.areExpected || tape?.recorded !== undefined;
+    return needsFrame ? inFrame({ world: this.world, phase, tape }, job) : job();
+  }
+
+  private encode(tool: CompiledTool, value: unknown): Awaitable<ToolValue> {
+    return andThen(encodeResult(tool, this.limit.early(value)), (result) =>
+      this.limit.check(result, result.data, result.blocks),
+    );
   }
 
   /** The hook has run by now, so an observation that is too large can't be a mere refusal. */

@@ -3,12 +3,14 @@ import type { EnvironmentOptions, Override } from '../../authoring/decorators.js
 import { quote, StartupError } from '../../protocol/errors.js';
 import type { Mode } from '../../protocol/wire.js';
 import { Clock } from '../../world/clock/clock.js';
+import { EpisodeResource, resourcesBehind } from '../../world/episode-resource.js';
+import { nameOf, type Resource } from '../../world/world.js';
 import { nameOfToken } from './dependencies.js';
 import type { EpisodeFake } from './episode-fake.js';
 import { EnvironmentModules } from './environment-modules.js';
 import { Replacer } from './fakes.js';
 import { scopeForTransients } from './maker.js';
-import { wrappersOf, type GraphModule, type ModuleGraph } from './module-graph.js';
+import { wrappersOf, type GraphModule, type ModuleGraph, type Wrapper } from './module-graph.js';
 import { refuseProductionOnly } from './production-only.js';
 import { Worlds } from './worlds.js';
 import { InstanceSandbox } from '../../world/sandbox/instance-sandbox.js';
@@ -29,6 +31,7 @@ export interface AssemblyPlan {
 export class Assembler {
   readonly warnings: string[] = [];
   episodeFakes: EpisodeFake[] = [];
+  private replacements = new Set<Wrapper>();
   private checkBuilt?: () => void;
   private modules?: EnvironmentModules;
 
@@ -51,6 +54,7 @@ export class Assembler {
     if (mode === 'production')
       for (const { provide } of options.fakes ?? []) modules.exposeToEnvironment(provide);
     this.episodeFakes = replacer.episodeFakes;
+    this.replacements = replacer.added;
     for (const provider of parts) scopeForTransients(graph, own, provider);
 
     this.requireSingletons(modules);
@@ -62,9 +66,18 @@ export class Assembler {
     this.plan.worlds.beginStart();
   }
 
-  /** What the environment's providers have turned out to be. */
-  built(): unknown[] {
-    return this.modules?.providers().map(({ instance }) => instance as unknown) ?? [];
+  /** The resources among the environment's providers, each after those that it injects. Fakes keep their own order. */
+  resources(): Resource[] {
+    const { graph } = this.modules as EnvironmentModules;
+    const providers = graph.injectedBy([...this.replacements, ...(this.modules?.providers() ?? [])]);
+    return [...providers].flatMap((wrapper) => {
+      const value = wrapper.instance as object;
+      if (!(value instanceof EpisodeResource)) return resourcesBehind.get(value) ?? [];
+      if (wrapper.isDependencyTreeStatic() && !wrapper.isTransient) return value;
+      throw new StartupError(
+        `${nameOf(value)} is an EpisodeResource, so it must be a singleton: it can't be transient, request-scoped, or inject a request-scoped provider.`,
+      );
+    });
   }
 
   /** Once every provider is built, since a factory under another token may have made a `@ProductionOnly` class. */

@@ -71,7 +71,7 @@ export class EnvironmentModule implements OnModuleInit, OnApplicationBootstrap, 
       }),
     };
     const provided = providers.map((each) => (typeof each === 'function' ? each : each?.provide));
-    const worlds = new Worlds(options, mode);
+    const worlds = new Worlds(target, options, mode);
     const assembler = new Assembler({ worlds, options, mode, provided, parts: [maker, parts], overrides });
 
     const definition: Provider = {
@@ -129,12 +129,12 @@ export class EnvironmentModule implements OnModuleInit, OnApplicationBootstrap, 
 
   onModuleInit(): void {
     this.assembler.verify();
-    this.assembler.plan.worlds.claim(this.assembler.built());
+    this.assembler.plan.worlds.use(this.assembler.resources());
   }
 
   /** Nest calls this after the same hook of everything that this module imports. */
   onApplicationBootstrap(): Promise<void> {
-    return this.assembler.plan.worlds.endStart(this.assembler.built());
+    return this.assembler.plan.worlds.endStart();
   }
 
   onApplicationShutdown(): Promise<void> {

@@ -1,6 +1,7 @@
 import type { FactoryProvider, InjectionToken, Provider } from '@nestjs/common';
 import type { Override } from '../../authoring/decorators.js';
 import { StartupError } from '../../protocol/errors.js';
+import { EpisodeResource } from '../../world/episode-resource.js';
 import { dependenciesOf, nameOfToken, tokenOf } from './dependencies.js';
 import { EpisodeFake } from './episode-fake.js';
 import type { EnvironmentModules } from './environment-modules.js';
@@ -42,6 +43,8 @@ export class Replacer {
       );
     }
     if (!('useClass' in fake)) return this.replace(fake, owners);
+    // A resource keeps its episodes apart by itself.
+    if (fake.useClass.prototype instanceof EpisodeResource) return this.replace(fake, owners, fake.useClass);
     const own = new EpisodeFake(fake.useClass);
     this.episodeFakes.push(own);
     for (const maker of [own.maker, own.spareMaker]) this.add(home, maker);

@@ -89,16 +89,20 @@ export class ModuleGraph {
     return found;
   }
 
-  /** These providers and all that they inject, however indirectly, without going into `avoided`. */
+  /** These providers and all that they inject, however indirectly, without going into `avoided`. Each comes after what it injects. */
   injectedBy(start: InstanceWrapper[], avoided?: Module): Set<InstanceWrapper> {
-    const found = new Set(start);
-    for (const { host, inject, metatype } of found) {
-      const tokens = inject?.map(tokenOf) ?? (metatype ? dependenciesOf(metatype as Type).tokens : []);
-      for (const token of tokens) {
-        const wrapper = host && this.visible(host, token);
-        if (wrapper && wrapper.host !== avoided) found.add(wrapper);
+    const [seen, found] = [new Set<InstanceWrapper>(), new Set<InstanceWrapper>()];
+    const visit = (wrapper: InstanceWrapper) => {
+      if (seen.has(wrapper)) return;
+      seen.add(wrapper);
+      const { host, inject, metatype } = wrapper;
+      for (const token of inject?.map(tokenOf) ?? (metatype ? dependenciesOf(metatype as Type).tokens : [])) {
+        const dependency = host && this.visible(host, token);
+        if (dependency && dependency.host !== avoided) visit(dependency);
       }
-    }
+      found.add(wrapper);
+    };
+    start.forEach(visit);
     return found;
   }
 

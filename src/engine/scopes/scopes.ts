@@ -1,9 +1,10 @@
-import { Scope as NestScope } from '@nestjs/common';
+import { Logger, Scope as NestScope } from '@nestjs/common';
 import { ContextIdFactory, type ContextId, type ModuleRef } from '@nestjs/core';
 import { andThen, type Awaitable, type Caller, type Hooks } from '../../authoring/hooks.js';
+import { messageOf } from '../../protocol/errors.js';
 import type { Seed } from '../../protocol/wire.js';
-import { hasAmbientEffects } from '../../world/effects/effect.js';
 import { frames, World } from '../../world/world.js';
+import type { Call } from '../calls/call.js';
 import type { EpisodeFake } from './episode-fake.js';
 import type { Maker } from './maker.js';
 import { Worlds } from './worlds.js';
@@ -22,11 +23,6 @@ export interface InstanceParts {
   enhancers: Enhancers;
 }
 
-type Lifecycle = Partial<Record<(typeof STARTING | typeof ENDING)[number], () => unknown>>;
-
-const STARTING = ['onModuleInit', 'onApplicationBootstrap'] as const;
-const ENDING = ['onModuleDestroy', 'beforeApplicationShutdown', 'onApplicationShutdown'] as const;
-
 /** A guard may change its `user`, so each call has a copy. */
 export function userOf({ claims }: Caller): unknown {
   return claims && structuredClone(claims);
@@ -38,19 +34,12 @@ export class Scope {
   enhancers!: Enhancers;
   /** Set where a provider is built for each instance. */
   request?: ScopedRequest;
-  /** Whether its calls run in frames, so that whatever they start finds `world`. */
-  isFramed = false;
 
   constructor(readonly world: World) {}
 
   /** Makes `caller` the one that `REQUEST` shows. */
   enter(caller: Caller): void {
     if (this.request) Object.assign(this.request, { user: userOf(caller), caller });
-  }
-
-  async callFakes(hooks: typeof STARTING | typeof ENDING = ENDING): Promise<void> {
-    for (const hook of hooks)
-      for (const get of this.world.fakes.values()) await (get() as Lifecycle)[hook]?.();
   }
 }
 
@@ -66,14 +55,10 @@ export class Scopes {
     readonly worlds: Worlds,
   ) {}
 
-  /** Whether an instance has state that its class's `snapshot` can't reach. */
-  get hasOwnWorld(): boolean {
-    return this.fakes.length > 0 || this.worlds.needFrames;
-  }
-
-  /** Synchronous where nothing is built for an instance but the class itself. `waitMs` is for a database's copy. */
-  open(caller: Caller, seed: Seed, waitMs: number): Awaitable<Scope> {
-    const world = this.worlds.create(seed);
+  /** Synchronous where nothing is built for an instance but the class itself. If it fails or `call` is aborted, all that has opened is closed. */
+  open(call: Call, seed: Seed, timeoutS: number): Awaitable<Scope> {
+    const { caller } = call;
+    const world = this.worlds.create(seed, timeoutS);
     const scope = new Scope(world);
     let context: ContextId | undefined;
     const resolve = <T>(token: symbol): Awaitable<T> => {
@@ -85,27 +70,34 @@ export class Scopes {
       return this.moduleRef.resolve<T>(token, context, { strict: false });
     };
     const build = () =>
-      andThen(resolve<InstanceParts>(this.partsToken), ({ make, enhancers }) =>
-        Object.assign(
-          scope,
-          { target: make(), enhancers },
-          { isFramed: this.hasOwnWorld || hasAmbientEffects() },
-        ),
-      );
-    if (!this.hasOwnWorld) return build();
+      andThen(resolve<InstanceParts>(this.partsToken), ({ make, enhancers }) => {
+        // Its caller has given up, and so would never close it.
+        if (call.interruption) throw call.interruption;
+        return Object.assign(scope, { target: make(), enhancers });
+      });
+    if (!this.worlds.needFrames) return build();
 
-    return frames.run({ world, phase: 'build' }, async () => {
+    let ending: Promise<void> | undefined;
+    const abandon = () => (ending ??= world.end().catch(logClosing));
+    call.signal.addEventListener('abort', () => void abandon());
+    return frames.run({ world, phase: 'build', tape: call.tape }, async () => {
       try {
-        await this.worlds.enter(world, waitMs);
         for (const fake of this.fakes)
-          world.fakes.set(fake, once(await resolve<Maker<object>>(fake.maker.provide as symbol)));
-        await scope.callFakes(STARTING);
+          fake.prepare(world, await resolve<Maker<object>>(fake.maker.provide as symbol));
+        for (const resource of this.worlds.resources) await world.open(resource, call.signal);
+        for (const fake of this.fakes)
+          if (!call.interruption) await fake.current().onApplicationBootstrap?.();
         return await build();
       } catch (error) {
-        await world.end();
+        await abandon();
         throw error;
       }
     });
+  }
+
+  /** Closes what is still open at a shutdown, within `seconds`. */
+  async closeAll(seconds: number): Promise<void> {
+    await Promise.all([...this.worlds.live].map((world) => world.hurry(seconds).catch(logClosing)));
   }
 
   private isSingleton(token: symbol): boolean {
@@ -116,8 +108,7 @@ export class Scopes {
   }
 }
 
-/** On first use, so that one fake's constructor can use another in any order. */
-function once(make: Maker<object>): Maker<object> {
-  let made: object | undefined;
-  return () => (made ??= make());
+/** For a failure that no caller is left to hear of. */
+function logClosing(error: unknown): void {
+  new Logger('resources').error(`close failed: ${messageOf(error)}`);
 }

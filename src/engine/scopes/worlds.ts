@@ -1,12 +1,13 @@
 import { z } from 'zod';
-import type { EnvironmentOptions } from '../../authoring/decorators.js';
+import type { EnvironmentClass, EnvironmentOptions } from '../../authoring/decorators.js';
 import { dateOf } from '../../authoring/schemas/revive.js';
 import { quote, StartupError } from '../../protocol/errors.js';
-import { isFields, type Mode, type Seed } from '../../protocol/wire.js';
+import { type Mode, type Seed } from '../../protocol/wire.js';
 import { EpisodeTime } from '../../world/clock/episode-time.js';
 import { followEpisodes } from '../../world/clock/globals.js';
-import { SOURCE, starting, World, type Source } from '../../world/world.js';
-import { SandboxPlan, LazyBox } from '../../world/sandbox/plan.js';
+import { EmbeddedResource } from '../../world/episode-resource.js';
+import { SandboxPlan } from '../../world/sandbox/plan.js';
+import { World, type Resource, type WorldOwner } from '../../world/world.js';
 
 const ClockOption = z.strictObject({
   start: z.union([z.date(), z.string().transform(dateOf).pipe(z.date())], {
@@ -15,21 +16,33 @@ const ClockOption = z.strictObject({
   stepS: z.number().min(0).default(0),
 });
 
-/** The sources that some environment has as a provider. */
-const claimed = new WeakSet<Source>();
+/** The embedded resources that some environment has as a provider. */
+const claimed = new WeakSet<Resource>();
 
-const sourcesIn = (provided: unknown[]) =>
-  provided.flatMap((value) => (isFields(value) && SOURCE in value ? (value[SOURCE] as Source) : []));
+const isEmbedded = (resource: Resource) => resource instanceof EmbeddedResource;
 
-/** Makes the world of each instance of one environment, and looks after the sources of its parts. */
-export class Worlds {
+/** A model that a tool makes only when it runs would come too late for that call, so the class's text is searched. */
+function namesChatModel(target: unknown): boolean {
+  return (
+    typeof target === 'function' &&
+    (/\bChatModel\b/.test(String(target)) || namesChatModel(Object.getPrototypeOf(target)))
+  );
+}
+
+/** Knows one environment's clock and resources, and makes the world of each of its instances. */
+export class Worlds implements WorldOwner {
   readonly clock?: z.output<typeof ClockOption>;
   readonly sandbox: SandboxPlan;
-  private readonly sources = new Set<Source>();
-  private readonly seenAtStart = new Set<Source>();
+  readonly live = new Set<World>();
+  /** In the order in which they open. */
+  resources: readonly Resource[] = [];
+  private readonly recordsEffects: boolean;
+  private readonly started = new Set<EmbeddedResource>();
+  private readonly seenAtStart = new Set<EmbeddedResource>();
 
   constructor(
-    { name, clock, sandbox }: EnvironmentOptions,
+    target: EnvironmentClass,
+    { name, clock, sandbox, effects = false }: EnvironmentOptions,
     private readonly mode: Mode,
   ) {
     const { data, error } = ClockOption.optional().safeParse(clock);
@@ -37,72 +50,73 @@ export class Worlds {
       throw new StartupError(
         `The clock of environment ${quote(String(name))} is not { start, stepS? }: ${z.prettifyError(error)}`,
       );
+    if (typeof effects !== 'boolean') throw new StartupError('The effects option must be true or false.');
     if (mode === 'simulation') this.clock = data;
     this.sandbox = new SandboxPlan(sandbox);
+    this.recordsEffects = effects || namesChatModel(target);
   }
 
-  /** Whether its instances must run in frames, whatever else they have. */
+  /** Whether an instance has state that its class's `snapshot` can't reach. */
+  get haveState(): boolean {
+    return this.clock !== undefined || this.resources.length > 0;
+  }
+
+  get reportChanges(): boolean {
+    return this.resources.some((each) => 'changes' in each);
+  }
+
   get needFrames(): boolean {
-    return this.clock !== undefined || this.sources.size > 0 || this.sandbox.isUsed;
-  }
-
-  get hasDatabase(): boolean {
-    return this.sources.size > 0;
+    return this.recordsEffects || this.haveState;
   }
 
   /** Before any provider is built. */
   beginStart(): void {
-    if (this.mode === 'simulation') starting.add(this.seenAtStart);
+    if (this.mode === 'simulation') EmbeddedResource.starting.add(this.seenAtStart);
     if (this.clock) followEpisodes();
   }
 
   /** Before any environment ends its start, so that an environment with no pool doesn't adopt another environment's pool. */
-  claim(provided: unknown[]): void {
-    for (const source of sourcesIn(provided)) claimed.add(source);
+  use(provided: Resource[]): void {
+    for (const resource of provided) claimed.add(resource);
+    const used = provided.filter((each) => this.mode === 'simulation' || !isEmbedded(each));
+    this.resources = [...new Set([...(this.sandbox.isUsed ? [this.sandbox] : []), ...used])];
   }
 
-  /** Once every provider has started. `provided` are their values. */
-  async endStart(provided: unknown[]): Promise<void> {
+  /** Once every provider has started. */
+  async endStart(): Promise<void> {
+    const { starting } = EmbeddedResource;
     starting.delete(this.seenAtStart);
-    if (this.mode !== 'simulation') return;
-    const own = sourcesIn(provided);
+    const own = this.resources.filter(isEmbedded);
     // Where it has none as a provider, one may be inside an ORM.
-    for (const source of own.length > 0 ? own : [...this.seenAtStart].filter((each) => !claimed.has(each))) {
-      this.adopt(source);
-      for (const others of starting) others.delete(source);
-    }
+    const embedded = own.length > 0 ? own : [...this.seenAtStart].filter((each) => !claimed.has(each));
+    for (const others of starting) for (const resource of embedded) others.delete(resource);
     try {
-      for (const source of this.sources) await source.seal({ hasClock: this.clock !== undefined });
+      for (const resource of embedded) await this.adopt(resource);
     } catch (error) {
       await this.stop();
       throw error;
     }
   }
 
-  create(seed: Seed): World {
-    const world = new World(
-      seed,
-      this.adopt,
-      this.clock && new EpisodeTime(this.clock.start.getTime(), seed),
-    );
-    if (this.sandbox.isUsed) world.sandbox = new LazyBox(this.sandbox);
-    return world;
+  create(seed: Seed, timeoutS: number): World {
+    return new World(this, seed, timeoutS, this.clock && new EpisodeTime(this.clock.start.getTime(), seed));
   }
 
-  /** Gives `world` its parts. */
-  async enter(world: World, waitMs: number): Promise<void> {
-    for (const source of this.sources) await source.enter(world, waitMs);
+  opening(resource: Resource): void {
+    // A failure to start also fails the opening, which reports it.
+    if (isEmbedded(resource) && !this.started.has(resource)) this.adopt(resource).catch(() => undefined);
   }
 
   async stop(): Promise<void> {
-    starting.delete(this.seenAtStart);
-    const sources = [...this.sources];
-    this.sources.clear();
-    await Promise.all(sources.map((source) => source.release()));
+    EmbeddedResource.starting.delete(this.seenAtStart);
+    const started = [...this.started];
+    this.started.clear();
+    await Promise.all(started.map((resource) => resource.stop()));
   }
 
-  private readonly adopt = (source: Source): void => {
-    if (!this.sources.has(source)) source.retain();
-    this.sources.add(source);
-  };
+  private adopt(resource: EmbeddedResource): Promise<void> {
+    this.started.add(resource);
+    if (!this.resources.includes(resource)) this.resources = [resource, ...this.resources];
+    return resource.start({ hasClock: this.clock !== undefined });
+  }
 }

@@ -23,7 +23,9 @@ export async function replay(
   const last = await lastRepeatable(source);
   return pool.oneOff(INFRASTRUCTURE, (session) =>
     session.run(async () => {
-      const episode = await Episode.create(served, session.id, source.start);
+      const episode = await Episode.create(served, session.id, source.start, {
+        effects: source.resetEffects,
+      });
       try {
         const { rewards, components, recordedReward, difference } = await rerun(
           served,
@@ -51,5 +53,5 @@ export async function replay(
 }
 
 async function changesOf(episode: Episode): Promise<Change[]> {
-  return parseExact(await episode.hook('changes', (instance, call) => instance.changes(call))) as Change[];
+  return parseExact(await episode.hook('changes', (instance, call) => instance.allChanges(call))) as Change[];
 }

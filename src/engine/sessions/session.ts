@@ -245,8 +245,9 @@ export class Session {
     start: (request: Request) => Promise<Begun>,
     isFork = false,
   ): Promise<Begun> {
-    // With no hook and no steps to wait for, a signal would cost more than the whole start.
-    if (!this.served.definition.has.reset && !isFork) return start(request);
+    const { definition, scopes } = this.served;
+    // With no hook, resource or steps to wait for, a signal would cost more than the whole start.
+    if (!definition.has.reset && !scopes.worlds.haveState && !isFork) return start(request);
     const controller = (this.beginning = new AbortController());
     const abort = () => controller.abort();
     if (this.closing || request.signal?.aborted) abort();

@@ -3,7 +3,7 @@ import type { EnvironmentClass } from '../../authoring/decorators.js';
 import { Log } from '../../config/log.js';
 import { Settings } from '../../config/settings.js';
 import { Host } from '../instances/hosting.js';
-import { LocalHost } from '../instances/local-instance.js';
+import { LocalHost } from '../instances/local-host.js';
 import { Definition } from '../definition/definition.js';
 import { Scopes } from '../scopes/scopes.js';
 import { EnvironmentModule, type Extras } from '../scopes/environment.module.js';

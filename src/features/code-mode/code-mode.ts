@@ -1,4 +1,5 @@
 import { Injectable } from '@nestjs/common';
+import type { EnvironmentClass } from '../../authoring/decorators.js';
 import type { Extension } from '../../engine/definition/extension.js';
 import type { StepAction } from '../../engine/episodes/actions.js';
 import type { Episode } from '../../engine/episodes/episode.js';
@@ -11,10 +12,10 @@ import type { CallToolAction, Mode } from '../../protocol/wire.js';
 import { CodeRun } from './code-run.js';
 import { RUN_CODE, withRunCode } from './run-code-tool.js';
 
-export function codeModeExtension(codeMode: unknown, mode: Mode): Extension {
+export function codeModeExtension(target: EnvironmentClass, codeMode: unknown, mode: Mode): Extension {
   if (codeMode === undefined || codeMode === false) return {};
   if (codeMode !== true) throw new StartupError('The codeMode option must be true or false.');
-  return { tools: (tools) => withRunCode(tools, mode), providers: [CodeMode] };
+  return { tools: (tools) => withRunCode(target, tools, mode), providers: [CodeMode] };
 }
 
 @Injectable()

@@ -1,4 +1,6 @@
 import { createHash } from 'node:crypto';
+import type { Awaitable } from '../../authoring/hooks.js';
+import { InstanceLost } from '../../engine/instances/hosting.js';
 import { OpenEnvError } from '../../protocol/errors.js';
 import { parseExact } from '../../protocol/json.js';
 import { isFields, type CallToolAction, type ToolFailure } from '../../protocol/wire.js';
@@ -55,11 +57,11 @@ export class CodeRun {
     episode.attach(attachment);
     request.signal?.addEventListener('abort', cancel);
     turnOver?.addEventListener('abort', endTurn);
-    let result: ActionResult;
+    let result: ActionResult | Error;
     try {
       result = await this.run(action);
     } catch (error) {
-      result = this.stopped?.() ?? this.threw(error);
+      result = error instanceof InstanceLost ? error : (this.stopped?.() ?? this.threw(error));
     } finally {
       clearTimeout(timer);
       episode.attachments?.delete(attachment);
@@ -71,7 +73,11 @@ export class CodeRun {
   }
 
   private async run(action: CallToolAction): Promise<ActionResult> {
-    const { episode } = this;
+    const { episode, request } = this;
+    const filtered =
+      this.tool.enhanced &&
+      (await episode.call((instance, call) => instance.authorize(call, RUN_CODE, action.arguments), request));
+    if (filtered) return toolSucceeded(RUN_CODE, filtered);
     const { code } = (await validate(this.tool.input, action.arguments, this.tool.subject)) as {
       code: string;
     };
@@ -123,12 +129,10 @@ export class CodeRun {
   }
 
   /** An episode's clock is known only to its instance, which may be in another thread. */
-  private async now(): Promise<number> {
-    if (!this.served.scopes.worlds.clock) return Date.now();
-    const told = await this.episode.hook(RUN_CODE, (instance, call) =>
-      instance.callTool(call, RUN_CODE, { code: '' }),
-    );
-    return Number(told.data);
+  private now(): Awaitable<number> {
+    return this.served.scopes.worlds.clock
+      ? this.episode.call((instance, call) => instance.now(call))
+      : Date.now();
   }
 
   /** A call in flight is left to its own deadline: to abort it would end the episode. */

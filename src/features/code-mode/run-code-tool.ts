@@ -1,7 +1,9 @@
 import { z } from 'zod';
+import type { EnvironmentClass } from '../../authoring/decorators.js';
 import { compileSchema } from '../../authoring/schemas/compile-schema.js';
 import { StartupError } from '../../protocol/errors.js';
 import type { Mode } from '../../protocol/wire.js';
+import { enhancersOf } from '../../engine/definition/enhancers.js';
 import type { CompiledTool } from '../../engine/definition/tools.js';
 import { LIMITS } from './limits.js';
 import { signaturesOf } from './signatures.js';
@@ -9,7 +11,7 @@ import { signaturesOf } from './signatures.js';
 export const RUN_CODE = 'run_code';
 
 /** The class's tools, and `run_code`. */
-export function withRunCode(tools: CompiledTool[], mode: Mode): CompiledTool[] {
+export function withRunCode(target: EnvironmentClass, tools: CompiledTool[], mode: Mode): CompiledTool[] {
   if (tools.some(({ name }) => name === RUN_CODE))
     throw new StartupError(`codeMode adds the tool ${RUN_CODE}, and the class has one already. Rename it.`);
   const callable = tools.filter((tool) => (tool.mode ?? mode) === mode);
@@ -22,10 +24,15 @@ export function withRunCode(tools: CompiledTool[], mode: Mode): CompiledTool[] {
     subject: `arguments for ${RUN_CODE}`,
     // The code must be able to wait for the slowest tool.
     timeoutS: Math.max(...callable.map(({ timeoutS = 0 }) => timeoutS)) || undefined,
-    // The code runs outside the instance, which only tells it the episode's time.
-    call: () => Date.now(),
+    enhanced: enhancersOf(target, run_code),
+    call: run_code,
   };
   return [...tools, runCode];
+}
+
+/** What a guard's `getHandler()` gives. The code itself runs outside the instance. */
+function run_code(): never {
+  throw new Error(`${RUN_CODE} can be called only in a session`);
 }
 
 function describe(tools: CompiledTool[]): string {

@@ -64,5 +64,7 @@ export async function* wholeDocument(archive: Archive, summary: SummaryRow): Asy
     yield separator + toJson(call);
     separator = ',';
   }
-  yield ']}';
+  const stored = await archive.changes(summary.id);
+  const changes = stored ? `,"changes":${stored.changes}` : '';
+  yield `]${changes}${stored?.is_truncated ? ',"changes_truncated":true' : ''}}`;
 }

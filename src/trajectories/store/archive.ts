@@ -12,6 +12,7 @@ import { toStart, toStepRecord, type StepDetails } from './rows.js';
 import { COUNTS, ofLastStep } from './statements.js';
 import {
   CHUNK_STEPS,
+  type ChangesRow,
   type ChunkId,
   type Database,
   type StepRow,
@@ -102,6 +103,12 @@ export class Archive {
     }
   }
 
+  async changes(id: string): Promise<ChangesRow | undefined> {
+    return (
+      await this.read(this.db.selectFrom('openenv_changes').selectAll().where('trajectory_id', '=', id))
+    )[0];
+  }
+
   async load(id: string): Promise<Trajectory> {
     const summary = await this.find(id);
     const [reset] = await this.read(this.stepsBetween(summary.id, 0, 0).selectAll());
@@ -114,6 +121,7 @@ export class Archive {
       episodeId: JSON.parse(summary.episode_id) as string,
       start: toStart(reset),
       stepCount: summary.step_count,
+      resetEffects: toStepRecord(reset).effects,
       async *steps(first, last) {
         for await (const rows of pages(first, last)) yield rows.map(toStepRecord);
       },

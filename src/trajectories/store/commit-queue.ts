@@ -1,6 +1,6 @@
 import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
 import type { Chunk, End, Statements, Writes } from './statements.js';
-import type { ModelCallRow, NewStepRow, TrajectoryRow } from './tables.js';
+import type { ChangesRow, ModelCallRow, NewStepRow, TrajectoryRow } from './tables.js';
 
 const MAX_GROUP_BYTES = 4 * 2 ** 20;
 
@@ -9,6 +9,7 @@ class Group implements Writes {
   readonly chunks: Chunk[] = [];
   readonly steps: [Chunk, NewStepRow][] = [];
   readonly calls: ModelCallRow[] = [];
+  readonly changes: ChangesRow[] = [];
   readonly ends = new Map<string, End>();
   bytes = 0;
   isProbed = false;
@@ -55,6 +56,12 @@ export class CommitQueue {
     group.calls.push(call);
     group.bytes += call.bytes;
     return group.durable;
+  }
+
+  addChanges(row: ChangesRow): void {
+    const group = this.group();
+    group.changes.push(row);
+    group.bytes += row.bytes;
   }
 
   /** Nobody waits for an end, so it is tried until it is written. */

@@ -91,6 +91,15 @@ const MIGRATIONS: ((db: Database, isPostgres: boolean) => Promise<void>)[] = [
       .where('run', 'is not', null)
       .execute();
   },
+  async ({ schema }) => {
+    await schema
+      .createTable('openenv_changes')
+      .addColumn('trajectory_id', 'text', (column) => column.primaryKey())
+      .addColumn('bytes', 'integer')
+      .addColumn('is_truncated', 'integer')
+      .addColumn('changes', 'text')
+      .execute();
+  },
 ];
 
 /** Whether a store can be used as it is. Every format so far only adds to the one before, so a reader takes any. */

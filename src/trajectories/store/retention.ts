@@ -48,15 +48,13 @@ export async function removeOldest(
       for (const table of ['openenv_parts', 'openenv_steps'] as const)
         await db.deleteFrom(table).where('chunk', 'in', chunks).execute();
       await db.deleteFrom('openenv_chunks').where('trajectory_id', '=', id).execute();
-      const calls = await db
-        .deleteFrom('openenv_model_calls')
-        .where('trajectory_id', '=', id)
-        .returning('bytes')
-        .execute();
-      const bytes = calls.reduce((total, call) => total + call.bytes, Number(sum.bytes));
+      const removeFrom = (table: 'openenv_model_calls' | 'openenv_changes') =>
+        db.deleteFrom(table).where('trajectory_id', '=', id).returning('bytes').execute();
+      const others = [...(await removeFrom('openenv_model_calls')), ...(await removeFrom('openenv_changes'))];
+      const bytes = others.reduce((total, row) => total + row.bytes, Number(sum.bytes));
       freed += bytes;
       excess -= bytes;
-      steps += (step_count ?? 0) + calls.length;
+      steps += (step_count ?? 0) + others.length;
       if (steps > MAX_STEPS || (bySize && excess <= 0)) break;
     }
     await db

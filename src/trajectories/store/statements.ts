@@ -2,6 +2,7 @@ import { CompiledQuery, sql, type UpdateObject } from 'kysely';
 import type { Ending } from '../../protocol/replies.js';
 import { unread } from '../sqlite/sqlite-dialect.js';
 import type {
+  ChangesRow,
   ChunkId,
   ChunkRow,
   Database,
@@ -29,6 +30,7 @@ export interface Writes {
   chunks: Chunk[];
   steps: [Chunk, NewStepRow][];
   calls: ModelCallRow[];
+  changes: ChangesRow[];
   ends: Map<string, End>;
   bytes: number;
   /** Someone waits to hear whether a step could be written. */
@@ -65,10 +67,13 @@ export class Statements {
     private readonly writer: string,
   ) {}
 
-  write({ heads, chunks, steps, calls, ends, bytes, isProbed }: Writes): Promise<void> {
+  write({ heads, chunks, steps, calls, changes, ends, bytes, isProbed }: Writes): Promise<void> {
     const { db, writer } = this;
     const now = Date.now();
-    const queries = [...this.inserts('openenv_trajectories', heads)];
+    const queries = [
+      ...this.inserts('openenv_trajectories', heads),
+      ...this.inserts('openenv_changes', changes),
+    ];
     for (const [id, { reason, components = null }] of ends) {
       const end = () =>
         db

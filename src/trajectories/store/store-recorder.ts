@@ -101,6 +101,13 @@ export class StoreRecorder extends Recorder {
       },
       appendModelCall: (call) =>
         (calls ??= new ModelCallWriter(id, (row) => queue.addModelCall(row))).append(call),
+      keepChanges: ({ json, isTruncated }) =>
+        queue.addChanges({
+          trajectory_id: id,
+          bytes: Buffer.byteLength(json),
+          is_truncated: isTruncated ? 1 : 0,
+          changes: json,
+        }),
       // Resets that fail while the store is down must leave nothing behind.
       end: (reason) => (stored ? end(reason) : void live.delete(id)),
     };

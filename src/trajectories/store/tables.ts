@@ -84,6 +84,15 @@ export interface ModelCallRow {
   fresh: string;
 }
 
+/** What an episode's resources had changed when it ended. */
+export interface ChangesRow {
+  trajectory_id: string;
+  bytes: number;
+  is_truncated: 0 | 1;
+  /** JSON. */
+  changes: string;
+}
+
 export interface Tables {
   openenv_format: { version: number };
   openenv_trajectories: TrajectoryRow;
@@ -92,6 +101,7 @@ export interface Tables {
   /** Slices of long observations, numbered from 0 within each step. */
   openenv_parts: { chunk: ChunkId; idx: number; part: number; text: string };
   openenv_model_calls: ModelCallRow;
+  openenv_changes: ChangesRow;
   /** The tools that trajectories were offered, as JSON, by their hash. */
   openenv_catalogs: { hash: string; tools: string };
   /** One row for each server. The sum of `bytes` is the size of the store, and no two servers wait on one row. */

@@ -17,6 +17,7 @@ const WRITTEN = [
   'openenv_steps',
   'openenv_parts',
   'openenv_model_calls',
+  'openenv_changes',
 ];
 
 export interface Writer {

@@ -1,6 +1,6 @@
-import { HttpException } from '@nestjs/common';
+import { HttpException, Logger } from '@nestjs/common';
 import type { SuperJSON, SuperJSONResult } from 'superjson';
-import type { Awaitable } from '../../authoring/hooks.js';
+import type { Awaitable, Effect } from '../../authoring/hooks.js';
 import { ToolError } from '../../authoring/tool-error.js';
 import { parseExact, toJson } from '../../protocol/json.js';
 import type { Fields } from '../../protocol/wire.js';
@@ -9,21 +9,30 @@ import { frames, outside } from '../world.js';
 import type { EffectRecord, Tape } from './tape.js';
 
 let library: Promise<typeof SuperJSON> | undefined;
-let areAmbient = false;
 
-/** For an effect with no context to go by, as a `ChatModel` has none. From now on, new instances run in frames. */
-export function expectAmbientEffects(): void {
-  areAmbient = true;
-}
+/** An effect with no context to go by, as in a provider or a `ChatModel`, is recorded only where its call runs in a frame. */
+export const ambientEffects = {
+  /** Set by the first `ChatModel`. From then on every call of the process runs in a frame. */
+  areExpected: false,
+  /** Set by an environment whose calls run in no frame, until an effect has been missed. */
+  mayBeMissed: false,
+};
 
-export function hasAmbientEffects(): boolean {
-  return areAmbient;
-}
+/**
+ * Runs `run`, and records what it gives or throws with the calling episode's step. A replay or fork takes that from
+ * the record. An environment with no clock and no resource needs the option `effects: true` for this.
+ */
+export const effect: Effect = (name, run) => ambientEffect(name, run);
 
-/** An effect of whichever call is running. Outside any, it only runs. */
-export function ambientEffect<T>(name: string, key: string, run: () => Promise<T>): Promise<T> {
+export function ambientEffect<T>(name: string, run: () => Awaitable<T>, key?: string): Promise<T> {
   const frame = frames.getStore();
-  return frame ? runEffect(frame, name, run, key) : run();
+  if (!frame && ambientEffects.mayBeMissed) {
+    ambientEffects.mayBeMissed = false;
+    new Logger('effects').warn(
+      `${name} was called where it can't be recorded, so a replay would call it again. Give the environment the option effects: true.`,
+    );
+  }
+  return runEffect(frame ?? { phase: 'read' }, name, run, key);
 }
 
 /** Takes the effect from the record where that has it, and otherwise runs and notes it. */

@@ -7,12 +7,13 @@ import type { Adopted } from './adopt.js';
 import { resolveConfig, type McpConfig, type McpServerConfig } from './config.js';
 import { EPISODE_DIR, replaceText } from './variables.js';
 import { Workspace } from './workspace.js';
-import { SandboxPlan, TAKE_SANDBOX, LazyBox } from '../sandbox/plan.js';
+import { EpisodeResource } from '../episode-resource.js';
+import { currentSandbox, SandboxPlan, TAKE_SANDBOX } from '../sandbox/plan.js';
 import { hosted } from '../sandbox/programs.js';
 import { frames } from '../world.js';
 
 /** Makes the tools of MCP servers on stdio those of an environment. Each instance gets its own processes and folder. */
-export class McpServers implements ToolProvider, OnModuleInit {
+export class McpServers extends EpisodeResource<Workspace> implements ToolProvider, OnModuleInit {
   readonly #warnings: string[] = [];
   readonly #config: McpConfig;
   readonly #workspaces = new WeakMap<object, Workspace>();
@@ -20,6 +21,7 @@ export class McpServers implements ToolProvider, OnModuleInit {
   #sandbox?: SandboxPlan;
 
   private constructor(config: McpConfig) {
+    super();
     this.#config = config;
   }
 
@@ -46,7 +48,7 @@ export class McpServers implements ToolProvider, OnModuleInit {
     if (!this.#sandbox && Object.values(this.#config.mcpServers).some(({ sandbox }) => sandbox))
       throw new StartupError('MCP servers with "sandbox": true must themselves be among the toolProviders.');
     const { adopt } = await import('./adopt.js');
-    const sandbox = this.#sandbox && new LazyBox(this.#sandbox);
+    const sandbox = this.#sandbox?.open();
     const workspace = new Workspace(this.#config, sandbox);
     const list = async ([server, config]: [string, McpServerConfig]) => {
       const child = await workspace.child(server);
@@ -74,6 +76,15 @@ export class McpServers implements ToolProvider, OnModuleInit {
     for (const warning of this.#warnings) new Logger('McpServers').warn(warning);
   }
 
+  open(): Workspace {
+    return new Workspace(this.#config, this.#sandbox && currentSandbox());
+  }
+
+  override close(workspace: Workspace): Promise<void> {
+    return workspace.close();
+  }
+
+  /** For a `ToolProvider` of your own that wraps this one, where this one is no provider itself. */
   release(instance: object): Promise<void> {
     return this.#workspaceOf(instance).close();
   }
@@ -94,13 +105,11 @@ export class McpServers implements ToolProvider, OnModuleInit {
   }
 
   #workspaceOf(instance: object): Workspace {
-    if (!this.#workspaces.has(instance)) {
-      const sandbox = this.#sandbox && frames.getStore()?.world.sandbox;
-      if (this.#sandbox && !sandbox)
-        throw new Error("An instance's sandbox can be reached only from its hooks and tools.");
-      this.#workspaces.set(instance, new Workspace(this.#config, sandbox));
-    }
-    return this.#workspaces.get(instance) as Workspace;
+    const workspace =
+      this.#workspaces.get(instance) ??
+      (frames.getStore()?.world.values.has(this) ? this.current() : this.open());
+    this.#workspaces.set(instance, workspace);
+    return workspace;
   }
 }
 

@@ -1,11 +1,12 @@
-import { cp, mkdtemp, realpath, rm } from 'node:fs/promises';
+import { cp, mkdtemp, realpath } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { ToolError } from '../../authoring/tool-error.js';
 import type { Child } from './child.js';
 import type { McpConfig, McpServerConfig } from './config.js';
 import { EPISODE_DIR, replaceText } from './variables.js';
-import type { World } from '../world.js';
+import { removerOf } from '../processes/process-tree.js';
+import type { LazyBox } from '../sandbox/plan.js';
 import { hosted } from '../sandbox/programs.js';
 import { WORK, isWithin } from '../sandbox/view.js';
 
@@ -14,12 +15,13 @@ export class Workspace {
   private readonly children = new Map<string, Child>();
   private made?: Promise<string>;
   private handedOver?: Promise<void>;
+  private removeFolder?: () => Promise<unknown>;
   private closed = false;
 
   /** With `sandbox`, the folder is that one's working folder. */
   constructor(
     private readonly config: McpConfig,
-    private readonly sandbox?: World['sandbox'],
+    private readonly sandbox?: LazyBox,
   ) {}
 
   async folder(): Promise<string> {
@@ -52,35 +54,27 @@ export class Workspace {
   async close(): Promise<void> {
     this.closed = true;
     await Promise.all([...this.children.values()].map((child) => child.close()));
-    const folder = await this.made?.catch(() => undefined);
-    if (folder && !this.sandbox) await remove(folder);
+    await this.made?.catch(() => undefined);
+    await this.removeFolder?.();
   }
 
   private async make(): Promise<string> {
     const box = await this.sandbox?.box();
     const folder = box ? WORK : await realpath(await mkdtemp(join(tmpdir(), 'openenv-episode-')));
+    if (!box) this.removeFolder = removerOf(folder);
     const { template } = this.config;
-    try {
-      // Without verbatimSymlinks, a link within the template would point back into it.
-      if (template)
-        await cp(await realpath(template), box?.hostPath(folder) ?? folder, {
-          recursive: true,
-          verbatimSymlinks: true,
-        });
-    } catch (error) {
-      if (!box) await remove(folder);
-      throw error;
-    }
+    // Without verbatimSymlinks, a link within the template would point back into it.
+    if (template)
+      await cp(await realpath(template), box?.hostPath(folder) ?? folder, {
+        recursive: true,
+        verbatimSymlinks: true,
+      });
     return folder;
   }
 
   private refuseWhenClosed(): void {
     if (this.closed) throw new ToolError('The instance has been closed.');
   }
-}
-
-function remove(folder: string): Promise<void> {
-  return rm(folder, { recursive: true, force: true, maxRetries: 3 });
 }
 
 function enclosed(server: McpServerConfig): McpServerConfig {

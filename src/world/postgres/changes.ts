@@ -11,14 +11,26 @@ const NET = `
     select label, data, sum(sign)::int as n,
       case when keys <> '[]' then (select jsonb_agg(data -> name order by place) from jsonb_array_elements_text(keys) with ordinality k(name, place)) end as key
     from openenv.journal join jsonb_to_recordset($1) as t(oid oid, label text, keys jsonb) on t.oid = rel
+    where pg_visible_in_snapshot(xid, $2) is not true
     group by label, keys, data having sum(sign) <> 0) net
   order by label collate "C", net.key, n > 0, net.data`;
 
-/** By table, and then by key. In a table with no key, an update appears as a delete and an insert. */
-export async function changesIn(client: Pick<pg.Pool, 'query'>, tables: Iterable<Table>): Promise<Change[]> {
+/** Names the transactions that have committed so far. */
+export async function snapshotOf(client: Pick<pg.Pool, 'query'>): Promise<string | undefined> {
+  return (await client.query<{ snapshot: string }>('select pg_current_snapshot()::text as snapshot')).rows[0]
+    ?.snapshot;
+}
+
+/** Those that the snapshot `since` lacks, by table and then by key. In a table with no key, an update appears as a delete and an insert. */
+export async function changesIn(
+  client: Pick<pg.Pool, 'query'>,
+  tables: Iterable<Table>,
+  since?: string,
+): Promise<Change[]> {
   const known = [...tables].map(({ oid, label, keyNames }) => ({ oid, label, keys: keyNames }));
   const { rows } = await client.query<{ label: string; key: string | null; data: string; n: number }>(NET, [
     JSON.stringify(known),
+    since,
   ]);
   const changes: Change[] = [];
   rows.forEach(({ label: table, key, data, n }, index) => {

@@ -51,11 +51,12 @@ const FINGERPRINT = Object.entries(CATALOGS)
 
 /**
  * Triggers write each row that goes as -1, and each that comes as +1. The sums are the net change, in whatever order
- * transactions ran, and a rollback takes its entries with it. `text` is for undoing, and `data` for `changes`.
+ * transactions ran, and a rollback takes its entries with it. `text` is for undoing, and `data` and `xid` for `changes`.
  */
 const JOURNAL = `
   create schema openenv;
-  create unlogged table openenv.journal (rel oid not null, sign int not null, text text not null, data jsonb not null);
+  create unlogged table openenv.journal (rel oid not null, sign int not null, text text not null, data jsonb not null,
+    xid xid8 not null default pg_catalog.pg_current_xact_id());
   create view openenv.net as select rel, text, sum(sign)::int as n from openenv.journal group by rel, text having sum(sign) <> 0;
 
   create function openenv.note() returns trigger language plpgsql security definer

@@ -35,6 +35,7 @@ const timeSetting = (ms: number): Setting => ['openenv.now', new Date(ms).toISOS
 
 /** The use of one database by one episode, or by start-up. It hands out stand-ins, which die with it. */
 export class Lease {
+  wasUsed = false;
   private readonly uses = new Map<pg.PoolClient, Use>();
   private hasEnded = false;
 
@@ -46,6 +47,7 @@ export class Lease {
   async connect(): Promise<pg.PoolClient> {
     const { settings, now } = this.options;
     if (this.hasEnded) throw new Error(this.options.afterwards);
+    this.wasUsed = true;
     // A connection outlives this episode, and its events must not seem to belong to it.
     const client = await outside(() => this.pool.connect()).catch((error: Error) => this.lose(error));
     if (this.hasEnded) {

@@ -9,12 +9,28 @@ const MARK = 'PROCESS_TREE_ID';
 // A descendant that has left the group still has the variable that marks it.
 const WATCHDOG = `read _
 [ -z "$1" ] || kill -s KILL -- "-$1"
-for _ in 1 2 3 4 5 6 7 8; do
+[ -z "$2" ] || for _ in 1 2 3 4 5 6 7 8; do
   marked=$(grep -lsxz "${MARK}=$2" /proc/[0-9]*/environ | cut -d/ -f3)
   [ -n "$marked" ] || break
   kill -s KILL $marked
 done
 [ -z "$3" ] || { chmod -R u+rwX "$3"; rm -rf "$3"; }`;
+
+function startWatchdog(pid: string, id: string, folder: string) {
+  return spawn('/bin/sh', ['-c', WATCHDOG, 'watchdog', pid, id, folder], {
+    env: {},
+    detached: true,
+    stdio: ['pipe', 'ignore', 'ignore'],
+  });
+}
+
+/** Gives the function that removes `folder`. If this process or thread dies first, the folder goes all the same. */
+export function removerOf(folder: string): () => Promise<unknown> {
+  const watchdog = startWatchdog('', '', folder);
+  const gone = once(watchdog, 'exit');
+  gone.catch(() => undefined);
+  return () => (watchdog.stdin?.destroy(), gone);
+}
 
 export interface Program {
   command: string;
@@ -47,11 +63,7 @@ export class ProcessTree {
       ? box.spawn(program, (cause) => (this.stderr += `\nThe sandbox stopped it: ${cause}.`))
       : spawn(command, args, { cwd, env: { ...env, [MARK]: id }, detached: true }));
     this.started = once(child, 'spawn');
-    this.watchdog = spawn('/bin/sh', ['-c', WATCHDOG, 'watchdog', String(child.pid ?? ''), id, folder], {
-      env: {},
-      detached: true,
-      stdio: ['pipe', 'ignore', 'ignore'],
-    });
+    this.watchdog = startWatchdog(String(child.pid ?? ''), id, folder);
     this.watchdog.on('error', () => child.kill('SIGKILL'));
     this.gone = Promise.allSettled([once(child, 'exit'), once(this.watchdog, 'exit')]);
     child.on('exit', () => this.kill()).on('error', () => this.kill());

@@ -1,7 +1,7 @@
 import { ToolError } from '../../authoring/tool-error.js';
 import { quote } from '../../protocol/errors.js';
-import { frames, outside } from '../world.js';
-import type { Box } from './box.js';
+import { outside } from '../world.js';
+import { currentSandbox } from './plan.js';
 import { Sandbox, type ExecOptions, type ExecResult } from './sandbox.js';
 
 const FILE_TIMEOUT_S = 20;
@@ -16,7 +16,7 @@ export class InstanceSandbox extends Sandbox {
     const { timeoutS = 1 } = options;
     if (!(timeoutS > 0 && timeoutS <= 86_400))
       throw new RangeError('timeoutS must be above 0 and at most 86400');
-    const box = await currentBox();
+    const box = await currentSandbox().box();
     return outside(() => box.run(argv, options));
   }
 
@@ -30,7 +30,7 @@ export class InstanceSandbox extends Sandbox {
   }
 
   async readFile(path: string): Promise<string> {
-    const box = await currentBox();
+    const box = await currentSandbox().box();
     const options = {
       timeoutS: FILE_TIMEOUT_S,
       outputBytes: Math.min(box.address.limits.diskMb, 256) * 2 ** 20,
@@ -39,12 +39,6 @@ export class InstanceSandbox extends Sandbox {
     requireSuccess(result, `${quote(path)} can't be read`);
     return result.stdout;
   }
-}
-
-function currentBox(): Promise<Box> {
-  const box = frames.getStore()?.world.sandbox?.box();
-  if (box) return box;
-  throw new Error("The Sandbox works only inside an instance's hooks and tools, and where it is injected.");
 }
 
 function requireSuccess({ exitCode, stderr, timedOut }: ExecResult, what: string): void {

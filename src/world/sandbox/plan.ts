@@ -2,7 +2,8 @@ import { z } from 'zod';
 import type { SandboxOptions } from '../../authoring/decorators.js';
 import { ToolError } from '../../authoring/tool-error.js';
 import { messageOf, StartupError } from '../../protocol/errors.js';
-import { outside } from '../world.js';
+import { EpisodeResource } from '../episode-resource.js';
+import { frames, outside } from '../world.js';
 import type { Box } from './box.js';
 import { Options, type BoxPlan, type Limits } from './limits.js';
 
@@ -14,17 +15,26 @@ const REMEDY =
   'The kernel must allow user namespaces: on Ubuntu, see the sysctl kernel.apparmor_restrict_unprivileged_userns. ' +
   'A container needs the security options of docker/compose.sandbox.yaml.';
 
-/** What the sandboxes of one environment are like, and whether it has any. */
-export class SandboxPlan implements BoxPlan {
+/** What the sandboxes of one environment are like. It is one of its resources only if `isUsed`. */
+export class SandboxPlan extends EpisodeResource<LazyBox> implements BoxPlan {
+  readonly [Symbol.toStringTag] = 'its sandbox';
   readonly limits: Limits;
-
   readonly shown: string[];
   isUsed = false;
 
   constructor(private readonly options?: SandboxOptions) {
+    super();
     const { data, error } = Options.safeParse(options ?? {});
     if (error) throw new StartupError(`The sandbox option is not valid:\n${z.prettifyError(error)}`);
     ({ readOnly: this.shown, ...this.limits } = data);
+  }
+
+  open(): LazyBox {
+    return new LazyBox(this);
+  }
+
+  override close(sandbox: LazyBox): Promise<void> {
+    return sandbox.close();
   }
 
   use(shown: string[] = []): void {
@@ -53,6 +63,13 @@ export class SandboxPlan implements BoxPlan {
       "The sandbox option would do nothing: nothing injects bubblewrap's Sandbox, and no harness or MCP server has sandbox: true.",
     );
   }
+}
+
+/** Not by a plan's `current`, since a provider that uses a sandbox may serve several environments. */
+export function currentSandbox(): LazyBox {
+  for (const value of frames.getStore()?.world.values.values() ?? [])
+    if (value instanceof LazyBox) return value;
+  throw new Error("The Sandbox works only inside an instance's hooks and tools, and where it is injected.");
 }
 
 /** One instance's sandbox, which is made at its first use. */
