@@ -331,3 +331,27 @@ describe('the class', () => {
     expect(result.findings.find(({ check }) => check === 'coverage').details).not.toContain('run_code');
   });
 });
+
+it.each(['0', '1'])("runs the class's guards and filters on run_code, with %s workers", async (workers) => {
+  const server = await serve(fixture('guarded-code.ts'), { OPENENV_WORKERS: workers });
+  const socket = await server.socket();
+  const outcomeAs = async (as) => {
+    const id = (await socket.reset({ as })).metadata.trajectory_id;
+    const { result, error } = (await socket.call('run_code', { code: 'return await tools.ping()' }))
+      .observation;
+    const { steps } = (await server.get(`/trajectories/${id}`)).body;
+    expect((await server.post(`/trajectories/${id}/replay`)).body.matches).toBe(true);
+    return [error?.message ?? result.data, ...steps.slice(1).map(({ kind }) => kind)];
+  };
+  expect(await outcomeAs('ada')).toEqual(['pong', 'call', 'code']);
+  expect(await outcomeAs('eve')).toEqual(['Forbidden resource', 'code']);
+  expect(await outcomeAs('late')).toEqual(['Come back later.', 'code']);
+});
+
+it("records each step's kind", async () => {
+  const { socket, run, steps } = await episode();
+  await run('return await tools.add({ n: 1 })');
+  await socket.step({ message: JSON.stringify([{ call: ['add', { n: 1 }] }]) });
+  await socket.step({ type: 'finish' });
+  expect((await steps()).map(({ kind }) => kind)).toEqual(['call', 'code', 'call', 'turn', 'finish']);
+});

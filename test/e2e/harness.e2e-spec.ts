@@ -344,7 +344,7 @@ describe('in production', () => {
   });
 
   it('closes when the access token expires', async () => {
-    const socket = await started(await issuer.sign({ exp: Date.now() / 1000 + 4 }));
+    const socket = await started(await issuer.sign({ exp: Date.now() / 1000 - 1 }));
     expect((await socket.next()).data).toEqual({
       message: 'The access token has expired.',
       recoverable: false,

@@ -4,6 +4,7 @@ import Libsql from 'libsql';
 import { temporaryFolder } from '../support/cleanup.js';
 import { cli } from '../support/cli.js';
 import { PIXEL_URL } from '../support/model-callers.js';
+import { releasedStoresSuite } from '../support/released-stores-suite.js';
 import { fixture, serve } from '../support/server.js';
 import { DICE, linesOf, ODD_TEXT, play, storeSuite } from '../support/store-suite.js';
 import { eventually } from '../support/wait.js';
@@ -18,6 +19,11 @@ function change(path, sql) {
 }
 
 storeSuite(() => `sqlite:${newFile()}`);
+releasedStoresSuite('sqlite', (fixture) => {
+  const path = newFile();
+  copyFileSync(`${fixture}.db`, path);
+  return `sqlite:${path}`;
+});
 
 it('records nothing in production unless asked', async () => {
   const off = await serve(DICE, { OPENENV_MODE: 'production' });
@@ -123,6 +129,8 @@ it('opens a store of format 1, whole', async () => {
   expect(documents.at(-1).body.options.note).toBe(ODD_TEXT);
   for (const { id } of trajectories)
     expect((await server.post(`/trajectories/${id}/replay`)).body.matches).toBe(true);
+  const { first } = await play(server, { fork_from: trajectories.at(-1).id, fork_step: 1 });
+  expect(first.observation).toMatchObject(documents.at(-1).body.steps[1].observation);
 });
 
 function serveFormat2(environment) {

@@ -29,7 +29,7 @@ export const copiesOn = async (postgres) =>
  */
 export async function servePool(
   connectionString,
-  { wrap = (pool) => pool, clock, settings, ...config } = {},
+  { wrap = (pool) => pool, reset, score, clock, settings, ...config } = {},
 ) {
   const jobs = [];
   @Environment({
@@ -52,8 +52,12 @@ export async function servePool(
       await (jobs[job].outcome = jobs[job].run(this.client, this.pool)).catch(() => {});
     }
 
-    score() {
-      return { reward: 0 };
+    async reset() {
+      await reset?.(this.client);
+    }
+
+    async score(step) {
+      return { reward: 0, ...(await score?.(step)) };
     }
   }
   const own = { OPENENV_INFRA_TOKEN: INFRA, OPENENV_STORE: 'off', OPENENV_LOG_LEVEL: 'silent', ...settings };
@@ -76,5 +80,5 @@ export async function servePool(
       changes: () => run((_, pool) => pool.changes()),
     };
   };
-  return { episode, close: server.close };
+  return { ...at(server.url), episode, close: server.close };
 }

@@ -16,6 +16,7 @@ async function load() {
     'assembly/describe-failure',
     'assembly/launch',
     'cli/run',
+    'world/effects/effect',
   ])
     modules.push(await import(`../../dist/${path}.js`));
   const { enableTypeScript } = await import('../../dist/assembly/load-environment.js');
@@ -44,6 +45,11 @@ function asIfSpawned({ cwd, env }, output, job) {
       enter(before);
     }
   });
+}
+
+/** A ChatModel puts every later call of its process in a frame, which would hide a fault of the path with no frame. */
+export function forgetChatModels() {
+  if (product) Object.assign(product.ambientEffects, { areExpected: false, mayBeMissed: false });
 }
 
 /** Gives the server, or `failure` with what `main` would have printed. */

@@ -213,6 +213,27 @@ describe('a pool', () => {
   });
 });
 
+it('gives score the changes since the reset, and stores them with the episode', async () => {
+  const { episode, get, post, close } = await servePool(await newSeed(postgres, SCHEMA), {
+    reset: (pool) => pool.query('insert into readings values (20, 1, 0), (21, 1, 0)'),
+    score: async ({ changes }) => ({ metadata: { changes: await changes() } }),
+    settings: { OPENENV_STORE: await newSeed(postgres) },
+  });
+  const own = await episode();
+  const id = own.first.metadata.trajectory_id;
+  await own.sql('update readings set value = 5 where id = 20');
+  const changes = [
+    { table: 'readings', before: { id: 20, day: 1, value: 0 }, after: { id: 20, day: 1, value: 5 } },
+  ];
+  expect((await own.step({ type: 'finish' })).metadata.changes).toEqual(changes);
+  expect((await get(`/trajectories/${id}`)).body.changes).toEqual(changes);
+  expect((await post(`/trajectories/${id}/replay`, { changes: true })).body.changes).toEqual([
+    { table: 'readings', before: null, after: { id: 20, day: 1, value: 5 } },
+    { table: 'readings', before: null, after: { id: 21, day: 1, value: 0 } },
+  ]);
+  await close();
+});
+
 const CREATE = 'create table notes (id serial primary key, text text)';
 const insert = (text) => `insert into notes (text) values ('${text}')`;
 const undone = (work) =>

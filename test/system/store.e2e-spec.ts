@@ -6,6 +6,7 @@ import { temporaryFolder } from '../support/cleanup.js';
 import { cli } from '../support/cli.js';
 import { query, startPostgres } from '../support/postgres.js';
 import { productionSuite } from '../support/production-suite.js';
+import { releasedStoresSuite } from '../support/released-stores-suite.js';
 import { runsSuite } from '../support/runs-suite.js';
 import { fixture, serve } from '../support/server.js';
 import { DICE, play, storeSuite } from '../support/store-suite.js';
@@ -37,6 +38,11 @@ describe("production's record on PostgreSQL, with a role that may only read", ()
 describe('on PostgreSQL', () => {
   storeSuite(newDatabase);
   runsSuite(newDatabase);
+  releasedStoresSuite('postgres', async (path) => {
+    const url = await newDatabase();
+    await query(url, readFileSync(`${path}.sql`, 'utf8'));
+    return url;
+  });
 
   // A dump of what the first release stored, and what that release gave for each trajectory.
   it('opens a store of format 1, whole', async () => {

@@ -6,6 +6,8 @@ import { surviveStrayErrors } from '../../assembly/stray-errors.js';
 import { loadSettings } from '../../config/load-settings.js';
 import { ERROR_ID, Log } from '../../config/log.js';
 import { openPool } from '../../assembly/open-pool.js';
+// Now, since every import is slower once the TypeScript hooks are on.
+import '../../index.js';
 import { interleave, repeat } from './episodes.js';
 import { explore } from './explore.js';
 import type { Job } from './plan.js';

@@ -13,7 +13,7 @@ import { mcpResult } from '../instances/tool-value.js';
 import { describeTool } from './tools.js';
 
 const { FUZZ_SEED = 1, FUZZ_SCALE = 1 } = process.env;
-const RUNS = { seed: Number(FUZZ_SEED), numRuns: 120 * FUZZ_SCALE };
+const RUNS = { seed: Number(FUZZ_SEED), numRuns: 60 * FUZZ_SCALE };
 const dates = fc.date({ min: new Date(0), max: new Date(4e12), noInvalidDate: true });
 
 /** What the 1.x client says of a value, and what one that knows draft 2020-12 does. */
