@@ -163,3 +163,24 @@ it('has only run_python in production', async () => {
   });
   expect(result.data.stdout).toBe('42\n');
 });
+
+it.each([
+  ['calls the function by its name', 'def check(candidate):\n    assert double(2) == 4\n'],
+  ['runs its own check', 'def check(candidate):\n    assert candidate(2) == 4\n\ncheck(double)\n'],
+  ['asserts at the top', 'assert double(2) == 4\ndef check(candidate):\n    candidate(1)\n'],
+])('judges the module where the test %s', async (_, test) => {
+  const socket = await server.socket();
+  for (const canonical_solution of [TASK.canonical_solution, undefined]) {
+    const task = { ...TASK, test, canonical_solution };
+    expect([
+      await rewardOf(socket, { task }, RIGHT),
+      await rewardOf(socket, { task }, 'def double(n): pass'),
+    ]).toEqual([1, 0]);
+  }
+});
+
+it('gives no reward by a test that never calls the module', async () => {
+  const socket = await server.socket();
+  await socket.reset({ task: { ...TASK, test: 'def check(candidate):\n    pass\n' } });
+  expect((await socket.call('submit', { code: wrong })).message).toMatch(/never call/);
+});

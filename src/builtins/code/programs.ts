@@ -56,9 +56,20 @@ def receive(loads=json.loads):
 export const CHECKER = String.raw`${WIRE}
 import builtins, random
 
+listener = socket.socket(socket.AF_UNIX)
+listener.bind(address)
+listener.listen()
+channel = None
+used_reference = False
+
 def candidate(*args, **named):
+    global channel
     # A fault of the other side ends this process, since a test may catch any exception.
     try:
+        if not channel:
+            channel = listener.accept()[0].makefile("rwb")
+            listener.close()
+            receive()
         send((args, named))
         raised, value = receive()
         kind = raised and getattr(builtins, value)
@@ -70,32 +81,39 @@ def candidate(*args, **named):
         raise kind.__new__(kind)
     return value
 
-listener = socket.socket(socket.AF_UNIX)
-listener.bind(address)
-listener.listen()
-scope = {"__name__": "tests"}
-random.seed(0)
-try:
+def run_tests(name_is_reference):
+    scope = {"__name__": "tests"}
+    random.seed(0)
     # Helpers come from the prompt, never from the solution, which could bend them to its answers.
     try:
         prompt = compile(job["prompt"] + job["canonical_solution"], "prompt", "exec")
     except SyntaxError:
         prompt = compile(job["prompt"] + "\n    pass", "prompt", "exec")
     exec(prompt, scope)
-    if not job["canonical_solution"]:
-        scope[job["entry_point"]] = candidate
+    canonical = scope.get(job["entry_point"])
+
+    def reference(*args, **named):
+        global used_reference
+        used_reference = True
+        return canonical(*args, **named)
+
+    scope[job["entry_point"]] = reference if name_is_reference else candidate
     exec(compile(job["test"], "test", "exec"), scope)
-    check = scope["check"]
+    scope["check"](candidate)
+
+try:
+    # By the function's own name a test may mean the canonical solution or the module, so both must pass.
+    run_tests(bool(job["canonical_solution"]))
+    if used_reference:
+        run_tests(False)
+    if not channel:
+        raise RuntimeError("They never call the function.")
 except BaseException:
+    # Until the module has been called, no failure can be its doing.
+    if channel:
+        os._exit(1)
     sys.excepthook(*sys.exc_info())
     os._exit(2)
-channel = listener.accept()[0].makefile("rwb")
-listener.close()
-try:
-    receive()
-    check(candidate)
-except BaseException:
-    os._exit(1)
 os._exit(0)
 `;
 
