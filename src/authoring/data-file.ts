@@ -1,21 +1,19 @@
 import { readFile } from 'node:fs/promises';
 import { fileURLToPath } from 'node:url';
-import { gunzipSync } from 'node:zlib';
 import { parse as parseWithComments, printParseErrorCode, visit } from 'jsonc-parser';
 import { describeIssues, messageOf, quote, StartupError } from '../protocol/errors.js';
+import { decompressed } from './decompress.js';
 import { compileSchema } from './schemas/compile-schema.js';
 import type { Schema } from './schemas/schema.js';
 
 export const pathOf = (file: string | URL): string => (file instanceof URL ? fileURLToPath(file) : file);
 
-/** Reads UTF-8 text for a provider, by gzip where the name ends in `.gz`. A fault stops the start, and names the file. */
+/** Reads UTF-8 text for a provider, decompressed where the name ends in `.gz`, `.zst`, `.bz2`, `.xz` or `.zip`. A fault stops the start, and names the file. */
 export async function readTextFile(file: string | URL): Promise<string> {
   let text: string;
   try {
     const bytes = await readFile(file);
-    text = new TextDecoder('utf-8', { fatal: true }).decode(
-      /\.gz$/i.test(pathOf(file)) ? gunzipSync(bytes) : bytes,
-    );
+    text = new TextDecoder('utf-8', { fatal: true }).decode(await decompressed(pathOf(file), bytes));
   } catch (error) {
     throw new StartupError(`${pathOf(file)} can't be read as UTF-8 text: ${messageOf(error)}`);
   }

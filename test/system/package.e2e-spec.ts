@@ -28,6 +28,19 @@ it('installs from its tarball, serves, and makes a project that passes its own t
   const types = await run(join(ROOT, 'node_modules/.bin/tsc'), [], { cwd: project }).exited;
   expect(types).toMatchObject({ code: 0, stdout: '' });
 
+  // A CommonJS project's compiler may read no `exports`.
+  writeFileSync(
+    join(project, 'old.cts'),
+    ['postgres', 'client', 'testing']
+      .map((name) => `export * as ${name} from 'openenv-nest/${name}';`)
+      .join(''),
+  );
+  const old =
+    '--ignoreConfig --noEmit --skipLibCheck --module commonjs --moduleResolution node10 --ignoreDeprecations 6.0 old.cts';
+  expect(
+    await run(join(ROOT, 'node_modules/.bin/tsc'), old.split(' '), { cwd: project }).exited,
+  ).toMatchObject({ code: 0, stdout: '' });
+
   // The other template needs the same packages.
   await npm(folder, 'exec', '--no', '--', 'openenv-nest', 'init', 'quiz', '--template', 'qa');
   const quiz = join(folder, 'quiz');

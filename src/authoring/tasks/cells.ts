@@ -32,7 +32,8 @@ export function readingOf(cell: string, mark: DecimalMark): string | undefined {
 /** A cell as its field's type, or undefined to leave the field out. Text that is none stays, for the schema to refuse. */
 export function cellValue(cell: string, field: Field, notation: Notation, place: string): unknown {
   const { types, isRequired } = field;
-  const text = cell.trim();
+  // NumPy 2 prints a number with its type.
+  const text = cell.trim().replace(/^np\.(?:float|u?int)\d+\((.*)\)$/, '$1');
   if (types.size === 0) return cell;
   if (field.isText ? cell === '' : text === '')
     return !isRequired ? undefined : types.has('null') ? null : field.isText ? cell : undefined;
@@ -89,12 +90,16 @@ function numberOf(
   return Number(digits);
 }
 
-const PYTHON_TOKEN = /\s+|,?\s*dtype=[\w'<>]+|array\(|\)|'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[\w.+-]+|./gs;
+const PYTHON_TOKEN =
+  /\s+|,?\s*dtype=[\w'<>]+|(?:array|(?:np|numpy)\.\w+)\(|'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[\w.+-]+|./gs;
 const PYTHON_WORDS = new Map([
   ['True', 'true'],
   ['False', 'false'],
   ['None', 'null'],
   ['nan', 'null'],
+  ['np.nan', 'null'],
+  ['np.True_', 'true'],
+  ['np.False_', 'false'],
 ]);
 const PYTHON_ESCAPES = new Map([
   ['n', '\n'],
@@ -107,9 +112,14 @@ function parsePython(text: string, place: string): unknown {
   const unescape = (_: string, code: string) =>
     code.length > 1 ? String.fromCodePoint(parseInt(code.slice(1), 16)) : (PYTHON_ESCAPES.get(code) ?? code);
   let json = '';
+  /** For each open parenthesis, what stands for its end: a tuple's is a list's, and a call such as `array(` has none. */
+  const ends: string[] = [];
   try {
-    for (const [token] of text.matchAll(PYTHON_TOKEN)) {
-      if (/^(\s*|,?\s*dtype=.*|array\(|\))$/s.test(token)) continue;
+    for (const [found] of text.matchAll(PYTHON_TOKEN)) {
+      if (found.endsWith('(')) ends.push(found === '(' ? ']' : '');
+      const token = found === '(' ? '[' : found === ')' ? (ends.pop() ?? found) : found;
+      if (/^(\s*|,?\s*dtype=.*|[\w.]+\()$/s.test(token)) continue;
+      if (token === ']') json = json.replace(/,$/, '');
       if (!/^[\]},:]$/.test(token) && /[^[{,:]/.test(json.at(-1) ?? ',')) json += ',';
       json += /^['"]./s.test(token)
         ? JSON.stringify(token.slice(1, -1).replace(/\\(x\w{2}|u\w{4}|U\w{8}|.)/gs, unescape))

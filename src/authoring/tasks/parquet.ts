@@ -1,4 +1,10 @@
-import { asyncBufferFromFile, parquetMetadataAsync, parquetReadObjects } from 'hyparquet';
+import {
+  asyncBufferFromFile,
+  parquetMetadataAsync,
+  parquetReadObjects,
+  parquetSchema,
+  type SchemaTree,
+} from 'hyparquet';
 import { compressors } from 'hyparquet-compressors';
 import { messageOf, quote, StartupError } from '../../protocol/errors.js';
 import { parseExact } from '../../protocol/json.js';
@@ -8,6 +14,7 @@ import { Field } from './field.js';
 import type { PlacedTask } from './placed-task.js';
 
 const DAY_MS = 86_400_000;
+const FRACTION_DIGITS: Record<string, number> = { MILLIS: 3, MICROS: 6, NANOS: 9 };
 
 interface Table {
   rows: Fields[];
@@ -22,17 +29,48 @@ export async function readParquet(path: string): Promise<Table> {
   };
   try {
     const file = await asyncBufferFromFile(path);
-    const { schema } = await parquetMetadataAsync(file);
-    const decimals = schema
+    const metadata = await parquetMetadataAsync(file);
+    const decimals = metadata.schema
       .filter(({ converted_type }) => converted_type === 'DECIMAL')
       .map(({ name }) => name);
-    return {
-      rows: await parquetReadObjects({ file, compressors, parsers, utf8: false }),
-      decimals: new Set(decimals),
-    };
+    const rows = await parquetReadObjects({ file, compressors, parsers, utf8: false });
+    const tree = parquetSchema(metadata);
+    return { rows: rows.map((row) => withTimes(row, tree) as Fields), decimals: new Set(decimals) };
   } catch (error) {
     throw new StartupError(`${path} can't be read as Parquet: ${messageOf(error)}`);
   }
+}
+
+/** hyparquet gives a time of day as a count since midnight. This writes it as 09:30:00. */
+function withTimes(value: unknown, node: SchemaTree): unknown {
+  const { element, children } = node;
+  if (Array.isArray(value)) return value.map((each) => withTimes(each, node));
+  const { converted_type: converted = '', logical_type: logical } = element;
+  // A list's item, and a map's value, are the last child of a repeated group.
+  if (converted === 'LIST')
+    return withTimes(
+      value,
+      children[0]?.children.length === 1
+        ? (children[0].children[0] as SchemaTree)
+        : (children[0] as SchemaTree),
+    );
+  if (isFields(value) && children.length > 0) {
+    const childOf = (name: string) =>
+      converted === 'MAP'
+        ? children[0]?.children.at(-1)
+        : children.find((child) => child.element.name === name);
+    return Object.fromEntries(
+      Object.entries(value).map(([name, each]) => [
+        name,
+        withTimes(each, childOf(name) ?? { ...node, children: [] }),
+      ]),
+    );
+  }
+  const digits = FRACTION_DIGITS[logical?.type === 'TIME' ? logical.unit : converted.replace(/^TIME_/, '')];
+  if (!digits || (typeof value !== 'number' && typeof value !== 'bigint')) return value;
+  const count = String(value).padStart(digits + 1, '0');
+  const time = new Date(Number(count.slice(0, -digits)) * 1000).toISOString().slice(11, 19);
+  return `${time}.${count.slice(-digits)}`.replace(/\.?0*$/, '');
 }
 
 export function parquetTasks({ rows, decimals }: Table, path: string, schema?: Fields): PlacedTask[] {

@@ -58,6 +58,23 @@ it.each([
     [`"{'at': array([1. , 2.5], dtype=float32), 'ok': True}"`],
     [{ at: [1, 2.5], ok: true }],
   ],
+  [
+    z.array(z.number()),
+    ['[np.float64(1.5)]', '"(1,)"', '"[np.int64(-1), np.float32(2e-05)]"'],
+    [[1.5], [1], [-1, 2e-5]],
+  ],
+  [
+    z.array(z.array(z.unknown())),
+    [`"[(1, 2), (np.str_('a)'), np.True_)]"`, '[()]'],
+    [
+      [
+        [1, 2],
+        ['a)', true],
+      ],
+      [[]],
+    ],
+  ],
+  [z.number(), ['np.float64(1.5)'], [1.5]],
 ])('gives a cell the type of its field, kind %#', async (type, cells, values) => {
   const tasks = await load(`id,v\n${cells.map((cell) => `x,${cell}`).join('\n')}`, z.object({ v: type }));
   expect(tasks.map(({ v }) => v)).toEqual(values);
@@ -79,6 +96,15 @@ it.each([
   ['v\n', z.string(), /has no tasks/],
 ])('stops the start at %j', async (content, type, message) => {
   await expect(load(content, z.object({ v: type }))).rejects.toThrow(message);
+});
+
+it.each([
+  ['t.tsv', 'q\ta\n"Hello\tone\nBye\ttwo\nSay "hi" now\tthree\n'],
+  ['t.tsv', 'q\ta\n"Hello\tone\nIt is 5"\ttwo\n'],
+  ['t.tsv', 'q\ta\nHello\t"one\nBye\t"two"\n'],
+  ['t.csv', 'q,a\n"Hello,one\n"Bye",two\n'],
+])('merges no rows of %s at a quote that was left open, form %#', async (name, content) => {
+  await expect(load(content, undefined, name)).rejects.toThrow(/line 2.*quote/);
 });
 
 it.each(['t.xlsx', 't.txt', 't.parquet'])('names the formats where %s is none of them', async (name) => {

@@ -12,6 +12,7 @@ const OPENING_ROWS = 30;
 interface Row {
   cells: string[];
   line: number;
+  lastLine: number;
 }
 
 interface Layout {
@@ -24,12 +25,17 @@ interface Layout {
 const filled = ({ cells }: Row) => cells.filter((cell) => cell.trim() !== '').length;
 
 /** The tasks of a CSV or TSV file: one for each row under the header. */
-export function tableTasks(whole: string, path: string, schema?: Fields): PlacedTask[] {
+export function tableTasks(
+  whole: string,
+  path: string,
+  format: 'csv' | 'tsv',
+  schema?: Fields,
+): PlacedTask[] {
   const task = new Field([schema]);
   // Excel reads the delimiter from a first line of this form.
   const [opening = '', named] = /^"?sep=(.)"?.*/i.exec(whole) ?? [];
   const text = whole.slice(opening.length);
-  const candidates = named ? [named] : /\.tsv(\.gz)?$/i.test(path) ? ['\t', ...DELIMITERS] : DELIMITERS;
+  const candidates = named ? [named] : format === 'tsv' ? ['\t', ...DELIMITERS] : DELIMITERS;
   const { delimiter, header } = candidates
     .map((each) => layoutOf(text, each, task))
     .reduce((best, each) => (each.fit > best.fit ? each : best));
@@ -44,6 +50,16 @@ export function tableTasks(whole: string, path: string, schema?: Fields): Placed
   }
   const [head, ...rest] = all.filter(({ line }) => line >= (header?.line ?? 0));
   if (!head) return [];
+  const lines = text.split('\n');
+  for (const { line, lastLine } of [head, ...rest]) {
+    if (
+      lastLine > line &&
+      swallowsRows(lines.slice(line - 1, lastLine), { delimiter, trim }, head.cells.length)
+    )
+      throw new StartupError(
+        `${path}, line ${line}: a quote opens a cell that runs on to line ${lastLine}. If the quote is part of the text, put the cell in quotes and write that one twice.`,
+      );
+  }
   const rows = rest.filter(({ cells }) => cells.some((cell, at) => cell !== head.cells[at]));
   const columns = columnsOf(head, rows, task, path);
   const notation = notationOf(rows, columns, delimiter);
@@ -73,13 +89,30 @@ function rowsOf(text: string, options: { delimiter: string; trim?: boolean; to?:
     relax_column_count: true,
     relax_quotes: true,
     on_record: (cells: string[], { lines }) => {
-      rows.push({ cells, line });
+      rows.push({ cells, line, lastLine: lines });
       line = lines + 1;
       return null;
     },
     skip_records_with_error: options.to !== undefined,
   });
   return rows;
+}
+
+/** Whether the lines of one record look like several, which a quote that was never meant to open a cell has joined. */
+function swallowsRows(
+  lines: string[],
+  options: { delimiter: string; trim: boolean },
+  width: number,
+): boolean {
+  // Many programs write TSV with no quoting at all, and a cell seldom holds a tab.
+  const isWholeRow = (line: string) => line === '' || line.split('\t').length === width;
+  if (options.delimiter === '\t' && width > 1 && lines.every(isWholeRow)) return true;
+  try {
+    parse(lines.join('\n'), options);
+    return false;
+  } catch (error) {
+    return (error as { code?: string }).code !== 'INVALID_OPENING_QUOTE';
+  }
 }
 
 /** The header is the row that names the most fields. With none, it is the first, after any title that a blank row sets apart. */

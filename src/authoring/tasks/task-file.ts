@@ -1,6 +1,7 @@
 import { StartupError } from '../../protocol/errors.js';
 import type { Fields } from '../../protocol/wire.js';
 import { parseJson, pathOf, readTextFile } from '../data-file.js';
+import { COMPRESSED } from '../decompress.js';
 import type { PlacedTask } from './placed-task.js';
 
 const FORMATS =
@@ -9,7 +10,10 @@ const FORMATS =
 /** The name gives the format, and is JSON's by default. `schema` is the tasks' JSON Schema. */
 export async function readTaskFile(file: string | URL, schema?: Fields): Promise<PlacedTask[]> {
   const path = pathOf(file);
-  const format = /\.(\w+?)(\.gz)?$/i.exec(path)?.[1]?.toLowerCase();
+  // Parquet is compressed inside, and a name such as t.parquet.gzip only says how.
+  const format = /\.(\w+?)((?<=parquet)\.(gzip|snappy|zstd|brotli|lz4))?$/i
+    .exec(path.replace(COMPRESSED, ''))?.[1]
+    ?.toLowerCase();
   const unreadable = (error: Error) => {
     throw new StartupError(`${error.message.replace(/\.?$/, '.')} ${FORMATS}`);
   };
@@ -19,9 +23,11 @@ export async function readTaskFile(file: string | URL, schema?: Fields): Promise
   }
   const text = await readTextFile(path).catch(unreadable);
   if (format === 'csv' || format === 'tsv')
-    return (await import('./table.js')).tableTasks(text, path, schema);
+    return (await import('./table.js')).tableTasks(text, path, format, schema);
   try {
-    return format === 'jsonl' || format === 'ndjson' ? linesOf(text, path) : arrayOf(text, path);
+    // `Dataset.to_json` writes JSON Lines under any name. One line alone may as well be an object around the tasks.
+    const isLines = format === 'jsonl' || format === 'ndjson' || /^\s*\{[^\n]*\}\s*\{/.test(text);
+    return isLines ? linesOf(text, path) : arrayOf(text, path);
   } catch (error) {
     return unreadable(error as Error);
   }

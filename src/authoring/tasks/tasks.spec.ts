@@ -1,5 +1,7 @@
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { z } from 'zod';
+import { fixture } from '../../../test/support/server.js';
 import { folderOf } from '../../../test/support/small-shop.js';
 import { Tasks } from './tasks.js';
 
@@ -12,6 +14,7 @@ describe('a task file', () => {
     ['t.json', '\ufeff[\r\n\t{"q":"é\u2028"},\r\n\t{"q":"b"}\r\n]\r\n'],
     ['t.jsonl', '{"q":"é\u2028"}\n{"q":"b"}'],
     ['T.JSONL', '\ufeff\r\n{"q":"é\u2028"} \r\n  \r\n{"q":"b"}\r\n\r\n'],
+    ['t.json', '{"q":"é\u2028"}\n{"q":"b"}\n'],
     ['t.ndjson', '{"q":"\\u00e9\\u2028"}\r{"q":"b"}\r'],
   ])('reads the same as %s, form %#', async (name, content) => {
     expect((await load(name, content)).views('train')).toEqual([{ q: 'é\u2028' }, { q: 'b' }]);
@@ -24,7 +27,8 @@ describe('a task file', () => {
     ['t.json', '', /t\.json, line 1, column 1: not valid JSON/],
     ['t.json', '[]', /no tasks in .*t\.json/],
     ['t.json', '[\n{},\n]', /t\.json, line 3, column 1: not valid JSON/],
-    ['t.json', '{"q":"a"}\n{"q":"b"}', /name it \.jsonl/],
+    ['t.json', '{"train":[{"q":"a"}]}\n', /name it \.jsonl/],
+    ['t.jsonl.zst', 'plain', /t\.jsonl\.zst can't be read/],
     ['t.json', '[{},"a"]', /t\.json, task 1: a task must be an object/],
     ['t.jsonl', '{}\n\n{"q":NaN}', /t\.jsonl, line 3, column 6: not valid JSON.*NaN/],
     ['t.jsonl', '[\n{}\n]', /name it \.json\./],
@@ -35,6 +39,24 @@ describe('a task file', () => {
     ['t.jsonl', '{"answer":9007199254740993}', /9007199254740993 is too large/],
   ])('stops the start: %s, fault %#', async (name, content, message) => {
     await expect(load(name, content)).rejects.toThrow(message);
+  });
+
+  it.each(Object.entries(JSON.parse(readFileSync(fixture('compressed-tasks.json'), 'utf8'))))(
+    'reads %s',
+    async (name, bytes) => {
+      expect((await load(name, Buffer.from(bytes, 'base64'))).views('train')).toEqual([
+        { q: 'a' },
+        { q: 'b' },
+      ]);
+    },
+  );
+
+  it.each(['t.parquet', 't.parquet.gzip'])('reads the times of day in %s, however deep', async (name) => {
+    const [early, late] = ['09:30:00', '23:59:59.25'];
+    expect((await load(name, readFileSync(fixture('times.parquet')))).views('train')).toEqual([
+      { us: early, ms: early, ns: early, slots: [early], shift: { start: early, n: 1 } },
+      { us: late, ms: null, ns: late, slots: [], shift: { start: late, n: 2 } },
+    ]);
   });
 
   it('is checked by the schema, line by line', async () => {
