@@ -182,3 +182,27 @@ it('runs a harness and an MCP server on the same files, and lets the harness rea
 
 it("refuses to show the server's own folder", () =>
   expect(serve(BOXED, { SANDBOX_OPTIONS: '{"readOnly":["."]}' })).rejects.toThrow(/server's working folder/));
+
+describe('what a shell user expects', () => {
+  let server;
+  beforeAll(async () => (server = await serve(BOXED)));
+
+  it('starts commands after the working folder has lost its rights', async () => {
+    const { sh } = await episode(server);
+    await sh('echo kept > file; chmod -R 644 .');
+    expect((await sh('cat file')).stdout).toBe('kept\n');
+  });
+
+  it('knows its group', async () => {
+    expect((await (await episode(server)).sh('id -gn')).stdout).toBe('sandbox\n');
+  });
+
+  (existsSync('/usr/bin/javac') ? it : it.skip)("runs Debian's Java", async () => {
+    const source =
+      'class A { public static void main(String[] a) { System.out.print(java.util.UUID.randomUUID().version()); } }';
+    const { sh } = await episode(server);
+    expect(await sh(`echo '${source}' > A.java; java A.java`, { timeoutS: 40 })).toMatchObject({
+      stdout: '4',
+    });
+  });
+});

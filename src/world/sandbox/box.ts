@@ -1,6 +1,7 @@
 import { promisify } from 'node:util';
 import { execFile, spawn, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
+import { lstatSync } from 'node:fs';
 import { constants } from 'node:os';
 import type { Duplex, Readable } from 'node:stream';
 import { ToolError } from '../../authoring/tool-error.js';
@@ -26,12 +27,16 @@ const VARIABLES = {
   OMP_NUM_THREADS: '1',
 };
 
+/** An earlier command may have removed the working folder, or taken away the right to enter it. */
+const REOPEN = ['/bin/sh', '-c', 'mkdir -p "$0"; chmod u+rwx "$0"; cd "$0"; exec "$@"', WORK];
+
 let filter: Buffer | undefined;
 
 /** All that any thread needs to run commands in one instance's sandbox. */
 export interface BoxAddress {
   /** The holder's. */
   pid: number;
+  bwrap: string;
   nsenter: string;
   isRoot: boolean;
   limits: Limits;
@@ -66,23 +71,14 @@ export class Box {
 
   /** `stopped` hears why, where it passes a limit. A runtime that `lasts` reserves far more memory than it uses. */
   spawn({ command, args = [], env, cwd = WORK }: Program, stopped: (cause: string) => void, lasts = true) {
-    const { nsenter, isRoot, limits } = this.address;
+    const { bwrap, nsenter, isRoot, limits } = this.address;
+    const isLockedOut = cwd === WORK && !this.hasWorkingFolder();
     const child = spawn(
       nsenter,
       [
         ...this.entry('--mount', '--pid', '--net', '--ipc', '--uts'),
         ...(isRoot ? [`--setuid=${NOBODY}`, `--setgid=${NOBODY}`] : []),
-        ...[
-          '/bwrap',
-          '--unshare-user',
-          '--unshare-pid',
-          '--uid',
-          '1000',
-          '--gid',
-          '1000',
-          '--cap-drop',
-          'ALL',
-        ],
+        ...[bwrap, '--unshare-user', '--unshare-pid', '--uid', '1000', '--gid', '1000', '--cap-drop', 'ALL'],
         ...[
           '--die-with-parent',
           '--seccomp',
@@ -93,7 +89,7 @@ export class Box {
           '--proc',
           '/proc',
           '--chdir',
-          cwd,
+          isLockedOut ? '/' : cwd,
         ],
         ...[
           '/usr/bin/prlimit',
@@ -103,7 +99,7 @@ export class Box {
           '--msgqueue=0',
         ],
         ...(lasts ? [] : [`--data=${limits.memoryMb * 2 ** 20}`]),
-        ...['--', command, ...args],
+        ...['--', ...(isLockedOut ? REOPEN : []), command, ...args],
       ],
       { env: { ...VARIABLES, ...env }, detached: true, stdio: ['pipe', 'pipe', 'pipe', 'pipe'] },
     );
@@ -157,6 +153,14 @@ export class Box {
       exitCode: cause || timedOut ? 137 : (code ?? 128 + constants.signals[ended]),
       timedOut,
     };
+  }
+
+  private hasWorkingFolder(): boolean {
+    try {
+      return (lstatSync(this.hostPath(WORK)).mode & 0o100) !== 0;
+    } catch {
+      return false;
+    }
   }
 }
 

@@ -1,12 +1,12 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
+import { readFileSync, realpathSync } from 'node:fs';
 import type { Duplex, Readable } from 'node:stream';
 import { json, text } from 'node:stream/consumers';
 import { Box, NOBODY } from './box.js';
 import type { BoxPlan } from './limits.js';
 import { locate } from './programs.js';
-import { BOX, FILES, FOLDERS, system, view } from './view.js';
+import { BOX, FILES, FOLDERS, program, system, view } from './view.js';
 
 const [INFO, FIRST_FILE] = [3, 4];
 const prepared = new WeakMap<BoxPlan, ReturnType<typeof prepare>>();
@@ -33,7 +33,7 @@ export async function openBox(plan: BoxPlan): Promise<{ box: Box; close(): Promi
   const isReady = await Promise.race([once(child.stdout, 'data'), exited.then(() => false)]);
   if (!isReady) throw new Error((await stderr).trim());
   const pid = ((await info) as { 'child-pid': number })['child-pid'];
-  const box = new Box({ pid, nsenter, isRoot, limits: plan.limits });
+  const box = new Box({ pid, bwrap, nsenter, isRoot, limits: plan.limits });
   void exited.then(() => (box.isGone = true));
   return {
     box,
@@ -49,7 +49,7 @@ function prepare({ limits, shown }: BoxPlan) {
   const [bwrap, nsenter] = ['bwrap', 'nsenter'].map((name) => {
     const path = locate(name);
     if (!path) throw new Error(`${name} is not on the PATH.`);
-    return path;
+    return name === 'bwrap' ? realpathSync(path) : path;
   }) as [string, string];
   // The kernel holds root to no limit on processes, so its commands run as nobody, where there is such a user.
   const isRoot = process.getuid?.() === 0 && mappedUsers() > NOBODY;
@@ -80,7 +80,8 @@ function prepare({ limits, shown }: BoxPlan) {
       '/tmp',
       ...system(''),
     ],
-    ...['--ro-bind', bwrap, '/bwrap', '--proc', '/proc'],
+    // AppArmor grants user namespaces to bubblewrap by its path.
+    ...[...program(bwrap), '--proc', '/proc'],
     // A command can mount its own /proc only while a whole one is in view, and bubblewrap covers parts of root's.
     ...(isRoot ? ['--bind', '/proc', '/whole-proc'] : []),
     ...view(limits.diskMb, shown, FIRST_FILE),

@@ -12,7 +12,7 @@ export const TAKE_SANDBOX = Symbol('takeSandbox');
 
 const REMEDY =
   'It needs Linux, bubblewrap 0.8 or later, and util-linux: on Debian or Ubuntu, "apt install bubblewrap util-linux". ' +
-  'The kernel must allow user namespaces: on Ubuntu, see the sysctl kernel.apparmor_restrict_unprivileged_userns. ' +
+  'The kernel must allow user namespaces: on Ubuntu, give /usr/bin/bwrap an AppArmor profile with userns, as docs/sandbox.md shows. ' +
   'A container needs the security options of docker/compose.sandbox.yaml.';
 
 /** What the sandboxes of one environment are like. It is one of its resources only if `isUsed`. */

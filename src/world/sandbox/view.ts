@@ -1,4 +1,4 @@
-import { existsSync, lstatSync, readlinkSync, realpathSync, statSync } from 'node:fs';
+import { existsSync, lstatSync, readdirSync, readlinkSync, realpathSync, statSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { quote, StartupError } from '../../protocol/errors.js';
 
@@ -15,6 +15,10 @@ const SYSTEM = [
   ...['/', '/usr/', '/usr/local/'].flatMap((prefix) => PARTS.map((part) => prefix + part)),
   '/etc/alternatives',
   '/etc/ld.so.cache',
+  // Debian keeps parts of these programs and libraries here.
+  ...readdirSync('/etc').flatMap((name) =>
+    /^(java-.+|R|fonts|protocols|services|mime\.types)$/.test(name) ? `/etc/${name}` : [],
+  ),
 ];
 const DEVICES = ['null', 'zero', 'full', 'random', 'urandom'].map((name) => `/dev/${name}`);
 const LINKS = {
@@ -28,6 +32,7 @@ const LINKS = {
 
 export const FILES = {
   '/etc/passwd': `sandbox:x:1000:1000::${DISK}/home:/bin/sh\n`,
+  '/etc/group': 'sandbox:x:1000:\n',
   '/etc/hosts': '127.0.0.1 localhost sandbox\n::1 localhost\n',
 };
 
@@ -41,6 +46,13 @@ export function system(root: string): string[] {
       ? ['--symlink', readlinkSync(path), root + path]
       : ['--ro-bind', path, root + path],
   );
+}
+
+/** bubblewrap's arguments for one more of the host's programs, at its own path. */
+export function program(path: string): string[] {
+  return SYSTEM.some((folder) => isWithin(path, folder))
+    ? []
+    : [...foldersUnder('', dirname(path)), '--ro-bind', path, path];
 }
 
 /** bubblewrap's arguments for all that a command sees. `FILES` are read from the descriptors from `firstFile` on. */
@@ -76,9 +88,11 @@ export function view(diskMb: number, shown: string[], firstFile: number): string
 }
 
 /** With their parents, which bubblewrap would make for their owner alone. */
-function folders(...paths: string[]): string[] {
-  return paths.flatMap((path) => (path === '/' ? [] : [...folders(dirname(path)), '--dir', BOX + path]));
+function foldersUnder(root: string, path: string): string[] {
+  return path === '/' ? [] : [...foldersUnder(root, dirname(path)), '--dir', root + path];
 }
+
+const folders = (...paths: string[]) => paths.flatMap((path) => foldersUnder(BOX, path));
 
 function checked(given: string): string {
   const path = resolve(given);
