@@ -1,6 +1,7 @@
 import asyncio
 import inspect
 import json
+import pickle
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -247,3 +248,8 @@ def test_a_typed_action_is_the_tool_step_and_seeds_stand_for_tasks(tmp_path):
 def test_production_is_refused(tmp_path):
     with Server(WORKSHOP, tmp_path, OPENENV_MODE="production") as server, pytest.raises(ValueError, match="no rewards"):
         Environment(server.url)
+
+
+def test_a_trainer_that_pickles_the_factory_is_refused_by_name(server):
+    with pytest.raises(TypeError, match="AsyncGRPOTrainer"):
+        pickle.dumps(Environment(server.url).factory)

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { withPlainReasoning } from '../protocol/conversations.js';
 import { toJson } from '../protocol/json.js';
 import { isFields, type Fields } from '../protocol/wire.js';
 
@@ -24,18 +25,24 @@ export class Answer {
   finishReason: string | null = null;
   /** The stop sequence that ended it, where the engine says. */
   stoppedAt?: string;
+  /** The engine says that a stop sequence ended it, but not which. */
+  wasStopped = false;
   usage?: Fields;
   /** Engines differ: `reasoning_content` or `reasoning`. */
   reasoningName?: string;
   /** The completion as it came, where it came whole. */
   whole?: Fields;
+  /** In characters. */
+  size = 0;
   private readonly calls = new Map<unknown, Block>();
 
   add(chunk: Fields): void {
     const choice = choiceOf(chunk);
     const isWhole = isFields(choice.message) && !choice.delta;
     if (isWhole) this.whole = chunk;
-    const delta = objectOf(isWhole ? choice.message : choice.delta);
+    const key = isWhole ? 'message' : 'delta';
+    const delta = withPlainReasoning(objectOf(choice[key]));
+    if (choice[key]) choice[key] = delta;
     const name = delta.reasoning_content ? 'reasoning_content' : 'reasoning';
     if (this.say('reasoning', delta[name])) this.reasoningName = name;
     if (!Array.isArray(delta.content)) this.say('text', delta.content);
@@ -49,6 +56,8 @@ export class Answer {
     // vLLM's name, and SGLang's.
     const stop = choice.stop_reason ?? choice.matched_stop;
     if (typeof stop === 'string') this.stoppedAt = stop;
+    // TGI's word, and OpenRouter's.
+    this.wasStopped ||= [choice.finish_reason, choice.native_finish_reason].includes('stop_sequence');
     if (isFields(chunk.usage)) this.usage = chunk.usage;
   }
 
@@ -87,7 +96,7 @@ export class Answer {
   private say(kind: Block['kind'], text: unknown): boolean {
     if (typeof text !== 'string' || !text) return false;
     const last = this.blocks.at(-1);
-    extend(last?.kind === kind ? last : this.open(kind), text);
+    this.extend(last?.kind === kind ? last : this.open(kind), text);
     return true;
   }
 
@@ -102,10 +111,13 @@ export class Answer {
     }
     // A client of chat completions gets this very object, and can't answer a call that has no id.
     if (name && !id) call.id = block.id;
-    if (typeof name === 'string' && name !== block.name) block.name += name;
+    if (typeof name === 'string' && name !== block.name) {
+      block.name += name;
+      this.size += name.length;
+    }
     if (call.extra_content) block.extra = { extra_content: call.extra_content };
     if (input !== undefined && input !== null)
-      extend(block, typeof input === 'string' ? input : toJson(input));
+      this.extend(block, typeof input === 'string' ? input : toJson(input));
   }
 
   private open(kind: Block['kind']): Block {
@@ -113,9 +125,10 @@ export class Answer {
     this.blocks.push(block);
     return block;
   }
-}
 
-function extend(block: Block, text: string): void {
-  block.text += text;
-  block.unsent += text;
+  private extend(block: Block, text: string): void {
+    block.text += text;
+    block.unsent += text;
+    this.size += text.length;
+  }
 }

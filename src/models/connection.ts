@@ -20,6 +20,8 @@ export interface Reply {
   headers: Dispatcher.ResponseData['headers'];
   /** The body, as it arrives. */
   texts: AsyncIterable<string>;
+  /** Fires at the deadline, or when the caller gives up. */
+  signal: AbortSignal;
 }
 
 const MAX_REDIRECTS = 5;
@@ -62,6 +64,7 @@ export class Connection {
         status: response.statusCode,
         headers: response.headers,
         texts: decode(response.body),
+        signal: stop.signal,
       });
     } catch (error) {
       if (signal?.aborted) throw new Error('The request was aborted.', { cause: error });
@@ -72,6 +75,22 @@ export class Connection {
     } finally {
       clearTimeout(timer);
       signal?.removeEventListener('abort', abort);
+    }
+  }
+
+  /** The `owned_by` of the endpoint's first model, in which engines give their own name. Undefined where it doesn't say in time. */
+  async engine(timeoutMs: number): Promise<unknown> {
+    const { request } = await (undici ??= import('undici'));
+    const target = new URL(this.target);
+    target.pathname = target.pathname.replace(/chat\/completions$/, 'models');
+    try {
+      const { body } = await request(target, {
+        headers: this.headers,
+        signal: AbortSignal.timeout(timeoutMs),
+      });
+      return ((await body.json()) as { data: { owned_by?: unknown }[] }).data[0]?.owned_by;
+    } catch {
+      return undefined;
     }
   }
 

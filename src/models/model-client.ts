@@ -11,6 +11,9 @@ export interface ModelEndpoint extends Address {
   retries: number;
 }
 
+/** No more of a stream is read until it has settled. */
+type Take = (chunks: Fields[], signal: AbortSignal) => Promise<void> | void;
+
 const MAX_RETRY_AFTER_MS = 60_000;
 
 /** The one client of model APIs. It sends only what it was given, and reads no variable. */
@@ -45,7 +48,7 @@ export class ModelClient {
    * Sends `body` once. `take` gets the chunks of a stream as they arrive, or one whole completion.
    * It rejects as `complete` does.
    */
-  async relay(body: Fields, take: (chunks: Fields[]) => void, signal: AbortSignal): Promise<void> {
+  async relay(body: Fields, take: Take, signal: AbortSignal): Promise<void> {
     const read = async (reply: Reply) => {
       const isStream =
         reply.status < 300 && /^text\/event-stream/i.test(String(reply.headers['content-type']));
@@ -53,7 +56,7 @@ export class ModelClient {
       const text = await textOf(reply);
       const whole = reply.status < 300 && parseLeniently(this.connection.scrubbers.answers.scrub(text));
       if (!readCompletion(whole)) throw this.connection.failure(reply, text);
-      take([whole as Fields]);
+      await take([whole as Fields], reply.signal);
     };
     try {
       await this.connection.post(Buffer.from(toJson(body)), read, signal);
@@ -63,7 +66,7 @@ export class ModelClient {
     }
   }
 
-  private get connection(): Connection {
+  get connection(): Connection {
     return (this.opened ??= new Connection(this.endpoint));
   }
 
@@ -74,7 +77,7 @@ export class ModelClient {
     return completion;
   }
 
-  private async readStream(reply: Reply, take: (chunks: Fields[]) => void): Promise<void> {
+  private async readStream(reply: Reply, take: Take): Promise<void> {
     const { connection } = this;
     const chunks: Fields[] = [];
     let failure: ModelError | undefined;
@@ -92,20 +95,21 @@ export class ModelClient {
         chunks.push(chunk);
       },
     });
-    const feed = (text: string) => {
+    const feed = async (text: string) => {
       parser.feed(text);
-      if (chunks.length > 0) take(chunks.splice(0));
+      if (chunks.length > 0) await take(chunks.splice(0), reply.signal);
       if (failure) throw failure;
     };
-    for await (const text of reply.texts) feed(text);
+    for await (const text of reply.texts) await feed(text);
     // The last event may lack its blank line.
-    feed('\n\n');
+    await feed('\n\n');
     if (!hasFinished && !(isDone && hasChoice))
       throw new ModelError('its stream ended before the answer did');
   }
 
   private learnsLimitName({ status, isOutOfContext, message }: ModelError, sent: Fields): boolean {
-    const wantsOther = status === 400 && !isOutOfContext && message.includes('max_completion_tokens');
+    const wantsOther =
+      status === 400 && !isOutOfContext && /max_completion_tokens(?!'? is too large)/.test(message);
     if (!wantsOther || sent.max_tokens === undefined) return false;
     this.limitName = 'max_completion_tokens';
     return true;

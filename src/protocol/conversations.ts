@@ -17,6 +17,15 @@ export const isSystem = ({ role }: Fields) => role === 'system' || role === 'dev
 
 export const listOf = (value: unknown): Fields[] => (Array.isArray(value) ? value.filter(isFields) : []);
 
+/** Some engines put reasoning among the parts of `content`. This gives the message as all others write it. */
+export function withPlainReasoning(message: Fields): Fields {
+  const parts = listOf(message.content);
+  const thoughts = parts.filter(({ type }) => type === 'thinking');
+  if (thoughts.length === 0) return message;
+  const reasoning_content = thoughts.map(({ thinking }) => textOf(thinking)).join('');
+  return { ...message, reasoning_content, content: textOf(parts.filter((part) => !thoughts.includes(part))) };
+}
+
 /** The `function` of a tool or of a tool call. */
 export const functionOf = (entry: Fields): Fields => (isFields(entry.function) ? entry.function : entry);
 

@@ -355,3 +355,11 @@ it("records each step's kind", async () => {
   await socket.step({ type: 'finish' });
   expect((await steps()).map(({ kind }) => kind)).toEqual(['call', 'code', 'call', 'turn', 'finish']);
 });
+
+it.each([
+  'async () => { return await tools.add({ n: 2 }); }',
+  'async function main() { await tools.add({ n: 2 }); }',
+  'const run = () => tools.add({ n: 2 });',
+])('tells the model that nothing called %s', async (code) => {
+  expect((await (await episode()).value(code)).message).toMatch(/never called/);
+});

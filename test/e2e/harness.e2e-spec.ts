@@ -1,5 +1,6 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import Libsql from 'libsql';
 import { HarnessClient } from 'openenv-nest/client';
 import { testEnvironment } from 'openenv-nest/testing';
 import Harnessed from '../fixtures/harnessed.js';
@@ -243,6 +244,51 @@ describe('in simulation', () => {
     expect(server.output.stderr).not.toContain(KEY);
   });
 
+  it('grants a call that Codex marks as an MCP call, and no command under that name', async () => {
+    const { turn } = await episode();
+    const answerTo = async (toolCallId, title, _meta) => {
+      const update = { sessionUpdate: 'tool_call', toolCallId, kind: 'execute', title, _meta };
+      return (await turn({ update }, { ask: { toolCallId, kind: 'execute' } })).observation.response;
+    };
+    expect(await answerTo('1', 'mcp.harnessed.add', { is_mcp_tool_call: true })).toBe('allow_once');
+    expect(await answerTo('2', 'mcp.harnessed.add')).toBe('reject_once');
+    expect(await answerTo('3', 'mcp.other.add', { is_mcp_tool_call: true })).toBe('reject_once');
+  });
+
+  it("keeps an agent's last words in their turn, and its messages apart", async () => {
+    const { turn } = await episode();
+    const says = (messageId, text) => ({
+      update: { sessionUpdate: 'agent_message_chunk', messageId, content: { type: 'text', text } },
+    });
+    expect((await turn({ say: 'All' }, { late: ' done.' })).observation.response).toBe('All done.');
+    expect((await turn(says('a', 'One'), says('a', '.'), says('b', 'Two.'))).observation.response).toBe(
+      'One.\n\nTwo.',
+    );
+  });
+
+  it.each([
+    ['admits its calls', [add(1), { sleep: 300 }, add(9)], { end_reason: 'terminated' }],
+    ['is an error if time runs out', [add(1), { wait: true }], { end_reason: 'error', total_reward: null }],
+  ])('a shutdown in the middle of a turn %s', async (_, deeds, outcome) => {
+    const own = await serve(HARNESSED, { OPENENV_SHUTDOWN_TIMEOUT_S: '3' });
+    const { id, turn, record } = await episode(own);
+    const turning = turn(...deeds).catch(() => undefined);
+    await eventually(async () => expect((await record()).steps).toHaveLength(2));
+    await Promise.all([own.stop(), turning]);
+    expect((await (await serve(HARNESSED, {}, own)).get(`/trajectories/${id}`)).body).toMatchObject(outcome);
+  });
+
+  it('takes a step again whose request_id was refused', async () => {
+    const own = await serve(HARNESSED, withOptions({ max: 1 }));
+    const first = await episode(own);
+    await first.turn();
+    await own.post('/reset', {});
+    const step = () => own.post('/step', { action: { message: 'Hi' }, request_id: 'once' });
+    expect((await step()).status).toBe(503);
+    await first.socket.close();
+    await eventually(async () => expect((await step()).status).toBe(200), 5000);
+  });
+
   it('takes a harness from the settings, bounds their number, and leaves nothing when killed', async () => {
     const harness = { command: 'node', args: [fixture('acp-agent.js')], max: 1, permissions: 'all' };
     const own = await serve(
@@ -363,8 +409,50 @@ it.each([
 it.each([
   [{ command: 'no-such-agent' }, /ENOENT/],
   [{ env: { AT_START: 'crash' } }, /exited with code 4/],
+  [{ env: { AT_START: 'no-http' } }, /no MCP server by HTTP/],
 ])("ends the episode where the agent can't start: %j", async (options, cause) => {
   const socket = await (await serve(HARNESSED, withOptions(options))).socket();
   await socket.reset();
   expect((await socket.step({ message: 'hi' })).message).toMatch(cause);
+});
+
+describe('a redacted production session', () => {
+  let server, socket;
+  const turn = async (...deeds) => {
+    socket.send({ type: 'message', content: script(...deeds) });
+    while ((await socket.next()).type !== 'turn_complete');
+  };
+  beforeAll(async () => {
+    const harness = {
+      command: 'node',
+      args: [fixture('acp-agent.js')],
+      env: { MODEL_URL: '${MODEL_URL}', MODEL_KEY: '${MODEL_KEY}' },
+    };
+    const env = {
+      OPENENV_MODE: 'production',
+      OPENENV_STORE: 'sqlite:store.db',
+      OPENENV_HARNESS: JSON.stringify(harness),
+    };
+    server = await serve(fixture('leaky.ts'), { ...model, ...env });
+    socket = await server.socket('/harness');
+    await turn({ model: 'Hello' }, { call: ['find', { as: 'lines' }] });
+  });
+
+  it('is exported as a chat from its steps', async () => {
+    const { messages } = JSON.parse((await server.get('/trajectories/export?format=chat')).text);
+    expect(messages.map(({ role }) => role)).toEqual(['user', 'assistant', 'tool', 'assistant']);
+  });
+
+  it('asks the model nothing while the store is down', async () => {
+    const asked = endpoint.requests.length;
+    const db = new Libsql(join(server.cwd, 'store.db'));
+    db.exec('alter table openenv_steps rename to away; alter table openenv_model_calls rename to gone');
+    socket.send({
+      type: 'message',
+      content: script({ call: ['find', { as: 'lines' }] }, { model: 'Hello' }),
+    });
+    while ((await socket.next()).type !== 'error');
+    db.close();
+    expect(endpoint.requests).toHaveLength(asked);
+  });
 });

@@ -147,6 +147,8 @@ describe.each(WAYS)('the official client of $dialect, with stream $stream', ({ d
   });
 
   it.each(['vllm', 'sglang'])("has the engine's own tokens kept, in the shape of %s", async (tokens) => {
+    // The gateway learns how to ask its one engine.
+    const capturing = await serveGateway({ OPENENV_MODEL_CAPTURE: 'tokens' });
     const { token, calls } = await capturing.begin({ reasoning: 'Hm.', text: 'Here.', tokens });
     expect(await agent(token, capturing.server)()).toMatchObject({ text: 'Here.' });
     expect((await calls())[0].tokens).toEqual({
@@ -410,6 +412,11 @@ it('asks for the undistorted distribution while it captures, and shows the calle
     model: 'policy',
     temperature: 0.5,
     top_p: 1,
+    top_k: -1,
+    min_p: 0,
+    presence_penalty: 0,
+    frequency_penalty: 0,
+    repetition_penalty: 1,
     return_token_ids: true,
     logprobs: true,
     top_logprobs: 0,

@@ -39,14 +39,21 @@ export const USAGE = {
 };
 
 /** An OpenAI-compatible endpoint on loopback. `url` ends in `/v1`, and `script` may be replaced at any time. */
-export async function scriptedEndpoint(script: Script = []) {
+export async function scriptedEndpoint(script: Script = [], { owner = 'vllm' } = {}) {
   const server = createServer(async (request, response) => {
+    if (request.url === '/v1/models')
+      return void response.end(JSON.stringify({ object: 'list', data: [{ id: 'policy', owned_by: owner }] }));
     const left = once(response, 'close').then(() => !response.writableEnded);
     const body = await json(request).catch(() => undefined);
     if (!body) return void response.writeHead(400).end();
     const number = endpoint.requests.push({ url: request.url!, headers: request.headers, body, left });
     const { script } = endpoint;
     const turn = Array.isArray(script) ? script.shift() : await script(body);
+    if (turn?.tokens === 'sglang' && body.stream && body.return_token_ids) {
+      if (Array.isArray(script)) script.unshift(turn);
+      const message = 'return_token_ids is not supported with streaming on /v1/chat/completions.';
+      return void response.writeHead(400).end(JSON.stringify({ object: 'error', message, code: 400 }));
+    }
     if (!turn) return void response.writeHead(500).end('{"error":{"message":"The script has run out."}}');
     await (turn.raw ? turn.raw(response) : answer(turn, body, number, response));
   });
@@ -84,12 +91,16 @@ async function answer(turn: Turn, body, number: number, response: ServerResponse
       })),
     ]),
   ];
-  const shape = body.return_token_ids ? (turn.tokens ?? 'vllm') : 'none';
+  const inExtension =
+    turn.tokens === 'sglang' && body.return_input_ids_in_sglext && body.return_output_ids_in_sglext;
+  const shape = body.return_token_ids || inExtension ? (turn.tokens ?? 'vllm') : 'none';
   const prompt = { prompt_token_ids: body.messages.map((_: unknown, index: number) => index + 1) };
-  const [onTop, onChoice] = [shape === 'vllm' || shape === 'unequal', shape === 'sglang'];
+  const [onTop, onChoice] = [shape === 'vllm' || shape === 'unequal', shape === 'sglang' && !body.stream];
+  const idsOf = (indexes: number[]) => indexes.map((index) => 100 + index);
   const sampled = (indexes: number[]) =>
     shape !== 'none' && {
-      token_ids: indexes.map((index) => 100 + index),
+      ...(onTop && { token_ids: idsOf(indexes) }),
+      ...(onChoice && { response_token_ids: idsOf(indexes) }),
       logprobs: {
         content: indexes
           .filter((index) => shape !== 'unequal' || index > 0)
@@ -125,12 +136,16 @@ async function answer(turn: Turn, body, number: number, response: ServerResponse
       `data: ${JSON.stringify({ ...head, object: 'chat.completion.chunk', choices, ...rest })}\n\n`,
     );
   };
-  send({ delta: { role: 'assistant', content: '' }, ...(onChoice && prompt) }, onTop && prompt);
+  send({ delta: { role: 'assistant', content: '' } }, onTop && prompt);
   for (const [index, delta] of pieces.entries()) {
     send({ delta, ...sampled([index]) });
     if (index === 0) await turn.hold;
   }
   send({ delta: {}, finish_reason });
+  if (inExtension)
+    send(undefined, {
+      sglext: { input_ids: prompt.prompt_token_ids, output_ids: [idsOf([...pieces.keys()])] },
+    });
   if (body.stream_options?.include_usage) send(undefined, { usage });
   response.end('data: [DONE]\n\n');
 }

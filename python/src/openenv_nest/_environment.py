@@ -4,7 +4,7 @@ import json
 import time
 from collections.abc import Mapping
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 from urllib.parse import quote
 
 from datasets import Dataset
@@ -119,6 +119,12 @@ class Environment:
     def factory(self) -> Rollout:
         """Pass this method itself as `environment_factory`."""
         return self._rollout(self._training)
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            "An Environment can't be pickled, since its rollouts count their batches together in one process. "
+            "So it works with GRPOTrainer, and not with AsyncGRPOTrainer."
+        )
 
     def close(self) -> None:
         """Abandons the episodes that an interrupted trainer left open. Scoring closes all others."""

@@ -1,4 +1,4 @@
-import { Inject, Injectable, Optional } from '@nestjs/common';
+import { Inject, Injectable, Optional, type OnModuleInit } from '@nestjs/common';
 import type { Episode } from '../../engine/episodes/episode.js';
 import type { ModelCallRecord } from '../../engine/episodes/recording.js';
 import { ServedEnvironment } from '../../engine/episodes/served-environment.js';
@@ -7,15 +7,18 @@ import { Harnesses } from '../../features/harness/harnesses.js';
 import { Answer } from '../../models/answer.js';
 import type { Dialect, Fault, Target, Writer } from '../../models/dialects/dialect.js';
 import { badRequest, fieldsAt } from '../../models/dialects/reading.js';
+import { withOneSystemMessage } from '../../models/dialects/system-message.js';
 import { ModelClient } from '../../models/model-client.js';
 import { ModelError } from '../../models/model-error.js';
-import { TokenCapture } from '../../models/token-capture.js';
+import { Repairs } from '../../models/repairs.js';
+import { CAPTURE_NEEDS, TokenCapture } from '../../models/token-capture.js';
 import { OpenEnvError, StartupError } from '../../protocol/errors.js';
 import type { Fields } from '../../protocol/wire.js';
 import { identityOf } from '../auth/access.js';
 import { bodyText, parseBody } from '../http/body.js';
 import type { HttpCall } from '../http/http-call.js';
 import type { ModelTelemetry } from '../http/model-telemetry.js';
+import { CallExtras } from './call-extras.js';
 import { endpointFault, ownFault } from './faults.js';
 import { ModelReply } from './model-reply.js';
 
@@ -28,6 +31,10 @@ interface ModelCall {
   capture?: TokenCapture;
 }
 
+/** About a million tokens. */
+const MAX_ANSWER_LENGTH = 4 * 2 ** 20;
+const ENGINE_ASKING_MS = 2000;
+
 const LEFT: Fault = { status: 499, message: 'The call was cancelled: its caller left.' };
 const REVOKED: Fault = { status: 401, message: "The call was cancelled: its episode's token died." };
 
@@ -36,7 +43,9 @@ const REVOKED: Fault = { status: 401, message: "The call was cancelled: its epis
  * a harness calls it while its turn holds that.
  */
 @Injectable()
-export class ModelGateway {
+export class ModelGateway implements OnModuleInit {
+  private readonly repairs = new Repairs();
+  private readonly extras = new CallExtras();
   private readonly client: ModelClient;
   private readonly counts = new WeakMap<Episode, number>();
   private readonly inFlight = new WeakMap<Grant, Set<AbortController>>();
@@ -61,12 +70,23 @@ export class ModelGateway {
     });
   }
 
+  async onModuleInit(): Promise<void> {
+    if (this.served.settings.modelCapture !== 'tokens') return;
+    if ((await this.client.connection.engine(ENGINE_ASKING_MS)) !== 'llamacpp') return;
+    throw new StartupError(
+      `OPENENV_MODEL_CAPTURE is tokens, but OPENENV_MODEL_URL is llama.cpp, which gives no ids of a prompt. ${CAPTURE_NEEDS}.`,
+    );
+  }
+
   get target(): Target {
     const { model = '' } = this.served.settings;
     return { model, limitName: this.client.limitName, reasoningName: this.reasoningName };
   }
 
   async answer(http: HttpCall, dialect: Dialect): Promise<void> {
+    // In production, where no answer is asked for that could not be recorded.
+    const recording = identityOf(http.request).grant?.episode.recording;
+    if (recording?.ready) await recording.ready({});
     const { call, writer } = this.admit(http, dialect);
     const { record, answer } = call;
     const reply = new ModelReply(http, dialect, writer, record.request.stream === true);
@@ -77,6 +97,7 @@ export class ModelGateway {
       record.response = { message: answer.message, finish_reason: answer.finishReason, usage: answer.usage };
     if (fault) record.error = fault.message;
     record.durationMs = performance.now() - startedAt;
+    this.extras.keep(call.grant.episode, answer);
     this.reasoningName = answer.reasoningName ?? this.reasoningName;
     const outcome = fault === LEFT || fault === REVOKED ? 'cancelled' : fault ? 'failed' : 'ok';
     (this.served.telemetry as ModelTelemetry | undefined)?.modelCall(dialect.name, outcome, answer.counts);
@@ -122,10 +143,12 @@ export class ModelGateway {
     const { request, writer } = dialect.translate(body, this.target);
     Object.assign(
       request,
-      { model },
+      { model, messages: withOneSystemMessage(request.messages) },
       body.stream && { stream: true, stream_options: { include_usage: true } },
     );
     const capture = modelCapture === 'tokens' ? new TokenCapture(request) : undefined;
+    this.repairs.prepare(request);
+    this.extras.restore(grant.episode, request.messages);
     const record = { afterStep: grant.episode.stepCount, dialect: dialect.name, request, durationMs: 0 };
     return { call: { grant, record, answer: new Answer(), capture }, writer };
   }
@@ -134,15 +157,22 @@ export class ModelGateway {
   private async relay(http: HttpCall, call: ModelCall, reply: ModelReply): Promise<Fault | undefined> {
     const { grant, record, answer, capture } = call;
     const { signal, release } = this.hold(http, grant);
-    const take = (chunks: Fields[]) => {
+    const take = (chunks: Fields[], deadline: AbortSignal) => {
       for (const chunk of chunks) {
         capture?.take(chunk);
         answer.add(chunk);
       }
-      reply.more(answer, chunks);
+      if (answer.size > MAX_ANSWER_LENGTH)
+        throw new ModelError(`its answer passed the limit of ${MAX_ANSWER_LENGTH} characters`);
+      return reply.more(answer, chunks, deadline);
     };
+    const send = (): Promise<void> =>
+      this.client.relay(record.request, take, signal).catch((error: unknown) => {
+        if (error instanceof ModelError && this.repairs.repair(record.request, error)) return send();
+        throw error;
+      });
     try {
-      await this.client.relay(record.request, take, signal);
+      await send();
       if (answer.finishReason === 'abort' || answer.finishReason === 'error')
         throw new ModelError(`it gave up the answer (finish_reason ${answer.finishReason})`);
       if (capture) record.tokens = capture.result();

@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import type { Answer } from '../../models/answer.js';
 import type { Dialect, Fault, Writer } from '../../models/dialects/dialect.js';
 import { toJson } from '../../protocol/json.js';
@@ -21,9 +22,10 @@ export class ModelReply {
     private readonly isStream: boolean,
   ) {}
 
-  more(answer: Answer, chunks: Fields[]): void {
+  /** Resolves when the caller can take more. */
+  async more(answer: Answer, chunks: Fields[], signal: AbortSignal): Promise<void> {
     const events = this.isStream && this.writer.more(answer, chunks);
-    if (events) this.stream().write(events);
+    if (events && !this.stream().write(events)) await once(this.http.response, 'drain', { signal });
   }
 
   end(answer: Answer): void {

@@ -80,8 +80,12 @@ export class AgentRequests {
     );
   }
 
-  private inSession<T>({ session, caller }: AgentRequest, job: (session: Session) => Promise<T>): Promise<T> {
-    this.pool.refuseWhileDraining();
+  private inSession<T>(
+    { session, caller, grant }: AgentRequest,
+    job: (session: Session) => Promise<T>,
+  ): Promise<T> {
+    // A shutdown lets work in flight finish, and a harness's calls are part of its turn.
+    if (!grant?.episode.innerCalls) this.pool.refuseWhileDraining();
     if (session) return job(session);
     if (this.pool.served.definition.requiresSession) {
       throw new OpenEnvError(

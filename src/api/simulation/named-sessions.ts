@@ -33,10 +33,20 @@ export class NamedSessions {
     const last = existing && this.lastSteps.get(existing);
     if (last && last.requestId === requestId) return last.reply;
 
+    const stepsBefore = existing?.episode?.stepCount ?? 0;
     const reply = this.inSession(http, (session, request) => session.act(action, { ...request, timeoutS }));
     const session = this.pool.named(name);
     if (session && requestId !== undefined) this.lastSteps.set(session, { requestId, reply });
     else if (session) this.lastSteps.delete(session);
+    // A refused action was no step, so it may be tried again.
+    reply.catch(() => {
+      if (
+        session &&
+        this.lastSteps.get(session)?.reply === reply &&
+        (session.episode?.stepCount ?? 0) === stepsBefore
+      )
+        this.lastSteps.delete(session);
+    });
     return reply;
   }
 

@@ -20,6 +20,8 @@ import { ServedEnvironment } from '../../engine/episodes/served-environment.js';
 /** How long a call waits for the store, before it runs and again after. */
 const PATIENCE_S = 5;
 
+const LOST = 'an earlier write of its trajectory was lost';
+
 const patiently = async (write: Promise<void>) => new Call().within(PATIENCE_S, write);
 
 /** A session's record in production. Where a write is lost, the instance lives on, and a new trajectory takes over. */
@@ -29,6 +31,8 @@ export class ProductionRecording implements Recording {
   private first?: StepRecord;
   private count = 0;
   private isBroken = false;
+  /** An agent's last words may come after its session has closed, and still belong to this trajectory. */
+  private hasEnded = false;
 
   constructor(
     private readonly served: ServedEnvironment,
@@ -52,7 +56,7 @@ export class ProductionRecording implements Recording {
     if (isProven) return;
     try {
       await patiently(this.recorder.probe());
-      if (this.isBroken) await this.beginAgain();
+      if (this.isBroken && !this.hasEnded) await this.beginAgain();
     } catch (error) {
       throw this.failure(error, request);
     }
@@ -72,17 +76,25 @@ export class ProductionRecording implements Recording {
     }
   }
 
-  appendModelCall(call: ModelCallRecord): Promise<void> {
-    return this.current.appendModelCall(this.redactor ? Redactor.modelCall(call) : call);
+  /** The model has answered by now, so the agent gets the answer whatever the store does. */
+  async appendModelCall(call: ModelCallRecord): Promise<void> {
+    try {
+      if (this.isBroken) throw new Error(LOST);
+      await patiently(this.current.appendModelCall(this.redactor ? Redactor.modelCall(call) : call));
+    } catch (error) {
+      this.end('error');
+      this.failure(error);
+    }
   }
 
   end(reason: Parameters<Recording['end']>[0]): void {
-    if (!this.isBroken) this.current.end(reason);
-    this.isBroken = true;
+    if (!this.isBroken && !this.hasEnded) this.current.end(reason);
+    if (reason === 'error') this.isBroken = true;
+    else this.hasEnded = true;
   }
 
   private async write(record: StepRecord): Promise<void> {
-    if (this.isBroken) throw new Error('an earlier write of its trajectory was lost');
+    if (this.isBroken) throw new Error(LOST);
     await patiently(this.current.append({ ...record, index: this.count++ }));
   }
 

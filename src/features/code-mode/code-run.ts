@@ -27,6 +27,9 @@ import { RUN_CODE } from './run-code-tool.js';
 
 type Answered = Omit<Answer, 'now'>;
 
+const NEVER_CALLED =
+  'The code did nothing: it defines a function that is never called. Send only the body of that function, or call it and return its result.';
+
 /** One call of `run_code`. The code's calls are steps, and the run is one more after them. */
 export class CodeRun {
   private readonly open: OpenAction;
@@ -95,7 +98,12 @@ export class CodeRun {
       });
       if (this.stopped || !progress) return (this.stopped as () => ActionResult)();
       if (progress.type === 'failed') return this.failed(progress.message);
-      if (progress.type === 'returned') return this.returned(progress.data);
+      if (progress.type === 'returned') {
+        const didNothing = calls === 1 && progress.data === undefined && !this.logged;
+        return didNothing && /=>|\bfunction\b/.test(code)
+          ? this.failed(NEVER_CALLED)
+          : this.returned(progress.data);
+      }
       if (calls > LIMITS.calls) return this.failed(`The code passed its limit of ${LIMITS.calls} calls.`);
       const answered = await this.call(progress.name, progress.args);
       if (episode.endReason) return this.cutShort(progress.name, answered);

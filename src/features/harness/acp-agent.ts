@@ -1,6 +1,7 @@
 import { mkdirSync, mkdtempSync, realpathSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { setImmediate as nextTurnOfLoop, setTimeout as sleep } from 'node:timers/promises';
 
 import {
   client,
@@ -18,6 +19,10 @@ import { fillInHarness, type HarnessPlan } from './plan.js';
 import { Box } from '../../world/sandbox/box.js';
 import { hosted } from '../../world/sandbox/programs.js';
 import { DISK } from '../../world/sandbox/view.js';
+
+/** A turn is over once its agent has answered and then said nothing for this long, or for at most so many such pauses. */
+const QUIET_MS = 50;
+const MAX_PAUSES = 20;
 
 /** What an agent is given of its environment. */
 export interface Handover {
@@ -41,6 +46,8 @@ export class AcpAgent {
   private readonly server: string;
   private connection?: ClientConnection;
   private sessionId = '';
+  private messageId?: string;
+  private chunks = 0;
 
   constructor(
     plan: HarnessPlan,
@@ -93,7 +100,7 @@ export class AcpAgent {
     });
     if (protocolVersion !== PROTOCOL_VERSION)
       throw new Error(`it speaks version ${protocolVersion} of ACP, not ${PROTOCOL_VERSION}`);
-    if (handover.tools.length > 0 && agentCapabilities?.mcpCapabilities?.http === false)
+    if (handover.tools.length > 0 && agentCapabilities?.mcpCapabilities?.http !== true)
       throw new Error('it takes no MCP server by HTTP, so it could have none of the tools');
     const headers = [{ name: 'Authorization', value: `Bearer ${handover.token}` }];
     const server = { type: 'http' as const, name: this.server, url: `${handover.url}/mcp`, headers };
@@ -105,8 +112,14 @@ export class AcpAgent {
   async prompt(text: string): Promise<string> {
     const { agent } = this.connection as ClientConnection;
     const { sessionId } = this;
+    this.messageId = undefined;
     const answer = await agent.request('session/prompt', { sessionId, prompt: [{ type: 'text', text }] });
-
+    // Some agents send their last words just after their answer.
+    for (let pauses = 0, heard = -1; heard < this.chunks && pauses < MAX_PAUSES; pauses++) {
+      heard = this.chunks;
+      await sleep(QUIET_MS);
+      await nextTurnOfLoop();
+    }
     return String(answer?.stopReason).slice(0, 100);
   }
 
@@ -133,12 +146,19 @@ export class AcpAgent {
     return this.tree.close();
   }
 
+  private say(text: string, messageId: unknown): void {
+    const id = typeof messageId === 'string' && text ? messageId : this.messageId;
+    this.onText?.(this.messageId === undefined || id === this.messageId ? text : `\n\n${text}`);
+    this.messageId = id;
+    this.chunks++;
+  }
+
   private update(params: unknown): void {
     const update = isFields(params) ? params.update : undefined;
     if (!isFields(update)) return;
     const { sessionUpdate: kind, content, toolCallId: id, title } = update;
     if (kind === 'agent_message_chunk' && isFields(content) && typeof content.text === 'string')
-      this.onText?.(content.text);
+      this.say(content.text, update.messageId);
     else if (typeof id === 'string' && typeof (title ?? '') === 'string')
       this.permissions.note(id, { ...(update as Partial<ToolCallUpdate>), asked: undefined });
   }

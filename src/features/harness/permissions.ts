@@ -15,11 +15,13 @@ const plain = (name: string) =>
     .filter(Boolean)
     .join('_');
 
+/** What is known of one call: what the agent has said of it, and the function that the model `asked` for. */
+type Known = Partial<ToolCallUpdate> & { asked?: string };
+
 /** Answers an agent's requests for permission. ACP doesn't say whose tool one is for, so that is read from names. */
 export class Permissions {
   private readonly names: Set<string>;
-  /** By the id of a call: what the agent has said of it, and the function that the model asked for. */
-  private readonly calls = new LRUCache<string, Partial<ToolCallUpdate> & { asked?: string }>({ max: 1000 });
+  private readonly calls = new LRUCache<string, Known & { isMcp?: boolean }>({ max: 1000 });
 
   constructor(
     private readonly server: string,
@@ -33,11 +35,13 @@ export class Permissions {
     this.names = new Set(tools.flatMap(forms).map(plain));
   }
 
-  note(id: string, { asked, kind, name, title }: Partial<ToolCallUpdate> & { asked?: string }): void {
+  note(id: string, { asked, kind, name, title, _meta }: Known): void {
     const known = this.calls.get(id);
     this.calls.set(id, {
       asked: asked ?? known?.asked,
       kind: kind ?? known?.kind,
+      // Codex gives an MCP call the kind of a command, and this mark.
+      isMcp: _meta?.is_mcp_tool_call === true || known?.isMcp,
       name: name ?? known?.name,
       title: (title ?? known?.title)?.slice(0, 500),
     });
@@ -57,10 +61,11 @@ export class Permissions {
   private isOurs({ toolCall, options }: RequestPermissionRequest): boolean {
     const earlier = this.calls.get(toolCall.toolCallId)?.title;
     this.note(toolCall.toolCallId, toolCall);
-    const { asked, kind, name, title } = this.calls.get(toolCall.toolCallId) ?? {};
+    const { asked, kind, name, title, isMcp } = this.calls.get(toolCall.toolCallId) ?? {};
     const isNamed = (text?: string | null) => typeof text === 'string' && this.names.has(plain(text));
     // A long name may have been shortened after its prefix.
     const wasAsked = asked !== undefined && (isNamed(asked) || asked.startsWith(`mcp__${this.server}__`));
+    if (isMcp) return wasAsked || isNamed(title) || isNamed(earlier);
     if (kind === 'execute' || (!wasAsked && !MCP_KINDS.includes(kind))) return false;
     if (wasAsked) return true;
     if (asked !== undefined && !this.tools.includes(asked)) return false;

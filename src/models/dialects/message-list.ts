@@ -18,13 +18,11 @@ export class MessageList {
 
   constructor(private readonly reasoningName: string) {}
 
-  /** Neighbours become one message, since many chat templates take only one. */
   system(parts: Part[], at: string): void {
     if (!parts.every(isText)) throw badRequest(at, 'can hold only text');
-    const [content, last] = [wordsOf(parts), this.settle()];
-    if (!content) return;
-    if (last?.role === 'system') last.content = `${last.content as string}\n\n${content}`;
-    else this.messages.push({ role: 'system', content });
+    const content = wordsOf(parts);
+    this.settle();
+    if (content) this.messages.push({ role: 'system', content });
   }
 
   user(parts: Part[]): void {

@@ -93,7 +93,10 @@ class MessagesWriter extends BlockWriter {
     const reason = this.stopReason(answer);
     const delta = {
       stop_reason: reason,
-      stop_sequence: reason === 'stop_sequence' ? answer.stoppedAt : null,
+      stop_sequence:
+        reason === 'stop_sequence'
+          ? (answer.stoppedAt ?? (this.stops.length === 1 ? this.stops[0] : null))
+          : null,
     };
     const message = this.message(answer, delta);
     this.send('message_delta', { delta, usage: message.usage });
@@ -109,13 +112,15 @@ class MessagesWriter extends BlockWriter {
     this.send('content_block_delta', { index: this.index, delta });
   }
 
-  private stopReason({ finishReason, blocks, stoppedAt }: Answer): string {
+  private stopReason({ finishReason, blocks, stoppedAt, wasStopped }: Answer): string {
     const cut = STOP_REASONS.get(finishReason ?? '');
     if (cut) return cut;
     // Some engines say `stop` after a call.
     if (blocks.some(({ kind }) => kind === 'call')) return 'tool_use';
     if (blocks.some(({ kind }) => kind === 'refusal')) return 'refusal';
-    return stoppedAt && this.stops.includes(stoppedAt) ? 'stop_sequence' : 'end_turn';
+    return (stoppedAt ? this.stops.includes(stoppedAt) : wasStopped && this.stops[0])
+      ? 'stop_sequence'
+      : 'end_turn';
   }
 
   private message({ counts: { input, cached, output, reasoning } }: Answer, stop: Fields): Fields {

@@ -32,7 +32,10 @@ export class ChatReader {
 
   async read(summary: SummaryRow): Promise<Chat> {
     const conversations = new Conversations();
-    for await (const call of this.archive.modelCalls(summary.id)) conversations.add(call);
+    for await (const call of this.archive.modelCalls(summary.id)) {
+      // A redacted call keeps no messages.
+      if (call.request.messages.length > 0) conversations.add(call);
+    }
     const real = conversations.main()?.fullest;
     if (!real) return { tools: await this.toolsOf(summary), pages: () => this.fromSteps(summary) };
     const messages = this.dropFailed

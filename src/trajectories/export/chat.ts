@@ -1,4 +1,4 @@
-import { functionOf, isSystem, listOf, textOf } from '../../protocol/conversations.js';
+import { functionOf, isSystem, listOf, textOf, withPlainReasoning } from '../../protocol/conversations.js';
 import { parseExact, parseMessage, toJson } from '../../protocol/json.js';
 import type { ModelCall } from '../../protocol/replies.js';
 import { whole } from '../../protocol/text.js';
@@ -43,7 +43,8 @@ export async function messagesToHarness(
 /** A call's request and answer. */
 export function realMessages({ request, response }: ModelCall): Message[] {
   const messages = [...request.messages, ...listOf([response?.message])].map((message, index): Message => {
-    const { role, content, reasoning_content, reasoning, tool_calls, tool_call_id, name, refusal } = message;
+    const { role, content, reasoning_content, reasoning, tool_calls, tool_call_id, name, refusal } =
+      withPlainReasoning(message);
     const calls = listOf(tool_calls).map((call) => {
       const { name, arguments: text = '' } = functionOf(call);
       const written = typeof text === 'string' ? text.trim() || '{}' : toJson(text);
