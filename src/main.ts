@@ -1,3 +1,4 @@
+import './world/clock/stand-ins.js';
 import { describeFailure } from './assembly/describe-failure.js';
 import { serve } from './assembly/serve.js';
 

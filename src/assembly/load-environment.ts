@@ -13,6 +13,9 @@ const BUILT_INS = new Map<string, () => Promise<{ default: EnvironmentClass }>>(
   ['mcp', () => import('../builtins/mcp/mcp.js')],
 ]);
 
+const NEEDS_BUILD =
+  /Cannot find (module|package)|is not defined in ES module scope|(require|__dirname) is not defined|before initialization|Named export|import attribute/;
+
 let hooked = false;
 
 /** Lets this thread import TypeScript files. */
@@ -56,7 +59,11 @@ export async function loadEnvironment(source: string): Promise<EnvironmentClass>
     throw new StartupError(`OPENENV_ENVIRONMENT names a file that does not exist: ${path}`);
   enableTypeScript();
   const { default: exported } = (await import(pathToFileURL(path).href).catch((cause: unknown) => {
-    throw new StartupError(`${path} can't be loaded: ${messageOf(cause)}`, { cause });
+    const needsBuild = path.endsWith('ts') && NEEDS_BUILD.test(messageOf(cause));
+    const hint = needsBuild
+      ? "\nA .ts file is loaded as an ES module, without its tsconfig. If its project needs that file's paths, or CommonJS, build it first and name the built .js file."
+      : '';
+    throw new StartupError(`${path} can't be loaded: ${messageOf(cause)}${hint}`, { cause });
   })) as { default?: { default?: unknown } };
   // TypeScript's CommonJS output puts the default export one level down.
   const target = [exported, exported?.default].find(environmentOptionsOf);

@@ -1,5 +1,6 @@
-import { banner } from './banner.js';
 import { launch, type Launched, type RunningServer, type ServerOptions } from './launch.js';
+import { redactsValues } from '../features/audit/audit.js';
+import { banner } from './banner.js';
 import { surviveStrayErrors } from './stray-errors.js';
 
 /** Runs a server as the job of this process: it stops on a signal, within the shutdown time. */
@@ -13,7 +14,9 @@ export async function serve(
     environments: [{ served }],
   } = launched;
   const { logger } = served.log;
-  surviveStrayErrors(served.log);
+  surviveStrayErrors(served.log, () =>
+    launched.environments.some((each) => redactsValues(each.served.definition)),
+  );
   let stopping = false;
   const stop = (signal: string) => {
     // npm passes on a terminal's Ctrl-C, so one key press can arrive twice.

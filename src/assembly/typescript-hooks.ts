@@ -4,6 +4,8 @@ import type { LoadHook, ResolveHook } from 'node:module';
 import { fileURLToPath } from 'node:url';
 import { transform } from '@swc/core';
 
+const ENDINGS = ['.ts', '/index.ts', '.js', '/index.js'];
+
 const isTypeScript = (url = '') => /^file:[^?#]*\.m?ts([?#]|$)/.test(url);
 
 export const resolve: ResolveHook = async (specifier, context, next) => {
@@ -17,7 +19,7 @@ export const resolve: ResolveHook = async (specifier, context, next) => {
     const stem = specifier.replace(/\.(m?)js$/, '.$1ts');
     // A lone file has no node_modules, so it borrows the server's zod, Nest and class-validator.
     const others = specifier.startsWith('.')
-      ? (isTypeScript(parentURL) ? [stem, `${specifier}.ts`, `${specifier}/index.ts`] : []).map(
+      ? (isTypeScript(parentURL) ? [stem, ...ENDINGS.map((ending) => specifier + ending)] : []).map(
           (path) => () => next(path, { ...context, parentURL }),
         )
       : [() => next(specifier, fromServer)];

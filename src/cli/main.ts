@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+import '../world/clock/stand-ins.js';
 import { flushOutput } from './output.js';
 import { run } from './run.js';
 

@@ -15,8 +15,9 @@ export const SCRUB = Symbol('scrub');
 
 export type LogContext = Fields & { [SCRUB]?: (text: string) => string };
 
-// Taken before an episode's clock can stand in for it.
-const realNow = Date.now;
+// An episode's clock stands in for `Date.now` and replaces `Date`, but leaves this first constructor alone.
+const RealDate = Date;
+const realNow = () => new RealDate().getTime();
 
 /** One server's log, on standard error. */
 export class Log {

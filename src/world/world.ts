@@ -31,6 +31,8 @@ export interface WorldOwner {
   readonly live: Set<World>;
   /** Hears of every resource that opens, since one may be unknown until an episode uses it. */
   opening(resource: Resource): void;
+  /** Hears that an episode has used a real connection. */
+  reached?(destination: string): void;
 }
 
 /** One instance's resources and time, which its code finds however deep in a singleton it runs. */
@@ -45,7 +47,7 @@ export class World {
   private ending?: Promise<void>;
 
   constructor(
-    private readonly owner: WorldOwner,
+    readonly owner: WorldOwner,
     readonly seed: Seed,
     /** For the opening of all its resources, and for the closing of each. */
     readonly timeoutS: number,

@@ -43,3 +43,8 @@ it.each([
 ])('catches %s', async (faults, expected) => {
   expect(await check(faults)).toEqual({ code: 1, modes, ...expected });
 });
+
+it('catches a batcher that all episodes share', async () => {
+  const { result } = await cli(['check', fixture('batching.ts')]);
+  expect(result.findings.find(({ check }) => check === 'isolation').status).toBe('fail');
+});

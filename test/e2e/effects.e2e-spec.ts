@@ -61,7 +61,13 @@ describe('an effect with no context', () => {
         return id;
       },
       replays: async (id) => (await server.post(`/trajectories/${id}/replay`)).body.matches,
-      warnings: async () => (await server.stop(), server.logs().filter(({ level }) => level === 'warn').map(({ msg }) => msg)),
+      warnings: async () => (
+        await server.stop(),
+        server
+          .logs()
+          .filter(({ level }) => level === 'warn')
+          .map(({ msg }) => msg)
+      ),
     };
   }
 
@@ -86,4 +92,16 @@ describe('an effect with no context', () => {
     const second = await start('hidden', model, first.cwd);
     expect([await second.replays(id), model.requests.length]).toEqual([true, 2]);
   });
+});
+
+it("gives the episode's time and seed to code that took the real functions as it loaded", async () => {
+  const socket = await (await serveWithJournal('early.ts', {}, { spawn: true })).socket();
+  const valueOf = async (tool, seed) => (
+    await socket.reset({ seed }),
+    (await socket.call(tool)).observation.result.data
+  );
+  expect(await valueOf('time', 1)).toEqual(['2031-01-01T09:00:00.000Z', '2031-01-01', '2031', '1970-01-01']);
+  const first = await valueOf('draw', 1);
+  expect(await valueOf('draw', 1)).toEqual(first);
+  expect((await valueOf('draw', 2)).filter((each) => first.includes(each))).toEqual([]);
 });

@@ -1,4 +1,4 @@
-import { copyFileSync, writeFileSync } from 'node:fs';
+import { copyFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { temporaryFolder } from '../support/cleanup.js';
 import { streamableClient } from '../support/mcp-clients.js';
@@ -83,4 +83,22 @@ it.each([
 it('names the port that is taken', async () => {
   const { port } = new URL((await serve('echo')).url);
   await expect(serve('echo', { PORT: port })).rejects.toThrow(`PORT ${port}`);
+});
+
+describe("a .ts file that imports a CommonJS project's own", () => {
+  const projectOf = (line) =>
+    folderWith({
+      'package.json': '{}',
+      'legacy.js': 'exports.n = 1;',
+      'env.ts': `${line}\n${readFileSync(COUNTER, 'utf8')}`,
+    });
+
+  it('loads a script that is named with no extension', async () => {
+    const server = await serve('env.ts', {}, projectOf("import './legacy';"));
+    expect((await server.get('/health')).status).toBe(200);
+  });
+
+  it.each(["import 'src/users';", "require('./legacy');"])('is told to build first at %s', async (line) => {
+    await expect(serve('env.ts', {}, projectOf(line))).rejects.toThrow(/build it first/);
+  });
 });

@@ -13,11 +13,14 @@ export async function freePort() {
   return port;
 }
 
-/** Starts a PostgreSQL of its own on loopback, for this test file. */
-export async function startPostgres({ tls = false } = {}) {
-  // Debian keeps the server's programs off the PATH.
+/** Debian keeps the server's programs off the PATH. */
+function usualPrograms() {
   const debian = '/usr/lib/postgresql';
-  const bin = existsSync(debian) ? join(debian, readdirSync(debian).at(-1), 'bin') : '';
+  return existsSync(debian) ? join(debian, readdirSync(debian).at(-1), 'bin') : '';
+}
+
+/** Starts a PostgreSQL of its own on loopback, for this test file. */
+export async function startPostgres({ tls = false, bin = usualPrograms(), options = '' } = {}) {
   const folder = temporaryFolder();
   chmodSync(folder, 0o777);
   const asUser = process.getuid?.() === 0 ? ['runuser', '-u', 'postgres', '--'] : [];
@@ -34,7 +37,7 @@ export async function startPostgres({ tls = false } = {}) {
       '-l',
       join(folder, 'log'),
       '-o',
-      `-p ${port} -h 127.0.0.1 -k ${folder}${tls ? ' -l' : ''}`,
+      `-p ${port} -h 127.0.0.1 -k ${folder}${tls ? ' -l' : ''} ${options}`,
       'start',
     );
     running = true;

@@ -70,6 +70,17 @@ describe('on PostgreSQL', () => {
     expect(replies[0].observation.result.data.rolls).toBe(3);
   });
 
+  it("gives up an upgrade that waits for a dump's lock, and says so", async () => {
+    const url = await newDatabase();
+    await query(url, readFileSync(fixture('format-1.postgres.sql'), 'utf8'));
+    const dump = new pg.Client(url);
+    await dump.connect();
+    await dump.query('begin; lock table openenv_trajectories in access share mode');
+    await expect(serve(DICE, { OPENENV_STORE: url })).rejects.toThrow(/holds a lock.*pg_dump/);
+    expect(await query(url, 'select count(*)::int from pg_locks where not granted')).toEqual([{ count: 0 }]);
+    await dump.end();
+  });
+
   it('starts several servers on one empty database at once', async () => {
     const env = { OPENENV_STORE: await newDatabase() };
     const [one, two] = await Promise.all([1, 2, 3].map(() => serve(DICE, env, { spawn: true })));

@@ -9,16 +9,19 @@ import {
   type Type,
 } from '@nestjs/common';
 import { ApplicationConfig, HttpAdapterHost, ModulesContainer } from '@nestjs/core';
+import type { onRequestHookHandler } from 'fastify';
 import { ServedEnvironment } from '../../engine/episodes/served-environment.js';
 import { OpenEnvError } from '../../protocol/errors.js';
 import { InfrastructureGuard } from '../auth/infrastructure.guard.js';
-import { callIn } from './adapters.js';
+import { callIn, callOf } from './adapters.js';
 import { Gateway } from './gateway.js';
-import { STATUS } from './http-failure.js';
+import { sendFailure, STATUS } from './http-failure.js';
 import { gatewaysIn, Mount } from './mount.js';
 import { NestRoutes } from './nest-routes.js';
+import { SCREENS } from './own-server.js';
 import { RouteTable } from './route-table.js';
 import { routesOf } from './route.js';
+import { skippedEnhancers } from './skipped-enhancers.js';
 import { refuseUpgrade, Upgrades } from './upgrades.js';
 
 /**
@@ -38,7 +41,9 @@ export class ImportedDoors implements CanActivate, OnModuleInit {
     private readonly served: ServedEnvironment,
   ) {
     // Here, so that it comes before the modules' own global guards.
-    if (this.areClosed) config.addGlobalGuard(this);
+    if (!this.areClosed) return;
+    config.addGlobalGuard(this);
+    SCREENS.set(adapterHost.httpAdapter.getInstance<object>(), this.closeUndeclared);
   }
 
   /** Such as `GET /orders/:id`, and the names of gateways. */
@@ -48,17 +53,14 @@ export class ImportedDoors implements CanActivate, OnModuleInit {
   }
 
   onModuleInit(): void {
+    for (const warning of skippedEnhancers(this.config, this.served.definition, this))
+      this.served.log.logger.warn(warning);
     if (!this.mount.isOwnServer) return;
     const hasGateways = this.gateways().length > 0;
     Upgrades.of(this.adapterHost.httpAdapter.getHttpServer() as Server).screen = (request, socket) => {
       if (!hasGateways) refuseUpgrade(socket, 404, 'Not Found');
       return !hasGateways || (this.areClosed && this.refuses(request, socket));
     };
-    for (const guard of this.config.getGlobalGuards().filter((each) => each !== this)) {
-      this.served.log.logger.warn(
-        `${guard.constructor.name} is a global guard, so it runs on this server's HTTP routes and not around tools. To guard the tools, name it in @UseGuards on the environment's class.`,
-      );
-    }
   }
 
   canActivate(context: ExecutionContext): boolean {
@@ -70,6 +72,16 @@ export class ImportedDoors implements CanActivate, OnModuleInit {
     http.setHeaders(failure.details.headers);
     throw new HttpException(failure.message, STATUS[failure.kind]);
   }
+
+  /** No guard of Nest's sees middleware, or a route that a module adds to Fastify itself, as GraphQL's drivers do. */
+  private readonly closeUndeclared: onRequestHookHandler = (request, reply, done) => {
+    const { method, url, routeOptions } = request;
+    const isDeclared = !request.is404 && this.table.isDeclared(method, routeOptions.url ?? '');
+    const failure = isDeclared ? undefined : this.refusalOf(request.raw, request.is404);
+    if (!failure) done();
+    else if (request.is404) void reply.code(404).send({ detail: `Cannot ${method} ${url}` });
+    else sendFailure(callOf(request, reply), failure);
+  };
 
   private get areClosed(): boolean {
     return this.mount.isOwnServer && this.served.definition.mode === 'simulation';
@@ -85,11 +97,11 @@ export class ImportedDoors implements CanActivate, OnModuleInit {
     return failure !== undefined;
   }
 
-  private refusalOf(request: IncomingMessage): OpenEnvError | undefined {
+  private refusalOf(request: IncomingMessage, isUnnoted = false): OpenEnvError | undefined {
     try {
       return void this.guard.admit(request);
     } catch (error) {
-      return this.served.refuse(error);
+      return isUnnoted && error instanceof OpenEnvError ? error : this.served.refuse(error);
     }
   }
 }

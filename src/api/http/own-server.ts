@@ -1,10 +1,16 @@
+import type { ServerResponse } from 'node:http';
 import type { DynamicModule, INestApplication } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import type { NestFastifyApplication } from '@nestjs/platform-fastify';
+import type { onRequestHookHandler } from 'fastify';
 import type { Settings } from '../../config/settings.js';
 import { messageOf, StartupError } from '../../protocol/errors.js';
+import { addExpressWords, Request, Response } from './express-words.js';
 import { loadNestPackage } from './nest-package.js';
 import { requestId } from './platform.js';
+
+/** By Fastify instance, a hook that sees each request before any module's middleware does. */
+export const SCREENS = new WeakMap<object, onRequestHookHandler>();
 
 /** Our own server, which is on Fastify. A host application never loads this adapter. */
 export async function createOwnServer(module: DynamicModule): Promise<INestApplication> {
@@ -13,6 +19,7 @@ export async function createOwnServer(module: DynamicModule): Promise<INestAppli
     () => import('@nestjs/platform-fastify'),
   );
   const adapter = new FastifyAdapter({
+    http: { IncomingMessage: Request, ServerResponse: Response as typeof ServerResponse },
     genReqId: requestId,
     forceCloseConnections: true,
     // Longer than a proxy's own idle limit, so that the proxy closes first.
@@ -20,8 +27,15 @@ export async function createOwnServer(module: DynamicModule): Promise<INestAppli
     requestTimeout: 300_000,
     routerOptions: { maxParamLength: 1024 },
   });
+  const fastify = adapter.getInstance();
+  addExpressWords(fastify);
+  fastify.addHook('onRequest', (request, reply, done) => {
+    const screen = SCREENS.get(fastify);
+    if (screen) screen.call(fastify, request, reply, done);
+    else done();
+  });
   // An unknown route answers 404 whatever its body is, and in the shape that Python callers expect.
-  adapter.getInstance().addHook('preParsing', ({ is404, method, url }, reply, payload, done) => {
+  fastify.addHook('preParsing', ({ is404, method, url }, reply, payload, done) => {
     if (is404) void reply.code(404).send({ detail: `Cannot ${method} ${url}` });
     else done(null, payload);
   });

@@ -94,6 +94,11 @@ export class RouteTable {
     );
   }
 
+  /** Whether a route is ours, or one of a Nest controller. */
+  isDeclared(method: string, path: string): boolean {
+    return this.owners.has(keyOf(method === 'HEAD' ? 'GET' : method, path));
+  }
+
   private get owners(): Map<string, string> {
     const { httpAdapter } = this.adapterHost;
     if (!OWNERS.has(httpAdapter)) {

@@ -1,4 +1,5 @@
 import 'reflect-metadata';
+import { ApiProperty } from '@nestjs/swagger';
 import { Type } from 'class-transformer';
 import { IsOptional, IsString, ValidateNested } from 'class-validator';
 import { z } from 'zod';
@@ -66,4 +67,24 @@ it('names only the undeclared field in a union', async () => {
 it('applies defaults and coercions', async () => {
   const schema = z.object({ n: z.coerce.number(), m: z.int().default(2) });
   expect(await input(schema).check({ n: '1' })).toEqual({ value: { n: 1, m: 2 } });
+});
+
+it('publishes the shape of a field that is typed but not validated, and still takes what it took', async () => {
+  class RoleDto {
+    @ApiProperty({ type: Number }) id;
+    @IsString() name;
+  }
+  class UserDto {
+    @IsOptional() @Type(() => RoleDto) role;
+    @IsOptional() @ApiProperty({ type: () => [RoleDto] }) others;
+    @IsOptional() @Type(() => UserDto) boss;
+  }
+  const validator = compileSchema(UserDto, 'input', 'The input');
+  const role = { type: 'object', properties: { id: { type: 'number' }, name: { type: 'string' } } };
+  expect(validator.jsonSchema.properties).toMatchObject({
+    role,
+    others: { type: 'array', items: role },
+    boss: { type: 'object' },
+  });
+  expect((await validator.check({ role: 5 })).issues).toBeUndefined();
 });

@@ -1,6 +1,7 @@
 import { getMetadataStorage } from 'class-validator';
 import { targetConstructorToSchema } from 'class-validator-jsonschema';
 import { isFields, type Fields } from '../../protocol/wire.js';
+import { swaggerPropertiesOf, withDeclaredShape } from './declared-shape.js';
 import { forClients } from './for-clients.js';
 import { declaredTypeOf, exclusionsOf } from './transformer-metadata.js';
 
@@ -72,7 +73,7 @@ function oneOf(values: unknown[]): Fields {
 }
 
 /** A DTO as JSON Schema. Nested ones are written in place, since references by name would mix up two classes of one name. */
-export function dtoJsonSchema(root: Dto, isOutput: boolean): Fields {
+export function dtoJsonSchema(root: Dto, isOutput: boolean, showsUnchecked = false): Fields {
   const recursive = new Map<Dto, string>();
   const $defs: Fields = {};
 
@@ -94,14 +95,16 @@ export function dtoJsonSchema(root: Dto, isOutput: boolean): Fields {
     const properties = Object.entries((schema.properties ?? {}) as Record<string, Fields>)
       .filter(([property]) => isSent(property))
       .map(([property, own]) => {
-        const typed = withType(
+        const checked = withType(
           asList(own, dto, property),
           Reflect.getMetadata('design:type', dto.prototype as object, property),
         );
+        const typed = showsUnchecked ? withDeclaredShape(checked, dto, property, ownPropertiesOf) : checked;
+        const { description } = swaggerPropertiesOf(dto)[property] ?? {};
         // `@IsOptional()` lets null through, which is what a database gives.
         const whole =
           isOutput && !required?.includes(property) ? { anyOf: [typed, { type: 'null' }] } : typed;
-        return [property, { ...describedBySwagger(dto, property), ...whole }];
+        return [property, { ...(description && { description }), ...whole }];
       });
     const described = {
       type: 'object',
@@ -116,6 +119,13 @@ export function dtoJsonSchema(root: Dto, isOutput: boolean): Fields {
 
   const schema = { ...describe(root, []), ...(recursive.size > 0 && { $defs }) };
   return isOutput ? forClients(schema) : schema;
+}
+
+/** The schemas of a class's validated properties, with nothing of the classes inside them. */
+function ownPropertiesOf(dto: Dto): Record<string, Fields> {
+  const additionalConverters = { ...(CONVERTERS as object), nestedValidation: {} };
+  const { properties = {} } = targetConstructorToSchema(dto, { additionalConverters });
+  return Object.fromEntries(Object.entries(properties).map(([name, own]) => [name, withType(own as Fields)]));
 }
 
 /** `@ValidateNested()` checks each member of a list, even without `each`. */
@@ -150,19 +160,4 @@ function withType(schema: Fields, declared?: unknown): Fields {
     ...(minLength !== undefined && (type ?? 'string') === 'string' && { minLength }),
     ...(isFields(items) && { items: withType(items) }),
   };
-}
-
-/** From `@ApiProperty`, or from the comments that Swagger's compiler plugin has read. */
-function describedBySwagger(dto: Dto, property: string): { description?: string } {
-  type Described = { description?: string } | undefined;
-  const fromPlugin = (
-    dto as { _OPENAPI_METADATA_FACTORY?(): Record<string, Described> }
-  )._OPENAPI_METADATA_FACTORY?.();
-  const own = Reflect.getMetadata(
-    'swagger/apiModelProperties',
-    dto.prototype as object,
-    property,
-  ) as Described;
-  const description = own?.description ?? fromPlugin?.[property]?.description;
-  return description ? { description } : {};
 }

@@ -55,7 +55,8 @@ export function dtoValidator(dto: Dto, isOutput = false): Validator {
   const look = new JsonSchemaCheck(jsonSchema);
   const rules = { whitelist: true, forbidNonWhitelisted: true, forbidUnknownValues: false };
   return {
-    jsonSchema,
+    // A client holds a result to its schema, so an output's says only what is checked.
+    jsonSchema: isOutput ? jsonSchema : dtoJsonSchema(dto, isOutput, true),
     async check(input): Promise<Checked> {
       if (!isFields(input)) return { issues: [{ type: 'object_type', loc: [], msg: 'expected an object' }] };
       const fits = look.quickCheck(input);

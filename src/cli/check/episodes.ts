@@ -29,7 +29,7 @@ export async function repeat(pool: SessionPool, played: Played[]): Promise<Playe
   return again;
 }
 
-/** Plays each episode twice, with all of them open at once and taking turns. */
+/** Plays each episode twice, with all of them open at once and stepping together. */
 export function interleave(pool: SessionPool, played: Played[]): Promise<Played[]> {
   return inLockstep(pool, [...played, ...played]);
 }
@@ -40,12 +40,17 @@ async function inLockstep(pool: SessionPool, played: Played[]): Promise<Played[]
     seen: [] as Fields[],
     trainer: new LocalTrainer(pool),
   }));
-  for (const { trainer, reset, seen } of players) seen.push(await look(trainer, trainer.reset(reset)));
+  // In the same tick, since a shared batcher such as a DataLoader mixes up only the calls of one tick.
+  await Promise.all(
+    players.map(async ({ trainer, reset, seen }) => seen.push(await look(trainer, trainer.reset(reset)))),
+  );
   for (let step = 0; players.some(({ actions }) => step < actions.length); step++) {
-    for (const { trainer, actions, seen } of players) {
-      const action = actions[step];
-      if (action) seen.push(await look(trainer, trainer.step(action)));
-    }
+    await Promise.all(
+      players.map(async ({ trainer, actions, seen }) => {
+        const action = actions[step];
+        if (action) seen.push(await look(trainer, trainer.step(action)));
+      }),
+    );
   }
   await Promise.all(players.map(({ trainer }) => trainer.close()));
   return players.map(({ trainer: _, ...episode }) => episode);

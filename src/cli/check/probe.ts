@@ -1,4 +1,5 @@
 // The process that does one job of `check`.
+import '../../world/clock/stand-ins.js';
 import { once } from 'node:events';
 import { describeFailure } from '../../assembly/describe-failure.js';
 import { loadEnvironment } from '../../assembly/load-environment.js';

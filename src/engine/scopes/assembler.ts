@@ -37,7 +37,7 @@ export class Assembler {
 
   constructor(readonly plan: AssemblyPlan) {}
 
-  assemble(graph: ModuleGraph, own: GraphModule): void {
+  assemble(graph: ModuleGraph, own: GraphModule): Promise<void> {
     const { options, mode, parts, overrides } = this.plan;
     const modules = new EnvironmentModules(graph, own, `environment ${quote(String(options.name))}`);
     this.modules = modules;
@@ -63,7 +63,7 @@ export class Assembler {
     const real = mode === 'simulation' ? modules.providers().filter((each) => !replacer.added.has(each)) : [];
     this.checkBuilt = () => refuseProductionOnly(real, modules.name);
     this.checkBuilt();
-    this.plan.worlds.beginStart();
+    return this.plan.worlds.beginStart();
   }
 
   /** The resources among the environment's providers, each after those that it injects. Fakes keep their own order. */
@@ -78,6 +78,10 @@ export class Assembler {
         `${nameOf(value)} is an EpisodeResource, so it must be a singleton: it can't be transient, request-scoped, or inject a request-scoped provider.`,
       );
     });
+  }
+
+  singletons(): unknown[] {
+    return this.modules?.providers().map(({ instance }) => instance as unknown) ?? [];
   }
 
   /** Once every provider is built, since a factory under another token may have made a `@ProductionOnly` class. */

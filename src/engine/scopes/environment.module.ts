@@ -16,10 +16,11 @@ import {
   type ToolProvider,
 } from '../../authoring/decorators.js';
 import type { Hooks } from '../../authoring/hooks.js';
-import { Tasks, type TaskProvider } from '../../authoring/tasks/tasks.js';
+import { Tasks, type TaskProvider, type TaskSet } from '../../authoring/tasks/tasks.js';
 import { StartupError } from '../../protocol/errors.js';
 import type { Mode } from '../../protocol/wire.js';
 import { Clock } from '../../world/clock/clock.js';
+import { unknownOptions } from '../definition/unknown-options.js';
 import { Assembler } from './assembler.js';
 import { configProvider, OuterConfigModule } from './config.js';
 import { Definition } from '../definition/definition.js';
@@ -32,6 +33,7 @@ import { Scopes, type InstanceParts } from './scopes.js';
 import { Worlds } from './worlds.js';
 import { InstanceSandbox } from '../../world/sandbox/instance-sandbox.js';
 import { TAKE_SANDBOX, SandboxPlan } from '../../world/sandbox/plan.js';
+import { keepPrismaApart } from '../../world/prisma.js';
 import { Sandbox } from '../../world/sandbox/sandbox.js';
 
 export interface Extras {
@@ -71,7 +73,7 @@ export class EnvironmentModule implements OnModuleInit, OnApplicationBootstrap, 
       }),
     };
     const provided = providers.map((each) => (typeof each === 'function' ? each : each?.provide));
-    const worlds = new Worlds(target, options, mode);
+    const worlds = new Worlds(target, options, mode, imports.length > 0);
     const assembler = new Assembler({ worlds, options, mode, provided, parts: [maker, parts], overrides });
 
     const definition: Provider = {
@@ -86,15 +88,19 @@ export class EnvironmentModule implements OnModuleInit, OnApplicationBootstrap, 
         if (mode === 'simulation' && !options.fakes?.some(({ provide }) => provide === Sandbox))
           sandbox.requireUse();
         await sandbox.check();
+        const [discovered, taskSet] = [
+          (await Promise.all(toolProviders.map(async (each) => each.discoverTools()))).flat(),
+          await source?.tasks(),
+        ];
         return new Definition({
           options,
           mode,
           toolProviders,
           target,
           extensions,
-          warnings: assembler.warnings,
-          discovered: (await Promise.all(toolProviders.map(async (each) => each.discoverTools()))).flat(),
-          tasks: source ? await Tasks.load(await source.tasks()) : undefined,
+          warnings: [...unknownOptions(target, options, taskSet), ...assembler.warnings],
+          discovered,
+          tasks: source ? await Tasks.load(taskSet as TaskSet) : undefined,
         });
       },
     };
@@ -130,6 +136,7 @@ export class EnvironmentModule implements OnModuleInit, OnApplicationBootstrap, 
   onModuleInit(): void {
     this.assembler.verify();
     this.assembler.plan.worlds.use(this.assembler.resources());
+    if (this.assembler.plan.mode === 'simulation') keepPrismaApart(this.assembler.singletons());
   }
 
   /** Nest calls this after the same hook of everything that this module imports. */

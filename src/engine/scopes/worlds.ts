@@ -1,3 +1,4 @@
+import { Logger } from '@nestjs/common';
 import { z } from 'zod';
 import type { EnvironmentClass, EnvironmentOptions } from '../../authoring/decorators.js';
 import { dateOf } from '../../authoring/schemas/revive.js';
@@ -5,9 +6,12 @@ import { quote, StartupError } from '../../protocol/errors.js';
 import { type Mode, type Seed } from '../../protocol/wire.js';
 import { EpisodeTime } from '../../world/clock/episode-time.js';
 import { followEpisodes } from '../../world/clock/globals.js';
+import { watchConnections } from '../../world/connections.js';
 import { EmbeddedResource } from '../../world/episode-resource.js';
 import { SandboxPlan } from '../../world/sandbox/plan.js';
 import { World, type Resource, type WorldOwner } from '../../world/world.js';
+
+const MAX_WARNINGS = 100;
 
 const ClockOption = z.strictObject({
   start: z.union([z.date(), z.string().transform(dateOf).pipe(z.date())], {
@@ -37,6 +41,8 @@ export class Worlds implements WorldOwner {
   /** In the order in which they open. */
   resources: readonly Resource[] = [];
   private readonly recordsEffects: boolean;
+  /** Those that have been warned of. Set in simulation, where an application is imported. */
+  private readonly destinations?: Set<string>;
   private readonly started = new Set<EmbeddedResource>();
   private readonly seenAtStart = new Set<EmbeddedResource>();
 
@@ -44,6 +50,7 @@ export class Worlds implements WorldOwner {
     target: EnvironmentClass,
     { name, clock, sandbox, effects = false }: EnvironmentOptions,
     private readonly mode: Mode,
+    hasImports: boolean,
   ) {
     const { data, error } = ClockOption.optional().safeParse(clock);
     if (error)
@@ -54,6 +61,7 @@ export class Worlds implements WorldOwner {
     if (mode === 'simulation') this.clock = data;
     this.sandbox = new SandboxPlan(sandbox);
     this.recordsEffects = effects || namesChatModel(target);
+    if (hasImports && mode === 'simulation') this.destinations = new Set();
   }
 
   /** Whether an instance has state that its class's `snapshot` can't reach. */
@@ -66,13 +74,14 @@ export class Worlds implements WorldOwner {
   }
 
   get needFrames(): boolean {
-    return this.recordsEffects || this.haveState;
+    return this.recordsEffects || this.haveState || this.destinations !== undefined;
   }
 
   /** Before any provider is built. */
-  beginStart(): void {
+  async beginStart(): Promise<void> {
     if (this.mode === 'simulation') EmbeddedResource.starting.add(this.seenAtStart);
-    if (this.clock) followEpisodes();
+    if (this.clock) await followEpisodes();
+    if (this.destinations) watchConnections();
   }
 
   /** Before any environment ends its start, so that an environment with no pool doesn't adopt another environment's pool. */
@@ -105,6 +114,15 @@ export class Worlds implements WorldOwner {
   opening(resource: Resource): void {
     // A failure to start also fails the opening, which reports it.
     if (isEmbedded(resource) && !this.started.has(resource)) this.adopt(resource).catch(() => undefined);
+  }
+
+  reached(destination: string): void {
+    const { destinations } = this;
+    if (!destinations || destinations.has(destination) || destinations.size >= MAX_WARNINGS) return;
+    destinations.add(destination);
+    new Logger('fakes').warn(
+      `An episode of the application really used ${destination}, which all episodes share and no reset undoes. List its client in fakes, or make the call an effect.`,
+    );
   }
 
   async stop(): Promise<void> {

@@ -1,5 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import type { Logger } from 'pino';
+import type { Definition } from '../../engine/definition/definition.js';
 import type { Extension } from '../../engine/definition/extension.js';
 import type { ObservedCall, ObservedEpisode, Observer } from '../../engine/episodes/observers.js';
 import type { Outcome } from '../../engine/episodes/replies.js';
@@ -22,6 +23,10 @@ export function auditExtension(mode: Mode): Extension {
   };
 }
 
+export function redactsValues({ mode, toolsOfBothModes }: Definition): boolean {
+  return mode === 'production' && toolsOfBothModes.some(({ redact }) => redact?.length);
+}
+
 /** Production's account of its tool calls: a line of the log for each, and a record without what `redact` names. */
 @Injectable()
 class Audit implements Observer {
@@ -35,8 +40,7 @@ class Audit implements Observer {
       throw new StartupError('OPENENV_STORE_CLAIMS needs a store to keep them in: set OPENENV_STORE.');
     // A level that was raised to quieten the log must not lose the audit.
     if (audit === 'on' && logLevel !== 'silent') this.logger = served.log.logger.child({}, { level: 'info' });
-    if (served.definition.toolsOfBothModes.some(({ redact }) => redact?.length))
-      this.redactors = new WeakMap();
+    if (redactsValues(served.definition)) this.redactors = new WeakMap();
     this.isOn = Boolean(this.logger ?? this.redactors);
     served.observers.all.push(this);
     if (served.recorder)

@@ -56,18 +56,31 @@ export function without(value: unknown, path: Path, found: (value: unknown) => v
       key === '*' || key === name ? without(each, rest, found) : each,
     );
   // Many MCP servers give their result as JSON in a text.
-  const inner = typeof value === 'string' ? parsed(value) : undefined;
-  if (inner) return toJson(without(inner, path, found));
-  return key === '*' && rest.length === 0 ? without(value, rest, found) : value;
+  if (key === '*' && rest.length === 0 && !parsed(value)) return without(value, rest, found);
+  const cleaned =
+    typeof value === 'string' ? inJsonText(value, (inner) => without(inner, path, found)) : undefined;
+  return cleaned ?? value;
 }
 
 export function mapFields(fields: Fields, change: (value: unknown, name: string) => unknown): Fields {
   return Object.fromEntries(Object.entries(fields).map(([name, value]) => [name, change(value, name)]));
 }
 
-function parsed(text: string): unknown {
+/** Changes the JSON in a text: one value with any words around it, or else one on each line. Undefined where there is none. */
+function inJsonText(text: string, change: (value: unknown) => unknown): string | undefined {
+  for (const [open, close] of ['[]', '{}']) {
+    const [start, end] = [text.indexOf(open as string), text.lastIndexOf(close as string) + 1];
+    const isOutermost = start >= 0 && (open === '{' || !text.slice(0, start).includes('{'));
+    const value = isOutermost && parsed(text.slice(start, end));
+    if (value) return text.slice(0, start) + toJson(change(value)) + text.slice(end);
+  }
+  const lines = text.split('\n');
+  return lines.length > 1 ? lines.map((line) => inJsonText(line, change) ?? line).join('\n') : undefined;
+}
+
+function parsed(text: unknown): unknown {
   try {
-    return /^\s*[[{]/.test(text) ? parseExact(text) : undefined;
+    return typeof text === 'string' && /^\s*[[{]/.test(text) ? parseExact(text) : undefined;
   } catch {
     return undefined;
   }

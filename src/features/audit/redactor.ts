@@ -96,15 +96,22 @@ export class Redactor {
     const { data, structured, blocks } = result;
     if (data === undefined) return result;
     const paths = this.pathsOf(name);
-    const clean = (value: unknown) => this.byPaths(value, paths);
-    const content =
-      blocks &&
-      (parseExact(blocks) as unknown[]).map((block) =>
-        isFields(block) && typeof block.text === 'string' ? { ...block, text: clean(block.text) } : block,
-      );
-    const value = data === blocks ? content : clean(parseExact(data));
+    const content = blocks && (parseExact(blocks) as unknown[]).map((block) => this.block(block, paths));
+    const value = data === blocks ? content : this.byPaths(parseExact(data), paths);
     const write = (each: unknown) => toJson(this.secrets.scrub(each));
     return { data: write(value), structured, blocks: content && write(content) };
+  }
+
+  /** A block of content, or the resource inside one. */
+  private block(block: unknown, paths: Path[]): unknown {
+    if (!isFields(block)) return block;
+    const { text, blob, mimeType, resource } = block;
+    if (resource) return { ...block, resource: this.block(resource, paths) };
+    if (typeof text === 'string') return { ...block, text: this.byPaths(text, paths) };
+    if (typeof blob !== 'string' || paths.length === 0 || !/json|^text\//.test(String(mimeType)))
+      return block;
+    const cleaned = this.secrets.scrub(this.byPaths(Buffer.from(blob, 'base64').toString(), paths)) as string;
+    return { ...block, blob: Buffer.from(cleaned).toString('base64') };
   }
 
   private byPaths(value: unknown, paths: Path[]): unknown {

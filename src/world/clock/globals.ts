@@ -1,41 +1,87 @@
-import crypto from 'node:crypto';
-import { syncBuiltinESMExports } from 'node:module';
-import { v4 } from 'uuid';
+import type { Rng } from '../../authoring/rng.js';
 import { frames } from '../world.js';
 
-let areFollowing = false;
+/** Libraries such as nanoid and uuid fill a larger buffer once, and hand out its bytes to any caller in the process. */
+const MAX_SEEDED_BYTES = 128;
 
-/** Makes `Date`, `Math.random` and `crypto.randomUUID` follow the calling episode. Outside one they are as they were. */
-export function followEpisodes(): void {
-  if (areFollowing) return;
-  areFollowing = true;
-  const simulated = () => {
-    const frame = frames.getStore();
-    return frame?.world.time && !frame.isReal ? { time: frame.world.time, phase: frame.phase } : undefined;
-  };
-  const randomStream = (name: string) => {
-    const { time, phase } = simulated() ?? {};
-    return time?.randomStream(`${name} ${phase}`);
-  };
+let following: Promise<void> | undefined;
 
+/** Makes the time and the random functions follow the calling episode. Outside one they are as they were. */
+export function followEpisodes(): Promise<void> {
+  return (following ??= import('./stand-ins.js').then(({ simulated }) => {
+    Object.assign(simulated, RANDOM_FUNCTIONS, { now: () => currentFrame()?.world.time?.nowMs });
+    followDates();
+  }));
+}
+
+function currentFrame() {
+  const frame = frames.getStore();
+  return frame?.isReal ? undefined : frame;
+}
+
+/** Each function has its own stream in each phase, so that one's draws never shift another's. */
+function streamOf(name: string): Rng | undefined {
+  const frame = currentFrame();
+  return frame?.world.time?.randomStream(`${name} ${frame.phase}`);
+}
+
+function bytesOf(name: string, size: number): Buffer | undefined {
+  const rng = Number.isInteger(size) && size >= 0 && size <= MAX_SEEDED_BYTES ? streamOf(name) : undefined;
+  return rng && Buffer.from(Array.from({ length: size }, () => rng.int(0, 255)));
+}
+
+/** Gives `value`, and also hands it to a callback at the end of `args`. */
+function answer<T>(value: T | undefined, args: unknown[]): T | undefined {
+  const callback = args.at(-1);
+  if (value !== undefined && typeof callback === 'function') process.nextTick(callback, null, value);
+  return value;
+}
+
+// Arguments that are not valid go to the real function, which refuses them.
+const RANDOM_FUNCTIONS = {
+  random: () => streamOf('random')?.float(),
+  randomBytes: (size: number, ...rest: unknown[]) => answer(bytesOf('bytes', size), rest),
+  randomUUID() {
+    const bytes = bytesOf('uuid', 16);
+    if (!bytes) return undefined;
+    bytes[6] = (bytes.readUInt8(6) & 0x0f) | 0x40;
+    bytes[8] = (bytes.readUInt8(8) & 0x3f) | 0x80;
+    return bytes.toString('hex').replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-');
+  },
+  randomInt(...args: unknown[]) {
+    const [min, max] = (typeof args[1] === 'number' ? args : [0, args[0]]) as [number, number];
+    const isValid =
+      Number.isSafeInteger(min) && Number.isSafeInteger(max) && min < max && max - min < 2 ** 48;
+    return answer(isValid ? streamOf('int')?.int(min, max - 1) : undefined, args);
+  },
+  getRandomValues(array: ArrayBufferView) {
+    const bytes = ArrayBuffer.isView(array) ? bytesOf('values', array.byteLength) : undefined;
+    bytes?.copy(new Uint8Array(array.buffer, array.byteOffset, array.byteLength));
+    return bytes && array;
+  },
+};
+
+/** These read the system's time themselves, and not by `Date.now`. */
+function followDates(): void {
   const RealDate = Date;
-  const realNow = Date.now;
-  Date.now = () => simulated()?.time.nowMs ?? realNow();
   globalThis.Date = RealDate.prototype.constructor = new Proxy(RealDate, {
     construct: (target, args, newTarget) =>
       Reflect.construct(target, args.length > 0 ? args : [RealDate.now()], newTarget) as object,
     apply: () => new RealDate(RealDate.now()).toString(),
   });
 
-  const realRandom = Math.random;
-  Math.random = () => randomStream('random')?.float() ?? realRandom();
-
-  const realUuid = crypto.randomUUID;
-  crypto.randomUUID = globalThis.crypto.randomUUID = (options?: crypto.RandomUUIDOptions) => {
-    const rng = randomStream('uuid');
-    return rng
-      ? (v4({ random: Uint8Array.from({ length: 16 }, () => rng.int(0, 255)) }) as crypto.UUID)
-      : realUuid(options);
+  const { prototype } = Intl.DateTimeFormat;
+  const real = Object.getOwnPropertyDescriptors(prototype) as Record<
+    'format' | 'formatToParts',
+    PropertyDescriptor
+  >;
+  Object.defineProperty(prototype, 'format', {
+    get(this: Intl.DateTimeFormat) {
+      const format = real.format.get?.call(this) as Intl.DateTimeFormat['format'];
+      return (date = RealDate.now()) => format(date);
+    },
+  });
+  prototype.formatToParts = function (date = RealDate.now()) {
+    return (real.formatToParts.value as Intl.DateTimeFormat['formatToParts']).call(this, date);
   };
-  syncBuiltinESMExports();
 }

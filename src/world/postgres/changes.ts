@@ -6,9 +6,15 @@ import type { Table } from './tables.js';
 
 export type { Change };
 
-const NET = `
-  select label, key::text, data::text, n from (
-    select label, data, sum(sign)::int as n,
+function withVirtualColumns({ oid, name, virtual }: Table): string {
+  return virtual.length === 0
+    ? ''
+    : ` || case when net.rel = ${oid} then (select jsonb_build_object(${virtual.join(', ')}) from jsonb_populate_record(null::${name}, net.data) stored) else '{}' end`;
+}
+
+const netChanges = (tables: Table[]) => `
+  select label, key::text, (net.data${tables.map(withVirtualColumns).join('')})::text as data, n from (
+    select label, min(rel) as rel, data, sum(sign)::int as n,
       case when keys <> '[]' then (select jsonb_agg(data -> name order by place) from jsonb_array_elements_text(keys) with ordinality k(name, place)) end as key
     from openenv.journal join jsonb_to_recordset($1) as t(oid oid, label text, keys jsonb) on t.oid = rel
     where pg_visible_in_snapshot(xid, $2) is not true
@@ -24,14 +30,14 @@ export async function snapshotOf(client: Pick<pg.Pool, 'query'>): Promise<string
 /** Those that the snapshot `since` lacks, by table and then by key. In a table with no key, an update appears as a delete and an insert. */
 export async function changesIn(
   client: Pick<pg.Pool, 'query'>,
-  tables: Iterable<Table>,
+  tables: Table[],
   since?: string,
 ): Promise<Change[]> {
-  const known = [...tables].map(({ oid, label, keyNames }) => ({ oid, label, keys: keyNames }));
-  const { rows } = await client.query<{ label: string; key: string | null; data: string; n: number }>(NET, [
-    JSON.stringify(known),
-    since,
-  ]);
+  const known = tables.map(({ oid, label, keyNames }) => ({ oid, label, keys: keyNames }));
+  const { rows } = await client.query<{ label: string; key: string | null; data: string; n: number }>(
+    netChanges(tables),
+    [JSON.stringify(known), since],
+  );
   const changes: Change[] = [];
   rows.forEach(({ label: table, key, data, n }, index) => {
     const row = parseExact(data) as Fields;

@@ -1,7 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
+import { Logger } from '@nestjs/common';
 import pg from 'pg';
 import { messageOf, quote, StartupError } from '../../protocol/errors.js';
+import { ownSocket } from '../connections.js';
 import { openPostgresPool } from './connection.js';
 
 const NAME = /^(openenv_([0-9a-z]{9})_[0-9a-f]{8})_\w+$/;
@@ -9,13 +12,31 @@ const RECONNECT_MS = 250;
 /** After PostgreSQL has restarted, how long a server that lives has to show that it does. */
 const GRACE_S = 30;
 
+/** How long a connection waits for a slot of PostgreSQL's, and between its attempts. */
+const SLOT_WAIT_MS = 10_000;
+const SLOT_RETRY_MS = 25;
+const DROP_RETRY_MS = 1000;
+
+/** What `ALTER ROLE … SET` has set for our role, in all databases. */
+export const ROLE_SETTINGS =
+  'array(select unnest(setconfig) from pg_db_role_setting where setdatabase = 0 and setrole = quote_ident(session_user)::regrole order by 1)';
+
 const ignore = () => {};
+const nameAndValue = (setting: string) => setting.split(/=(.*)/s, 2) as [string, string];
+
+/** `max_connections`, or the limit of a role or database. */
+export const isFull = (error: unknown): boolean => (error as pg.DatabaseError).code === '53300';
 
 /** One pool's databases on a PostgreSQL server. A connection under their common name shows that their owner lives. */
 export class Cluster {
   /** The settings of the seed database itself, which a copy doesn't inherit. */
   settings: [name: string, value: string][] = [];
   readonly seed: string;
+  /** Asks for idle connections to be given back. */
+  onFull?: () => void;
+  /** Rises whenever the role's settings have been put back. A connection from before may have started with others. */
+  generation = 0;
+  private roleSettings: string[] = [];
   private readonly owner = `openenv_${Date.now().toString(36).padStart(9, '0')}_${randomBytes(4).toString('hex')}`;
   private admin!: pg.Pool;
   private sign?: pg.PoolClient;
@@ -45,31 +66,76 @@ export class Cluster {
 
   /** A pool of connections to one of our databases. */
   poolOf(database: string, more: pg.PoolConfig = {}): pg.Pool {
-    return quiet(new pg.Pool({ ...this.configOf(database), ...more }));
+    return quiet(new pg.Pool({ stream: ownSocket, ...this.configOf(database), ...more }));
   }
 
   /** Gives the name of a new copy of `source`. */
   async copy(source: string): Promise<string> {
     const name = `${this.owner}_${source === this.seed ? 'template' : ++this.count}`;
-    await this.admin
-      .query(`create database ${name} template ${pg.escapeIdentifier(source)}`)
-      .catch((error: pg.DatabaseError) => {
+    await this.query(`create database ${name} template ${pg.escapeIdentifier(source)}`).catch(
+      (error: pg.DatabaseError) => {
         if (error.code !== '55006' || source !== this.seed) throw error;
         throw new StartupError(
           `EpisodePool can't copy ${quote(source)} while anyone is connected to it. Give it a database that nothing else uses.`,
         );
-      });
+      },
+    );
     return name;
   }
 
-  async drop(database: string): Promise<void> {
-    await this.admin.query(`drop database if exists ${database} with (force)`);
+  /** Runs `connect` again while PostgreSQL has no free slot. */
+  async withSlot<T>(connect: () => Promise<T>): Promise<T> {
+    for (const until = performance.now() + SLOT_WAIT_MS; ; await sleep(SLOT_RETRY_MS)) {
+      try {
+        return await connect();
+      } catch (error) {
+        if (!isFull(error) || performance.now() > until) throw error;
+        this.onFull?.();
+      }
+    }
+  }
+
+  /** Never rejects. A drop that fails is logged, and tried again until the cluster closes. */
+  async drop(database: string, isFirstAttempt = true): Promise<void> {
+    const statement = `drop database if exists ${database}`;
+    try {
+      // Only a superuser may force autovacuum out, but a plain drop asks it to leave.
+      await this.query(`${statement} with (force)`).catch(async () => {
+        await this.disconnect(database);
+        await this.query(statement);
+      });
+    } catch (error) {
+      if (isFirstAttempt || this.isClosed)
+        new Logger('EpisodePool').warn(
+          `The copy ${database} can't be dropped yet: ${messageOf(error)}. It is tried again${this.isClosed ? ' at the next start' : ''}.`,
+        );
+      setTimeout(() => void (this.isClosed || this.drop(database, false)), DROP_RETRY_MS).unref();
+    }
+  }
+
+  /** Puts the role's settings back, where an episode has left them as `found`. Tells whether it had to. */
+  async restoreRole(found: string[]): Promise<boolean> {
+    if (isDeepStrictEqual(found, this.roleSettings)) return false;
+    const only = (some: string[], others: string[]) =>
+      some.filter((each) => !others.includes(each)).map(nameAndValue);
+    const alter = (verb: string, name: string) =>
+      `alter role session_user ${verb} ${name.split('.').map(pg.escapeIdentifier).join('.')}`;
+    const statements = [
+      ...only(found, this.roleSettings).map(([name]) => alter('reset', name)),
+      ...only(this.roleSettings, found).map(
+        ([name, value]) =>
+          `select set_config(${pg.escapeLiteral(name)}, ${pg.escapeLiteral(value)}, true); ${alter('set', name)} from current`,
+      ),
+    ];
+    await this.query(statements.join(';'));
+    this.generation++;
+    return true;
   }
 
   /** Ends every connection to `database` but those of the backends in `kept`, and waits until they are gone. */
   async disconnect(database: string, kept: number[] = []): Promise<void> {
     const others = `select pg_terminate_backend(pid) from pg_stat_activity where datname = $1 and usename = session_user and backend_type = 'client backend' and pid <> all($2)`;
-    while ((await this.admin.query(others, [database, kept])).rowCount) await sleep(2);
+    while ((await this.query(others, [database, kept])).rowCount) await sleep(2);
   }
 
   /** Drops our databases. Any that can't be dropped now are left for the next server. */
@@ -78,6 +144,13 @@ export class Cluster {
     if (this.sign) await this.sweep().catch(ignore);
     this.sign?.release(true);
     await this.admin?.end();
+  }
+
+  private query<Row extends pg.QueryResultRow>(
+    text: string,
+    values?: unknown[],
+  ): Promise<pg.QueryResult<Row>> {
+    return this.withSlot(() => this.admin.query<Row>(text, values));
   }
 
   private configOf(database: string): pg.PoolConfig {
@@ -96,6 +169,7 @@ export class Cluster {
       this.seed === 'postgres' ? 'template1' : 'postgres',
     );
     const own = {
+      stream: ownSocket,
       ...config,
       max: 5,
       statement_timeout: undefined,
@@ -148,13 +222,15 @@ export class Cluster {
       creates: boolean;
       copies: boolean | null;
       settings: string[];
+      own: string[];
     }>(
       `select rolname as role, rolsuper or rolcreatedb as creates, datistemplate or pg_has_role(datdba, 'usage') as copies,
-         array(select unnest(setconfig) from pg_db_role_setting where setdatabase = d.oid and setrole in (0, r.oid) order by setrole) as settings
+         array(select unnest(setconfig) from pg_db_role_setting where setdatabase = d.oid and setrole in (0, r.oid) order by setrole) as settings,
+         ${ROLE_SETTINGS} as own
        from pg_roles r left join pg_database d on datname = $1 where rolname = current_user`,
       [this.seed],
     );
-    const { role = '', creates, copies, settings = [] } = found ?? {};
+    const { role = '', creates, copies, settings = [], own = [] } = found ?? {};
     const [who, seed] = [role, this.seed].map(pg.escapeIdentifier);
     if (copies === null)
       throw new StartupError(`EpisodePool can't copy the database ${seed}, which does not exist.`);
@@ -163,12 +239,13 @@ export class Cluster {
       throw new StartupError(
         `EpisodePool can copy only a database that its role owns: alter database ${seed} owner to ${who};`,
       );
-    this.settings = settings.map((each) => each.split(/=(.*)/s, 2) as [string, string]);
+    this.settings = settings.map(nameAndValue);
+    this.roleSettings = own;
   }
 
   /** Drops the databases of servers that are gone and, when closing, our own. */
   private async sweep(): Promise<void> {
-    const { rows } = await this.admin.query<{
+    const { rows } = await this.query<{
       name: string;
       living: string[];
       restartedAt: Date;
@@ -183,7 +260,7 @@ export class Cluster {
       if (owner === this.owner) return this.isClosed;
       return owner && !living.includes(owner) && !(isFresh && parseInt(since, 36) < restartedAt.getTime());
     });
-    await Promise.allSettled(dead.map(({ name }) => this.drop(name)));
+    await Promise.all(dead.map(({ name }) => this.drop(name)));
   }
 }
 

@@ -1,11 +1,12 @@
 import { messageOf, OpenEnvError } from '../../protocol/errors.js';
 import { outside } from '../world.js';
 import { Cluster } from './cluster.js';
-import { Copy } from './copy.js';
-import type { Table } from './tables.js';
+import { Copy, type CopyPlan, type Leftovers } from './copy.js';
 
 /** How many copies are kept beyond those in use, so that a reset finds one ready while the last is being restored. */
 const SPARES = 2;
+/** The others wait here and not in PostgreSQL, so that none is made for a reset that has been given up. */
+const MAX_MAKING = 4;
 
 interface Waiter {
   resolve(copy: Copy): void;
@@ -28,14 +29,20 @@ export class Copies {
   private readonly dropping = new Set<Promise<void>>();
   private readonly idleTimers = new Map<Copy, NodeJS.Timeout>();
   private leased = 0;
+  private making = 0;
   private isClosed = false;
 
   constructor(
     private readonly cluster: Cluster,
-    private readonly template: string,
-    readonly tables: Map<number, Table>,
+    readonly plan: CopyPlan,
     private readonly bounds: Bounds,
-  ) {}
+  ) {
+    // An open episode's connections go last, since it may keep a setting or a temporary table on them.
+    cluster.onFull = () => {
+      const closeIdle = (copies: Iterable<Copy>) => [...copies].filter((copy) => copy.closeIdle()).length > 0;
+      if (!closeIdle(this.ready)) closeIdle(this.all);
+    };
+  }
 
   /** Makes the first copies, so that a fault shows at start. */
   async warm(): Promise<void> {
@@ -43,26 +50,30 @@ export class Copies {
     this.serve();
   }
 
-  take(waitMs: number): Promise<Copy> {
+  take(waitMs: number, signal: AbortSignal): Promise<Copy> {
     return new Promise<Copy>((resolve, reject) => {
-      const timer = setTimeout(() => {
+      const giveUp = (error: unknown) => {
         this.waiting.splice(this.waiting.indexOf(waiter), 1);
-        reject(this.full());
-      }, waitMs);
+        waiter.reject(error);
+      };
+      const timer = setTimeout(() => giveUp(this.full()), waitMs);
+      const cancel = () => giveUp(signal.reason);
       const settled =
         <T>(settle: (value: T) => void) =>
-        (value: T) => (clearTimeout(timer), settle(value));
+        (value: T) => (clearTimeout(timer), signal.removeEventListener('abort', cancel), settle(value));
       const waiter: Waiter = { resolve: settled(resolve), reject: settled(reject) };
       this.waiting.push(waiter);
-      this.serve();
+      signal.addEventListener('abort', cancel);
+      if (signal.aborted) cancel();
+      else this.serve();
     });
   }
 
-  give(copy: Copy, wasBusy: boolean): void {
+  give(copy: Copy, leftovers: Leftovers): void {
     this.leased--;
     if (this.isClosed) return;
     this.prepare(() =>
-      copy.restore(this.tables, wasBusy).then(
+      copy.restore(this.plan, leftovers).then(
         () => copy,
         () => this.replace(copy),
       ),
@@ -82,7 +93,7 @@ export class Copies {
     for (let copy: Copy | undefined; this.waiting.length > 0 && (copy = this.ready.pop());) {
       clearTimeout(this.idleTimers.get(copy));
       this.idleTimers.delete(copy);
-      const broken = copy.isBroken ? copy : undefined;
+      const broken = copy.isUsable ? undefined : copy;
       if (broken) this.prepare(() => this.replace(broken));
       else {
         this.leased++;
@@ -90,7 +101,11 @@ export class Copies {
       }
     }
     const wanted = Math.min(this.bounds.max - this.dropping.size, this.leased + this.waiting.length + SPARES);
-    while (!this.isClosed && this.leased + this.ready.length + this.preparing.size < wanted)
+    while (
+      !this.isClosed &&
+      this.making < MAX_MAKING &&
+      this.leased + this.ready.length + this.preparing.size < wanted
+    )
       this.prepare(() => this.make());
   }
 
@@ -137,7 +152,8 @@ export class Copies {
   }
 
   private async make(): Promise<Copy> {
-    const copy = await Copy.of(this.cluster, this.template);
+    this.making++;
+    const copy = await Copy.of(this.cluster, this.plan.template).finally(() => this.making--);
     this.all.add(copy);
     return copy;
   }
@@ -152,7 +168,9 @@ export class Copies {
   private full(): OpenEnvError {
     return new OpenEnvError(
       'capacity',
-      `The server is at capacity: ${this.leased} of ${this.bounds.max} database copies are in use (EpisodePool's max), and no other was ready in time.`,
+      this.leased < this.bounds.max
+        ? `No database copy was ready in time: PostgreSQL is still preparing ${this.preparing.size}, and ${this.waiting.length} resets wait for one.`
+        : `The server is at capacity: ${this.leased} of ${this.bounds.max} database copies are in use (EpisodePool's max), and no other was ready in time.`,
       {
         data: { active_sessions: this.leased, max_sessions: this.bounds.max },
         headers: { 'Retry-After': '1' },

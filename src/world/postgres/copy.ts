@@ -17,19 +17,38 @@ interface Inside {
   connection: { parsedStatements: object };
 }
 
+/** What all copies of one template have in common. */
+export interface CopyPlan {
+  template: string;
+  tables: Map<number, Table>;
+  /** False where an episode can change what the journal doesn't see. */
+  canUndo: boolean;
+  keepsConnections: boolean;
+}
+
+/** What an episode has left on a copy's connections. */
+export interface Leftovers {
+  /** A query may still be running. */
+  wasBusy: boolean;
+  hasCustomSettings: boolean;
+}
+
 /** One database that episodes use in turn. */
 export class Copy {
-  readonly pool: pg.Pool;
+  private readonly pool: pg.Pool;
   /** Set once a connection has broken. PostgreSQL may have restarted, and then its last commits are lost. */
-  isBroken = false;
+  private isBroken = false;
   onLost?: (error: Error) => void;
-  private fingerprint = '';
+  fingerprint = '';
+  makingMs = 0;
+  private readonly generation: number;
   private readonly clients = new Set<pg.PoolClient>();
 
   private constructor(
     private readonly cluster: Cluster,
     private readonly name: string,
   ) {
+    this.generation = cluster.generation;
     this.pool = cluster.poolOf(name, {
       max: MAX_CONNECTIONS,
       idleTimeoutMillis: 0,
@@ -46,10 +65,12 @@ export class Copy {
   }
 
   static async of(cluster: Cluster, template: string): Promise<Copy> {
+    const startedAt = performance.now();
     const copy = new Copy(cluster, await cluster.copy(template));
     try {
-      const client = await copy.pool.connect();
+      const client = await copy.connect();
       copy.fingerprint = await fingerprintOf(client).finally(() => client.release());
+      copy.makingMs = performance.now() - startedAt;
       return copy;
     } catch (error) {
       await copy.drop();
@@ -57,23 +78,47 @@ export class Copy {
     }
   }
 
+  get isUsable(): boolean {
+    return !this.isBroken && this.generation === this.cluster.generation;
+  }
+
+  connect(): Promise<pg.PoolClient> {
+    return this.cluster.withSlot(() => this.pool.connect());
+  }
+
+  /** Gives its idle connections back to PostgreSQL, and tells whether it had any. */
+  closeIdle(): boolean {
+    const count = this.pool.ending ? 0 : this.pool.idleCount - this.pool.waitingCount;
+    for (let closed = 0; closed < count; closed++)
+      this.pool.connect().then(
+        (client) => client.release(true),
+        () => {},
+      );
+    return count > 0;
+  }
+
   lose(error: Error): void {
     this.isBroken = true;
     this.onLost?.(error);
   }
 
-  /** Rejects where the copy can't be used again. `wasBusy` says that a query of the last episode may still be running. */
-  async restore(tables: Map<number, Table>, wasBusy: boolean): Promise<void> {
-    if (this.isBroken) throw new Error('a connection to it was lost');
+  /** Rejects where the copy can't be used again. */
+  async restore(
+    { tables, canUndo, keepsConnections }: CopyPlan,
+    { wasBusy, hasCustomSettings }: Leftovers,
+  ): Promise<void> {
+    if (!this.isUsable || !canUndo) throw new Error('only a new copy will do');
     const held = await Promise.all(
-      Array.from({ length: Math.max(1, this.pool.idleCount) }, () => this.pool.connect()),
+      Array.from({ length: Math.max(1, this.pool.idleCount) }, () => this.connect()),
     );
     const insideOf = (client: pg.PoolClient) => client as unknown as Inside;
-    const kept = held.filter((client) => insideOf(client).readyForQuery).slice(0, KEPT_CONNECTIONS);
+    const kept = held
+      .filter((client) => insideOf(client).readyForQuery)
+      .slice(0, keepsConnections && !hasCustomSettings ? KEPT_CONNECTIONS : 0);
     const othersLeft = wasBusy || this.pool.totalCount > kept.length;
     for (const client of held) if (!kept.includes(client)) client.release(true);
     try {
-      if (kept.length === 0) kept.push(await this.pool.connect());
+      if (kept.length === 0) kept.push(await this.connect());
       if (othersLeft)
         await this.cluster.disconnect(
           this.name,
@@ -83,16 +128,15 @@ export class Copy {
         await client.query(FORGET_SESSION);
         insideOf(client).connection.parsedStatements = {};
       }
-      this.fingerprint = await undo(kept[0] as pg.PoolClient, tables, this.fingerprint);
+      this.fingerprint = await undo(kept[0] as pg.PoolClient, tables, this, this.cluster);
     } finally {
       for (const client of kept) client.release();
     }
   }
 
-  /** Where PostgreSQL is down, the database stays until shutdown or the next start. */
   async drop(): Promise<void> {
     this.clients.clear();
     void this.pool.end();
-    await this.cluster.drop(this.name).catch(() => undefined);
+    await this.cluster.drop(this.name);
   }
 }

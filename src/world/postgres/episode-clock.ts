@@ -1,53 +1,94 @@
 import type pg from 'pg';
+import { KEYWORD_TYPES, onEpisodeClock, UUID_VERSIONS } from './clock-sql.js';
 import { NOT_SYSTEM } from './tables.js';
+
+const define = (name: string, type: string, body: string, volatility = 'volatile') =>
+  `create function openenv_clock."${name}"() returns ${type} language sql ${volatility} as $$ select ${body} $$;`;
+
+/** 64 hexadecimal digits, from the episode's seed and `draw`. */
+const digits = (draw: string) =>
+  `encode(sha256(convert_to(concat(current_setting('openenv.seed', true), ':', ${draw}), 'UTF8')), 'hex')`;
 
 const NOW = 'openenv_clock.now()';
 
-/** They have the names of PostgreSQL's own, and are found first by a query that names no schema. */
-const FUNCTIONS = `
-  create schema openenv_clock;
-  grant usage on schema openenv_clock to public;
-  create sequence openenv_clock.draws;
-  grant usage on sequence openenv_clock.draws to public;
-  create function ${NOW} returns timestamptz language sql stable
-    as $$ select coalesce(nullif(current_setting('openenv.now', true), '')::timestamptz, pg_catalog.now()) $$;
-  ${['transaction', 'statement', 'clock'].map((kind) => `create function openenv_clock.${kind}_timestamp() returns timestamptz language sql stable as $$ select ${NOW} $$;`).join('\n')}
-  create function openenv_clock.gen_random_uuid() returns uuid language sql as $$
-    select overlay(overlay(left(encode(sha256(convert_to(concat(current_setting('openenv.seed', true), ':', nextval('openenv_clock.draws')), 'UTF8')), 'hex'), 32)
-      placing '4' from 13) placing '8' from 17)::uuid $$;`;
+const FUNCTIONS = [
+  'create schema openenv_clock; create sequence openenv_clock.draws; create sequence openenv_clock.floats;',
+  'grant usage on schema openenv_clock to public; grant usage on all sequences in schema openenv_clock to public;',
+  define(
+    'now',
+    'timestamptz',
+    "coalesce(nullif(current_setting('openenv.now', true), '')::timestamptz, pg_catalog.now())",
+    'stable',
+  ),
+  ...['transaction', 'statement', 'clock'].map((kind) =>
+    define(`${kind}_timestamp`, 'timestamptz', NOW, 'stable'),
+  ),
+  ...Object.entries(KEYWORD_TYPES).map(([keyword, type]) =>
+    define(keyword, type, `${NOW}::${type}`, 'stable'),
+  ),
+  define(
+    'gen_random_uuid',
+    'uuid',
+    `overlay(overlay(left(${digits("nextval('openenv_clock.draws')")}, 32) placing '4' from 13) placing '8' from 17)::uuid`,
+  ),
+  // The time stands still within a step, so a count after it keeps the ids in order.
+  define(
+    'uuidv7',
+    'uuid',
+    `concat(lpad(to_hex(floor(extract(epoch from ${NOW}) * 1000)::bigint), 12, '0'), '7',
+       overlay(lpad(to_hex(n), 6, '0') placing '8' from 4 for 0), left(${digits('n')}, 12))::uuid from nextval('openenv_clock.draws') n`,
+  ),
+  ...Object.entries(UUID_VERSIONS).map(([name, version]) =>
+    define(name, 'uuid', `openenv_clock.${version === 7 ? 'uuidv7' : 'gen_random_uuid'}()`),
+  ),
+  // A read-only transaction can't draw from a sequence.
+  define(
+    'random',
+    'float8',
+    `case when current_setting('transaction_read_only')::boolean then pg_catalog.random()
+       else ('x' || left(${digits("-nextval('openenv_clock.floats')")}, 13))::bit(52)::bigint / 2 ^ 52 end`,
+  ),
+].join('\n');
 
-const REPLACEMENTS: [RegExp, string][] = [
-  [/^(now|(transaction|statement|clock)_timestamp)\(\)|^CURRENT_TIMESTAMP/, NOW],
-  [/^LOCALTIMESTAMP/, `(${NOW}::timestamp)`],
-  [/^CURRENT_DATE/, `(${NOW}::date)`],
-  [/^CURRENT_TIME/, `(${NOW}::timetz)`],
-  [/^LOCALTIME/, `(${NOW}::time)`],
-  [/^(\w+\.)?(gen_random_uuid|uuid_generate_v(1|1mc|4)|uuidv[47])\(\)/, 'openenv_clock.gen_random_uuid()'],
-];
+const ours = (owner: string) => `${NOT_SYSTEM} and pg_has_role(${owner}, 'usage')`;
+const TABLE = 'pg_class c join pg_namespace n on n.oid = c.relnamespace';
+const DOMAIN = 'pg_type t join pg_namespace n on n.oid = t.typnamespace';
 
-/** An expression as PostgreSQL prints it, with the episode's time and chance in place of the real ones. */
-function following(expression: string): string {
-  return expression.replace(
-    /'(?:[^']|'')*'|"(?:[^"]|"")*"|[\w.]+\(\)|\b(?:CURRENT_(?:DATE|TIME|TIMESTAMP)|LOCALTIME(?:STAMP)?)\b(?:\(\d\))?/g,
-    (token) => REPLACEMENTS.find(([pattern]) => pattern.test(token))?.[1] ?? token,
-  );
-}
-
-/** A default or a view is bound to its functions when it is made, so those that read the time are made again. */
-const BOUND = `
-  select format('alter table only %I.%I alter column %I set default ', n.nspname, c.relname, attname) as head, pg_get_expr(adbin, adrelid) as body
-  from pg_attrdef join pg_attribute on attrelid = adrelid and attnum = adnum join pg_class c on c.oid = adrelid join pg_namespace n on n.oid = c.relnamespace
-  where c.relkind in ('r', 'p') and attgenerated = '' and ${NOT_SYSTEM} and pg_has_role(c.relowner, 'usage')
-  union all
-  select format('create or replace view %I.%I %s as ', n.nspname, c.relname, 'with (' || array_to_string(c.reloptions, ', ') || ')'), pg_get_viewdef(c.oid)
-  from pg_class c join pg_namespace n on n.oid = c.relnamespace
-  where c.relkind = 'v' and ${NOT_SYSTEM} and pg_has_role(c.relowner, 'usage')`;
+/** Each place where PostgreSQL keeps an expression. `head` and `body` together are the statement that sets it anew. */
+const EXPRESSIONS = [
+  `select format('alter table only %I.%I alter column %I set default ', nspname, relname, attname) as head, pg_get_expr(adbin, adrelid) as body
+   from ${TABLE} join pg_attrdef on adrelid = c.oid join pg_attribute on attrelid = adrelid and attnum = adnum
+   where relkind in ('r', 'p') and attgenerated = '' and ${ours('relowner')}`,
+  `select format('create or replace view %I.%I %s as ', nspname, relname, 'with (' || array_to_string(reloptions, ', ') || ')'), pg_get_viewdef(c.oid)
+   from ${TABLE} where relkind = 'v' and ${ours('relowner')}`,
+  // The seed's rows were checked at another time, and need not pass at the episode's.
+  `select format('alter table %I.%I drop constraint %I, add constraint %3$I ', nspname, relname, conname), pg_get_constraintdef(k.oid) || ' not valid'
+   from ${TABLE} join pg_constraint k on conrelid = c.oid where contype = 'c' and coninhcount = 0 and ${ours('relowner')}`,
+  `select format('alter domain %I.%I drop constraint %I; alter domain %1$I.%2$I add constraint %3$I ', nspname, typname, conname), pg_get_constraintdef(k.oid) || ' not valid'
+   from ${DOMAIN} join pg_constraint k on contypid = t.oid where contype = 'c' and ${ours('typowner')}`,
+  `select format('alter domain %I.%I set default ', nspname, typname), pg_get_expr(typdefaultbin, 0)
+   from ${DOMAIN} where typtype = 'd' and typdefaultbin is not null and ${ours('typowner')}`,
+  `select format('alter policy %I on %I.%I', polname, nspname, relname),
+     concat(' using (' || pg_get_expr(polqual, polrelid) || ')', ' with check (' || pg_get_expr(polwithcheck, polrelid) || ')')
+   from ${TABLE} join pg_policy on polrelid = c.oid where ${ours('relowner')}`,
+  `select 'create or replace ', substr(pg_get_ruledef(r.oid), length('create  '))
+   from ${TABLE} join pg_rewrite r on ev_class = c.oid where rulename <> '_RETURN' and ${ours('relowner')}`,
+  `select format('drop trigger %I on %I.%I; ', tgname, nspname, relname), pg_get_triggerdef(g.oid)
+   from ${TABLE} join pg_trigger g on tgrelid = c.oid where tgqual is not null and tgparentid = 0 and tgenabled = 'O' and ${ours('relowner')}`,
+  `select '', pg_get_functiondef(p.oid)
+   from pg_proc p join pg_namespace n on n.oid = pronamespace join pg_language l on l.oid = prolang
+   where prokind in ('f', 'p') and lanname in ('sql', 'plpgsql') and ${ours('proowner')}`,
+].join(' union all ');
 
 /** Makes a template follow the time and seed that each connection sets, and gives the `search_path` that it needs. */
 export async function installClock(client: pg.ClientBase): Promise<string> {
-  await client.query(FUNCTIONS);
-  for (const { head, body } of (await client.query<{ head: string; body: string }>(BOUND)).rows)
-    if (following(body) !== body) await client.query(head + following(body));
+  const { rows: expressions } = await client.query<{ head: string; body: string }>(EXPRESSIONS);
+  await client.query(`${FUNCTIONS} set check_function_bodies = off`);
+  for (const { head, body } of expressions) {
+    const rewritten = onEpisodeClock(body, true);
+    if (rewritten !== body) await client.query(head + rewritten);
+  }
+  // For SQL that no rewriting sees, such as a statement that a function puts together.
   const { rows } = await client.query<{ search_path: string }>('show search_path');
   const own = rows[0]?.search_path.split(/,\s*/).filter((schema) => !/^(pg_catalog|"")?$/.test(schema)) ?? [];
   return [...own, 'openenv_clock', 'pg_catalog'].join(', ');

@@ -3,6 +3,7 @@ import type { ResourceContext } from '../../authoring/hooks.js';
 import { EmbeddedResource } from '../episode-resource.js';
 import { frames, outside, type World } from '../world.js';
 import { changesIn, snapshotOf, type Change } from './changes.js';
+import { isFull } from './cluster.js';
 import type { Bounds, Copies } from './copies.js';
 import type { Copy } from './copy.js';
 import { Lease } from './lease.js';
@@ -46,17 +47,18 @@ export class EpisodeDatabases extends EmbeddedResource<EpisodeDatabase> {
     await this.dropUnlessUsed();
   }
 
-  async open({ seed, lost }: ResourceContext): Promise<EpisodeDatabase> {
+  async open({ seed, lost, signal }: ResourceContext): Promise<EpisodeDatabase> {
     const { time, timeoutS } = frames.getStore()?.world as World;
     const { copies, settings } = await this.seal(time !== undefined);
-    const copy = await copies.take(Math.min(MAX_WAIT_MS, timeoutS * 0.8 * 1000));
+    const copy = await copies.take(Math.min(MAX_WAIT_MS, timeoutS * 0.8 * 1000), signal);
     copy.onLost = lost;
-    const lease = new Lease(copy.pool, {
+    const lease = new Lease(copy, {
       settings: [...settings, ['openenv.seed', String(seed)]],
       now: time && (() => time.nowMs),
       afterwards: OUTLIVED,
-      onConnect: (client) => this.pool.emit('connect', client),
-      onLost: (error) => copy.lose(error),
+      onConnect: this.onConnect,
+      // The episode can't go on with no connection, but its copy is sound.
+      onLost: (error) => (isFull(error) ? lost(error) : copy.lose(error)),
     });
     return { lease, copy, copies };
   }
@@ -71,11 +73,11 @@ export class EpisodeDatabases extends EmbeddedResource<EpisodeDatabase> {
   }
 
   override async changes({ lease, copies, baseline }: EpisodeDatabase): Promise<Change[]> {
-    return lease.wasUsed ? changesIn(this.pool, copies.tables.values(), baseline) : [];
+    return lease.wasUsed ? changesIn(this.pool, [...copies.plan.tables.values()], baseline) : [];
   }
 
   changesSinceOpen({ copies }: EpisodeDatabase): Promise<Change[]> {
-    return changesIn(this.pool, copies.tables.values());
+    return changesIn(this.pool, [...copies.plan.tables.values()]);
   }
 
   /** The calling episode's lease or, during start-up, the template's. */
@@ -99,8 +101,13 @@ export class EpisodeDatabases extends EmbeddedResource<EpisodeDatabase> {
     this.isSealed = false;
   }
 
+  private readonly onConnect = async (client: pg.PoolClient) => {
+    await (this.config.onConnect?.(client) as unknown);
+    this.pool.emit('connect', client);
+  };
+
   private openTemplate(): Promise<Template> {
-    const open = () => Template.of(this.config, this.bounds, (client) => this.pool.emit('connect', client));
+    const open = () => Template.of({ ...this.config, onConnect: undefined }, this.bounds, this.onConnect);
     return (this.template ??= outside(open).catch((error: unknown) => {
       this.template = undefined;
       throw error;

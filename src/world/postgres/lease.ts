@@ -3,6 +3,9 @@ import type pg from 'pg';
 import { isThenable } from '../../authoring/hooks.js';
 import { isFields, type Fields } from '../../protocol/wire.js';
 import { outside } from '../world.js';
+import { SETS_CUSTOM } from './blind-spots.js';
+import { onEpisodeClock } from './clock-sql.js';
+import type { Leftovers } from './copy.js';
 
 export type Setting = [name: string, value: string];
 
@@ -13,7 +16,8 @@ export interface LeaseOptions {
   now?: () => number;
   /** What a query gets once the lease has ended. */
   afterwards: string;
-  onConnect(client: pg.PoolClient): void;
+  /** Runs before a connection's first use in this lease, as for a new connection. */
+  onConnect(client: pg.PoolClient): Promise<void>;
   onLost(error: Error): void;
 }
 
@@ -36,11 +40,13 @@ const timeSetting = (ms: number): Setting => ['openenv.now', new Date(ms).toISOS
 /** The use of one database by one episode, or by start-up. It hands out stand-ins, which die with it. */
 export class Lease {
   wasUsed = false;
+  hasListened = false;
+  private hasCustomSettings = false;
   private readonly uses = new Map<pg.PoolClient, Use>();
   private hasEnded = false;
 
   constructor(
-    private readonly pool: pg.Pool,
+    private readonly pool: { connect(): Promise<pg.PoolClient> },
     private readonly options: LeaseOptions,
   ) {}
 
@@ -69,12 +75,16 @@ export class Lease {
       });
       use.time = time;
     }
-    if (!known) this.options.onConnect(use.facade);
+    if (!known)
+      await this.options.onConnect(use.facade).catch((error: Error) => {
+        use.facade.release(error);
+        throw error;
+      });
     return use.facade;
   }
 
-  /** Cuts the connections that are still in use, and tells whether there were any. */
-  end(): boolean {
+  /** Cuts the connections that are still in use. */
+  end(): Leftovers {
     this.hasEnded = true;
     let wasBusy = false;
     for (const [client, { release }] of this.uses) {
@@ -83,7 +93,7 @@ export class Lease {
       release?.(true);
     }
     this.uses.clear();
-    return wasBusy;
+    return { wasBusy, hasCustomSettings: this.hasCustomSettings };
   }
 
   private lose(error: Error): never {
@@ -100,13 +110,24 @@ export class Lease {
       use.release(error);
       use.release = undefined;
     };
-    const own: Fields = { release, query: (...args: unknown[]) => this.query(client, args) };
-    return new Proxy(client, {
+    // The connection's events come from outside any episode. `listener` is how an emitter finds a wrapped one to remove.
+    const on = (event: string, listener: () => void) => (
+      client.on(event as 'end', Object.assign(AsyncResource.bind(listener), { listener })),
+      facade
+    );
+    const own: Fields = {
+      release,
+      on,
+      addListener: on,
+      query: (...args: unknown[]) => this.query(client, args),
+    };
+    const facade: pg.PoolClient = new Proxy(client, {
       get: (target, key: string) =>
         Object.hasOwn(own, key) ? own[key] : (Reflect.get(target, key) as unknown),
       // Such as a wrapper of `query`, which must not stay on the connection.
       set: (target, key: string, value) => Reflect.set(Object.hasOwn(own, key) ? own : target, key, value),
     });
+    return facade;
   }
 
   private query(client: pg.PoolClient, given: unknown[]): unknown {
@@ -116,7 +137,7 @@ export class Lease {
     // The time has moved while the connection was held. A rollback may undo this, so it is not taken as known.
     if (time !== undefined && use.time !== time)
       applySettings(client, [timeSetting(time)]).catch(() => undefined);
-    const args = given.map((each) =>
+    const args = [this.statementOf(given[0]), ...given.slice(1)].map((each) =>
       typeof each === 'function' ? AsyncResource.bind(each as () => void) : each,
     );
     const result = (client.query as (...args: unknown[]) => unknown).apply(client, args);
@@ -125,6 +146,18 @@ export class Lease {
           isLoss(error) ? this.lose(error) : Promise.reject(error),
         )
       : result;
+  }
+
+  /** A query's text, or the object that has it, as it is to be sent. */
+  private statementOf(query: unknown): unknown {
+    const given = isFields(query) ? query.text : query;
+    if (typeof given !== 'string') return query;
+    this.hasCustomSettings ||= SETS_CUSTOM.test(given);
+    this.hasListened ||= /^\s*listen\s/i.test(given);
+    const text = this.options.now ? onEpisodeClock(given) : given;
+    if (text === given || !isFields(query)) return text === given ? query : text;
+    // A cursor is the very object that its caller reads from.
+    return Object.assign('submit' in query ? query : { ...query }, { text });
   }
 }
 

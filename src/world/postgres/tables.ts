@@ -11,6 +11,8 @@ export interface Table {
   keyIndex: string | null;
   insertable: string[];
   updatable: string[];
+  /** For each virtual generated column, its name as text and then its expression. A trigger sees no value of one. */
+  virtual: string[];
   /** The application's own, which must not fire while a change is undone. */
   triggers: { name: string; isAlways: boolean }[];
   isSmall: boolean;
@@ -38,6 +40,8 @@ export async function tablesOf(client: pg.ClientBase): Promise<Table[]> {
         ${key('attname::text')} as "keyNames", ${key('quote_ident(attname)')} as key,
         (select quote_ident(relname) from pg_class where oid = i.indexrelid) as "keyIndex",
         ${columns('true')} as insertable, ${columns("attidentity <> 'a'")} as updatable,
+        array(select format('%L, (%s)::%s', attname, pg_get_expr(adbin, adrelid), format_type(atttypid, atttypmod))
+          from pg_attribute join pg_attrdef on adrelid = attrelid and adnum = attnum where attrelid = c.oid and attgenerated = 'v') as virtual,
         array(select jsonb_build_object('name', quote_ident(tgname), 'isAlways', tgenabled = 'A') from pg_trigger
           where tgrelid = c.oid and not tgisinternal and tgenabled in ('O', 'A')) as triggers,
         pg_relation_size(c.oid) <= ${SMALL_BYTES} as "isSmall", pg_has_role(c.relowner, 'usage') as "isOwned"

@@ -1,4 +1,6 @@
+import { Logger } from '@nestjs/common';
 import type pg from 'pg';
+import { blindSpotsOf, type BlindSpots } from './blind-spots.js';
 import { Cluster } from './cluster.js';
 import { Copies, type Bounds } from './copies.js';
 import { installClock } from './episode-clock.js';
@@ -59,8 +61,10 @@ export class Template {
     const pool = this.cluster.poolOf(this.name, { statement_timeout: undefined, query_timeout: undefined });
     const client = await pool.connect();
     let tables: Table[];
+    let blind: BlindSpots;
     try {
       await applySettings(client, [...this.settings, ['default_transaction_read_only', 'off']]);
+      blind = await blindSpotsOf(client);
       const path: Setting[] = hasClock ? [['search_path', await installClock(client)]] : [];
       // A copy is thrown away after a crash, so its commits need not wait for the disk.
       this.settings = [...this.settings, ...path, ['synchronous_commit', 'off']];
@@ -70,12 +74,22 @@ export class Template {
       await pool.end();
     }
     await this.cluster.disconnect(this.name);
-    const copies = new Copies(
-      this.cluster,
-      this.name,
-      new Map(tables.map((table) => [table.oid, table])),
-      this.bounds,
-    );
+    const logger = new Logger('EpisodePool');
+    if (this.lease.hasListened)
+      logger.warn(
+        'A LISTEN during start-up hears nothing, since each episode has a database of its own. Listen from reset or a tool.',
+      );
+    if (blind.tables.length > 0)
+      logger.warn(
+        `Episodes may change ${blind.tables.join(', ')}, which another role owns. So changes() can't list those rows, and every episode gets a new copy, which is slower. To mend both, give those tables to the pool's role.`,
+      );
+    const plan = {
+      template: this.name,
+      tables: new Map(tables.map((table) => [table.oid, table])),
+      canUndo: blind.tables.length === 0 && !blind.hasLargeObjects,
+      keepsConnections: !blind.hasSettingFunctions,
+    };
+    const copies = new Copies(this.cluster, plan, this.bounds);
     await copies.warm();
     return copies;
   }

@@ -1,9 +1,11 @@
 import type pg from 'pg';
+import { ROLE_SETTINGS, type Cluster } from './cluster.js';
 import { inKeyOrder, TEXT_SETTINGS } from './journal.js';
 import type { Table } from './tables.js';
 
 /** Past this many entries, a new copy is quicker. */
 const MAX_ENTRIES = 20_000;
+const MAX_CHEAP_TABLES = 10;
 const MAX_JOURNAL_BYTES = 512 * 1024;
 
 interface Survey {
@@ -11,17 +13,23 @@ interface Survey {
   entries: number;
   touched: number[];
   bytes: number;
+  roleSettings: string[];
 }
 
 const SURVEY = `
   select json_build_object(
     'fingerprint', openenv.fingerprint(), 'entries', count(*), 'touched', coalesce(array_agg(distinct rel::bigint), '{}'),
-    'bytes', pg_relation_size('openenv.journal'),
+    'bytes', pg_relation_size('openenv.journal'), 'roleSettings', ${ROLE_SETTINGS},
     'sequences', (select count(setval(rel, value, is_called)) from openenv.sequences))::text as survey
   from openenv.journal`;
 
 /** It fails where any change is left, as after a cascade that went further than the journal. */
 const VERIFY = `do $$ begin if exists (select from openenv.net) then raise 'the undo left a change'; end if; end $$;`;
+
+/** Whether a new copy is quicker. The one statement of an undo takes about 4 ms a table, and its planning grows with their square. */
+function isSlower(tables: number, makingMs: number): boolean {
+  return tables > MAX_CHEAP_TABLES && tables * 4 + tables ** 2 / 25 > makingMs;
+}
 
 export async function fingerprintOf(client: pg.ClientBase): Promise<string> {
   return String(
@@ -36,12 +44,18 @@ export async function fingerprintOf(client: pg.ClientBase): Promise<string> {
 export async function undo(
   client: pg.ClientBase,
   tables: Map<number, Table>,
-  fingerprint: string,
+  { fingerprint, makingMs }: { fingerprint: string; makingMs: number },
+  cluster: Cluster,
 ): Promise<string> {
   const survey = JSON.parse(
     String((await client.query<{ survey: string }>(SURVEY)).rows[0]?.survey),
   ) as Survey;
-  if (survey.fingerprint !== fingerprint || survey.entries > MAX_ENTRIES)
+  if (await cluster.restoreRole(survey.roleSettings)) throw new Error("its role's settings have changed");
+  if (
+    survey.fingerprint !== fingerprint ||
+    survey.entries > MAX_ENTRIES ||
+    isSlower(survey.touched.length, makingMs)
+  )
     throw new Error('it has changed too much');
   if (survey.entries === 0) return fingerprint;
   const touched = survey.touched.map((oid) => tables.get(oid) as Table);

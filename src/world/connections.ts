@@ -1,0 +1,49 @@
+import { Socket } from 'node:net';
+import { frames } from './world.js';
+
+const ours = new WeakSet<Socket>();
+let isWatching = false;
+
+/** A socket of a resource's own, such as to an episode's database, of which nobody needs a warning. */
+export function ownSocket(): Socket {
+  const socket = new Socket();
+  ours.add(socket);
+  return socket;
+}
+
+/** Tells the calling episode's environment of each connection that it makes or writes to, outside an effect. */
+export function watchConnections(): void {
+  if (isWatching) return;
+  isWatching = true;
+  // eslint-disable-next-line @typescript-eslint/unbound-method -- it is called with its own `this`
+  const { connect } = Socket.prototype;
+  Socket.prototype.connect = function (this: Socket, ...args: unknown[]) {
+    Reflect.apply(connect, this, args);
+    // Afterwards, since `connect` puts the usual `write` back.
+    if (!ours.has(this)) watch(this, destinationOf(args));
+    return this;
+  };
+}
+
+function watch(socket: Socket, destination: string): void {
+  const report = () => {
+    const frame = frames.getStore();
+    if (!frame?.isReal) frame?.world.owner.reached?.(destination);
+  };
+  report();
+  // A client that connected at start-up is used by episodes only later.
+  const write = socket.write.bind(socket) as (...args: unknown[]) => boolean;
+  socket.write = (...args: unknown[]) => (report(), write(...args));
+}
+
+/** `net.connect` passes its arguments as one list. */
+function destinationOf(args: unknown[]): string {
+  const [first, second] = args.flat();
+  const { path, host, port } = (typeof first === 'object' ? first : { port: first, host: second }) as Partial<
+    Record<'path' | 'host' | 'port', string>
+  >;
+  return (
+    path ||
+    (Number.isNaN(Number(port)) ? String(port) : `${typeof host === 'string' ? host : 'localhost'}:${port}`)
+  );
+}
