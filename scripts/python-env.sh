@@ -7,5 +7,5 @@ requirements=${1:-test/python/requirements.txt}
 venv=${2:-.venv}
 cmp -s "$requirements" "$venv/requirements.txt" && exit 0
 python3 -m venv "$venv"
-"$venv/bin/pip" install --quiet --disable-pip-version-check --requirement "$requirements"
+"$venv/bin/pip" install --quiet --no-compile --disable-pip-version-check --requirement "$requirements"
 cp "$requirements" "$venv/requirements.txt"

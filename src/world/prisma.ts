@@ -37,9 +37,11 @@ export function keepPrismaApart(providers: unknown[]): void {
   }
 }
 
-/** A `useClass` fake is each episode's own already. */
+/** A collection may be large, and a `useClass` fake is each episode's own already. */
 function isShared(value: unknown): value is object {
-  return typeof value === 'object' && value !== null && !resourcesBehind.has(value);
+  return (
+    typeof value === 'object' && value !== null && !(Symbol.iterator in value) && !resourcesBehind.has(value)
+  );
 }
 
 /** A mock that claims to have every property has no object here. */

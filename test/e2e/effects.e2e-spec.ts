@@ -49,9 +49,9 @@ it.each(['0', '1'])(
 );
 
 describe('an effect with no context', () => {
-  // A ChatModel turns recording on for its whole process.
   async function start(HOW, model, cwd) {
-    const server = await serveWithJournal('asking.ts', { HOW, MODEL_URL: model.url }, { cwd, spawn: true });
+    globalThis.inProcess.forgetChatModels();
+    const server = await serveWithJournal('asking.ts', { HOW, MODEL_URL: model.url }, { cwd });
     const socket = await server.socket();
     return {
       ...server,

@@ -26,7 +26,9 @@ describe.each(MODES)('SIGTERM in %s', (mode) => {
     expect((await exited).code).toBe(0);
     expect(server.count('close')).toBe(replies.length + 1);
 
-    const { trajectories } = (await (await serveLab(env, server)).get('/trajectories')).body;
+    const { trajectories } = (
+      await (await serveLab({ ...env, OPENENV_WORKERS: '0' }, server)).get('/trajectories')
+    ).body;
     expect(trajectories.map(({ end_reason }) => end_reason)).toEqual(
       Array(replies.length + 1).fill(mode === 'simulation' ? 'abandoned' : 'closed'),
     );

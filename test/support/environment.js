@@ -6,6 +6,6 @@ export default class extends TestEnvironment {
   async setup() {
     await super.setup();
     forgetChatModels();
-    this.global.inProcess = { runCommand, startInProcess };
+    this.global.inProcess = { forgetChatModels, runCommand, startInProcess };
   }
 }

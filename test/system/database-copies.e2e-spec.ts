@@ -187,6 +187,13 @@ describe("with a clock, the episode's time and seed hold in", () => {
       TABLE,
       'set search_path = public; insert into t values (1, pg_catalog.NOW ())',
     ],
+    ["the literal 'tomorrow'", TABLE, "insert into t values (1, date 'tomorrow' - interval '15 h')"],
+    ['timeofday()', TABLE, 'insert into t values (1, timeofday()::timestamptz)'],
+    [
+      'age(), in a view too',
+      `${TABLE}; create view v as select age(timestamptz '2000-01-01')`,
+      "insert into t select 1, timestamptz '1999-01-01 09:00' + age + age(date '2000-01-01') from v",
+    ],
     ["the literal 'now'", TABLE, "insert into t values (1, 'now'::timestamptz)"],
   ])('%s', async (_, seed, write) => {
     await withOneCopy(await newSeed(postgres, seed), { clock }, async (own) => {
@@ -208,8 +215,11 @@ describe("with a clock, the episode's time and seed hold in", () => {
   it("random(), and pgcrypto's gen_random_uuid()", async () => {
     await withOneCopy(await newSeed(postgres, 'create extension pgcrypto'), { clock }, async (own) => {
       const draw = () =>
-        own.sql('select gen_random_uuid() as a, public.gen_random_uuid() as b, random() as c');
+        own.sql(
+          'select gen_random_uuid() as a, public.gen_random_uuid() as b, random() as c, encode(gen_random_bytes(40), $$hex$$) as d',
+        );
       const first = await draw();
+      expect(first[0].d).toHaveLength(80);
       await own.reset({ seed: 1 });
       expect(await draw()).toEqual(first);
       await own.reset({ seed: 2 });

@@ -3,15 +3,19 @@ const INERT = String.raw`--.*|/\*[^]*?\*/|\bE'(?:[^'\\]|\\[^]|'')*'|'(?:[^']|'')
 const DOLLAR_QUOTED = String.raw`(?<![\w$])\$(?<tag>(?:[a-z_]\w*)?)\$[^]*?\$\k<tag>\$`;
 const NOT_A_NAME = String.raw`(?<![\w$."]|\bfunction\s{1,9})`;
 
+const WORDS = 'now|today|tomorrow|yesterday';
+
 const READERS = [
   // As PostgreSQL prints TypeORM's defaults, and as people write it.
-  String.raw`(?<literal>'now'(?:::text(?=\)?::(?:time|date))|(?=::(?:time|date))))`,
-  String.raw`${NOT_A_NAME}(?:pg_catalog\.)?(?<call>now|(?:transaction|statement|clock)_timestamp|random)\s*\(\s*\)`,
+  String.raw`'(?<word>${WORDS})'(?:::text(?=\)?::(?:time|date))|(?=::(?:time|date)))`,
+  String.raw`\b(?<type>timestamptz|timestamp(?: with(?:out)? time zone)?|date)\s+'(?<typed>${WORDS})'`,
+  String.raw`${NOT_A_NAME}(?:\w+\.)?(?<bytes>gen_random_bytes)(?=\s*\()`,
+  String.raw`${NOT_A_NAME}(?:pg_catalog\.)?(?<call>now|(?:transaction|statement|clock)_timestamp|timeofday|random)\s*\(\s*\)`,
   String.raw`${NOT_A_NAME}(?:\w+\.)?(?<uuid>gen_random_uuid|uuid_generate_v(?:1|1mc|4|7)|uuidv[47])\s*\(\s*\)`,
   String.raw`${NOT_A_NAME}(?<!\bas\s{1,9})(?<keyword>current_(?:date|time|timestamp)|localtime(?:stamp)?)\b(?:\s*\(\s*(?<precision>\d)\s*\))?`,
 ].join('|');
 
-const MAY_READ = /now|current_[dt]|localtime|_timestamp|random|uuid/i;
+const MAY_READ = /now|today|tomorrow|yesterday|current_[dt]|localtime|_timestamp|timeofday|random|uuid/i;
 const IN_CODE = new RegExp(`${READERS}|${INERT}`, 'gi');
 const IN_QUERY = new RegExp(`${READERS}|${INERT}|${DOLLAR_QUOTED}`, 'gi');
 
@@ -40,10 +44,13 @@ export const UUID_VERSIONS: Record<string, number> = {
 export function onEpisodeClock(sql: string, isCode = /^\s*do\b/i.test(sql)): string {
   if (!MAY_READ.test(sql)) return sql;
   return sql.replace(isCode ? IN_CODE : IN_QUERY, (found: string, ...rest: unknown[]) => {
-    const { literal, call, uuid, keyword, precision } = rest.at(-1) as Record<string, string | undefined>;
-    const name = (literal ? 'now' : (call ?? uuid ?? keyword))?.toLowerCase();
+    const { word, type, typed, bytes, call, uuid, keyword, precision } = rest.at(-1) as Partial<
+      Record<string, string>
+    >;
+    const name = (word ?? typed ?? bytes ?? call ?? uuid ?? keyword)?.toLowerCase();
     if (!name) return found;
-    const replacement = `openenv_clock."${name}"()`;
-    return precision ? `(${replacement}::${KEYWORD_TYPES[name]}(${precision}))` : replacement;
+    const replacement = `openenv_clock."${name}"${bytes ? '' : '()'}`;
+    const cast = precision ? `${KEYWORD_TYPES[name]}(${precision})` : type;
+    return cast ? `(${replacement}::${cast})` : replacement;
   });
 }

@@ -2,8 +2,8 @@ import type pg from 'pg';
 import { KEYWORD_TYPES, onEpisodeClock, UUID_VERSIONS } from './clock-sql.js';
 import { NOT_SYSTEM } from './tables.js';
 
-const define = (name: string, type: string, body: string, volatility = 'volatile') =>
-  `create function openenv_clock."${name}"() returns ${type} language sql ${volatility} as $$ select ${body} $$;`;
+const define = (name: string, type: string, body: string, volatility = 'volatile', parameter = '') =>
+  `create function openenv_clock."${name}"(${parameter}) returns ${type} language sql ${volatility} as $$ select ${body} $$;`;
 
 /** 64 hexadecimal digits, from the episode's seed and `draw`. */
 const digits = (draw: string) =>
@@ -12,7 +12,7 @@ const digits = (draw: string) =>
 const NOW = 'openenv_clock.now()';
 
 const FUNCTIONS = [
-  'create schema openenv_clock; create sequence openenv_clock.draws; create sequence openenv_clock.floats;',
+  'create schema openenv_clock; create sequence openenv_clock.draws; create sequence openenv_clock.other_draws;',
   'grant usage on schema openenv_clock to public; grant usage on all sequences in schema openenv_clock to public;',
   define(
     'now',
@@ -31,6 +31,14 @@ const FUNCTIONS = [
     'uuid',
     `overlay(overlay(left(${digits("nextval('openenv_clock.draws')")}, 32) placing '4' from 13) placing '8' from 17)::uuid`,
   ),
+  ...['yesterday', 'today', 'tomorrow'].map((day, at) =>
+    define(day, 'timestamptz', `(${NOW}::date + ${at - 1})::timestamptz`, 'stable'),
+  ),
+  define('timeofday', 'text', `to_char(${NOW}, 'Dy Mon DD HH24:MI:SS.US YYYY TZ')`, 'stable'),
+  // With one argument it counts from today. Only the `search_path` tells that from the other kinds of `age`.
+  ...['timestamp', 'timestamptz'].map((type) =>
+    define('age', 'interval', `pg_catalog.age(${NOW}::date::${type}, $1)`, 'stable', type),
+  ),
   // The time stands still within a step, so a count after it keeps the ids in order.
   define(
     'uuidv7',
@@ -41,12 +49,19 @@ const FUNCTIONS = [
   ...Object.entries(UUID_VERSIONS).map(([name, version]) =>
     define(name, 'uuid', `openenv_clock.${version === 7 ? 'uuidv7' : 'gen_random_uuid'}()`),
   ),
+  define(
+    'gen_random_bytes',
+    'bytea',
+    `substr(string_agg(decode(${digits("-nextval('openenv_clock.other_draws')")}, 'hex'), ''), 1, $1) from generate_series(1, $1, 32)`,
+    'volatile',
+    'int',
+  ),
   // A read-only transaction can't draw from a sequence.
   define(
     'random',
     'float8',
     `case when current_setting('transaction_read_only')::boolean then pg_catalog.random()
-       else ('x' || left(${digits("-nextval('openenv_clock.floats')")}, 13))::bit(52)::bigint / 2 ^ 52 end`,
+       else ('x' || left(${digits("-nextval('openenv_clock.other_draws')")}, 13))::bit(52)::bigint / 2 ^ 52 end`,
   ),
 ].join('\n');
 
@@ -83,13 +98,19 @@ const EXPRESSIONS = [
 /** Makes a template follow the time and seed that each connection sets, and gives the `search_path` that it needs. */
 export async function installClock(client: pg.ClientBase): Promise<string> {
   const { rows: expressions } = await client.query<{ head: string; body: string }>(EXPRESSIONS);
-  await client.query(`${FUNCTIONS} set check_function_bodies = off`);
-  for (const { head, body } of expressions) {
-    const rewritten = onEpisodeClock(body, true);
-    if (rewritten !== body) await client.query(head + rewritten);
-  }
-  // For SQL that no rewriting sees, such as a statement that a function puts together.
+  // The path is for `age`, and for SQL that no rewriting sees, such as a statement that a function puts together.
   const { rows } = await client.query<{ search_path: string }>('show search_path');
   const own = rows[0]?.search_path.split(/,\s*/).filter((schema) => !/^(pg_catalog|"")?$/.test(schema)) ?? [];
-  return [...own, 'openenv_clock', 'pg_catalog'].join(', ');
+  const path = [...own, 'openenv_clock', 'pg_catalog'].join(', ');
+  await client.query(FUNCTIONS);
+  await client.query(
+    "select set_config('search_path', $1, false), set_config('check_function_bodies', 'off', false)",
+    [path],
+  );
+  for (const { head, body } of expressions) {
+    const rewritten = onEpisodeClock(body, true);
+    if (rewritten !== body || /\bage\(/.test(body)) await client.query(head + rewritten);
+  }
+  await client.query("select set_config('search_path', $1, false)", [rows[0]?.search_path]);
+  return path;
 }

@@ -16,7 +16,7 @@ const SYSTEM = [
   '/etc/alternatives',
   '/etc/ld.so.cache',
   // Debian keeps parts of these programs and libraries here.
-  ...readdirSync('/etc').flatMap((name) =>
+  ...(existsSync('/etc') ? readdirSync('/etc') : []).flatMap((name) =>
     /^(java-.+|R|fonts|protocols|services|mime\.types)$/.test(name) ? `/etc/${name}` : [],
   ),
 ];
