@@ -120,6 +120,20 @@ describe('the next episode starts clean', () => {
   });
 });
 
+it("leaves no listener on a connection after the pool's queries", async () => {
+  await withOneCopy(await newSeed(postgres), {}, async (own) => {
+    const countAfterQuery = () =>
+      own.run(async (pool) => {
+        await pool.query('select');
+        const client = await pool.connect();
+        const count = client.listenerCount('error');
+        client.release();
+        return count;
+      });
+    expect(await countAfterQuery()).toBe(await countAfterQuery());
+  });
+});
+
 it('runs the handler of a notification in its episode, and warns of a LISTEN at start-up', async () => {
   const wrap = async (pool) => (await pool.query('listen "news"'), pool);
   await withOneCopy(await newSeed(postgres), { clock, wrap }, async (own) => {

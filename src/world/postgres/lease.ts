@@ -1,4 +1,5 @@
 import { AsyncResource } from 'node:async_hooks';
+import { EventEmitter } from 'node:events';
 import type pg from 'pg';
 import { isThenable } from '../../authoring/hooks.js';
 import { isFields, type Fields } from '../../protocol/wire.js';
@@ -89,6 +90,7 @@ export class Lease {
     let wasBusy = false;
     for (const [client, { release }] of this.uses) {
       for (const event of ['notice', 'notification', 'drain']) client.removeAllListeners(event);
+      Reflect.deleteProperty(client, 'emit');
       wasBusy ||= release !== undefined;
       release?.(true);
     }
@@ -110,24 +112,13 @@ export class Lease {
       use.release(error);
       use.release = undefined;
     };
-    // The connection's events come from outside any episode. `listener` is how an emitter finds a wrapped one to remove.
-    const on = (event: string, listener: () => void) => (
-      client.on(event as 'end', Object.assign(AsyncResource.bind(listener), { listener })),
-      facade
-    );
-    const own: Fields = {
-      release,
-      on,
-      addListener: on,
-      query: (...args: unknown[]) => this.query(client, args),
-    };
-    const facade: pg.PoolClient = new Proxy(client, {
+    const own: Fields = { release, query: (...args: unknown[]) => this.query(client, args) };
+    return new Proxy(client, {
       get: (target, key: string) =>
         Object.hasOwn(own, key) ? own[key] : (Reflect.get(target, key) as unknown),
       // Such as a wrapper of `query`, which must not stay on the connection.
       set: (target, key: string, value) => Reflect.set(Object.hasOwn(own, key) ? own : target, key, value),
     });
-    return facade;
   }
 
   private query(client: pg.PoolClient, given: unknown[]): unknown {
@@ -137,7 +128,7 @@ export class Lease {
     // The time has moved while the connection was held. A rollback may undo this, so it is not taken as known.
     if (time !== undefined && use.time !== time)
       applySettings(client, [timeSetting(time)]).catch(() => undefined);
-    const args = [this.statementOf(given[0]), ...given.slice(1)].map((each) =>
+    const args = [this.statementOf(client, given[0]), ...given.slice(1)].map((each) =>
       typeof each === 'function' ? AsyncResource.bind(each as () => void) : each,
     );
     const result = (client.query as (...args: unknown[]) => unknown).apply(client, args);
@@ -148,12 +139,22 @@ export class Lease {
       : result;
   }
 
+  /** A connection's events come from outside any episode. After a LISTEN, its notifications belong to the one that asked. */
+  private listen(client: pg.PoolClient): void {
+    this.hasListened = true;
+    const emit = (event: string, ...args: unknown[]) =>
+      EventEmitter.prototype.emit.call(client, event, ...args);
+    const emitInEpisode = AsyncResource.bind(emit);
+    client.emit = (event: string, ...args: unknown[]) =>
+      (event === 'notification' ? emitInEpisode : emit)(event, ...args);
+  }
+
   /** A query's text, or the object that has it, as it is to be sent. */
-  private statementOf(query: unknown): unknown {
+  private statementOf(client: pg.PoolClient, query: unknown): unknown {
     const given = isFields(query) ? query.text : query;
     if (typeof given !== 'string') return query;
     this.hasCustomSettings ||= SETS_CUSTOM.test(given);
-    this.hasListened ||= /^\s*listen\s/i.test(given);
+    if (/(^|;)\s*listen\s/i.test(given)) this.listen(client);
     const text = this.options.now ? onEpisodeClock(given) : given;
     if (text === given || !isFields(query)) return text === given ? query : text;
     // A cursor is the very object that its caller reads from.
