@@ -18,7 +18,7 @@ interface EpisodeDatabase {
   copy: Copy;
   copies: Copies;
   /** Which transactions had committed when the reset was over. Unset where the reset made no query. */
-  baseline?: string;
+  baseline?: Promise<string | undefined>;
 }
 
 /** The resource inside an `EpisodePool`: a template during start-up, and then a copy of it for each episode. */
@@ -63,17 +63,24 @@ export class EpisodeDatabases extends EmbeddedResource<EpisodeDatabase> {
     return { lease, copy, copies };
   }
 
-  override close({ lease, copy, copies }: EpisodeDatabase): void {
+  override async close({ lease, copy, copies, baseline }: EpisodeDatabase): Promise<void> {
+    // To cut this short query would cost its connection.
+    await baseline?.catch(() => undefined);
     copy.onLost = undefined;
     outside(() => copies.give(copy, lease.end()));
   }
 
   override async baseline(database: EpisodeDatabase): Promise<void> {
-    if (database.lease.wasUsed) database.baseline = await snapshotOf(this.pool);
+    const { lease } = database;
+    if (!lease.wasUsed) return;
+    const couldBeOvertaken = lease.isBusy;
+    database.baseline = lease.runFirst(snapshotOf);
+    // Otherwise the reset need not wait for it.
+    if (couldBeOvertaken) await database.baseline;
   }
 
   override async changes({ lease, copies, baseline }: EpisodeDatabase): Promise<Change[]> {
-    return lease.wasUsed ? changesIn(this.pool, [...copies.plan.tables.values()], baseline) : [];
+    return lease.wasUsed ? changesIn(this.pool, [...copies.plan.tables.values()], await baseline) : [];
   }
 
   changesSinceOpen({ copies }: EpisodeDatabase): Promise<Change[]> {

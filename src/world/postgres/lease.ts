@@ -45,18 +45,40 @@ export class Lease {
   private hasCustomSettings = false;
   private readonly uses = new Map<pg.PoolClient, Use>();
   private hasEnded = false;
+  private first?: Promise<void>;
+  private taking = 0;
 
   constructor(
     private readonly pool: { connect(): Promise<pg.PoolClient> },
     private readonly options: LeaseOptions,
   ) {}
 
-  async connect(): Promise<pg.PoolClient> {
+  connect(): Promise<pg.PoolClient> {
+    return this.first ? this.first.then(() => this.take()) : this.take();
+  }
+
+  /** Whether the episode holds a connection, or is about to. */
+  get isBusy(): boolean {
+    return this.taking > 0 || [...this.uses.values()].some(({ release }) => release);
+  }
+
+  /** Runs `job` ahead of whatever asks for a connection from now on. */
+  runFirst<T>(job: (client: pg.PoolClient) => Promise<T>): Promise<T> {
+    const running = this.take().then((client) => job(client).finally(() => client.release()));
+    const forget = () => void (this.first = undefined);
+    this.first = running.then(forget, forget);
+    return running;
+  }
+
+  private async take(): Promise<pg.PoolClient> {
     const { settings, now } = this.options;
     if (this.hasEnded) throw new Error(this.options.afterwards);
     this.wasUsed = true;
     // A connection outlives this episode, and its events must not seem to belong to it.
-    const client = await outside(() => this.pool.connect()).catch((error: Error) => this.lose(error));
+    this.taking++;
+    const client = await outside(() => this.pool.connect())
+      .finally(() => this.taking--)
+      .catch((error: Error) => this.lose(error));
     if (this.hasEnded) {
       client.release();
       throw new Error(this.options.afterwards);
