@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import { ERROR_ID } from '../../config/log.js';
 import { LocalTrainer } from '../../engine/sessions/local-trainer.js';
 import type { SessionPool } from '../../engine/sessions/session-pool.js';
@@ -29,28 +30,30 @@ export async function repeat(pool: SessionPool, played: Played[]): Promise<Playe
   return again;
 }
 
-/** Plays each episode twice, with all of them open at once and stepping together. */
-export function interleave(pool: SessionPool, played: Played[]): Promise<Played[]> {
-  return inLockstep(pool, [...played, ...played]);
+/**
+ * Plays each episode twice with all of them open at once. First they take turns, which shows best whose step did the
+ * harm. Then they step in the same tick, since a shared batcher such as a DataLoader mixes up only such calls.
+ */
+export async function interleave(pool: SessionPool, played: Played[]): Promise<Played[]> {
+  const twice = [...played, ...played];
+  return [...(await inLockstep(pool, twice)), ...(await inLockstep(pool, twice, Infinity))];
 }
 
-async function inLockstep(pool: SessionPool, played: Played[]): Promise<Played[]> {
+async function inLockstep(pool: SessionPool, played: Played[], atOnce = 1): Promise<Played[]> {
   const players = played.map((episode) => ({
     ...episode,
     seen: [] as Fields[],
     trainer: new LocalTrainer(pool),
   }));
-  // In the same tick, since a shared batcher such as a DataLoader mixes up only the calls of one tick.
-  await Promise.all(
-    players.map(async ({ trainer, reset, seen }) => seen.push(await look(trainer, trainer.reset(reset)))),
+  const limit = pLimit(atOnce);
+  await limit.map(players, async ({ trainer, reset, seen }) =>
+    seen.push(await look(trainer, trainer.reset(reset))),
   );
   for (let step = 0; players.some(({ actions }) => step < actions.length); step++) {
-    await Promise.all(
-      players.map(async ({ trainer, actions, seen }) => {
-        const action = actions[step];
-        if (action) seen.push(await look(trainer, trainer.step(action)));
-      }),
-    );
+    await limit.map(players, async ({ trainer, actions, seen }) => {
+      const action = actions[step];
+      if (action) seen.push(await look(trainer, trainer.step(action)));
+    });
   }
   await Promise.all(players.map(({ trainer }) => trainer.close()));
   return players.map(({ trainer: _, ...episode }) => episode);
