@@ -24,6 +24,7 @@ const idsOf = (value) =>
     .map((piece) => [...piece].reduce((id, letter) => (id * 131 + letter.charCodeAt(0)) % 150_000, 0));
 
 const endpoint = createServer(async (request, response) => {
+  if (request.method === 'GET') return void response.writeHead(404).end();
   const { tools, messages, return_token_ids } = await json(request);
   const call = { name: 'tool_1', arguments: JSON.stringify({ query: prose(10) }) };
   const tool_calls = [{ id: `call_${messages.length}`, type: 'function', function: call }];

@@ -59,6 +59,7 @@ let pauseMs = 0;
 
 /** Answers as vLLM does. A stream has one event for each token. */
 const endpoint = createServer(async (incoming, response) => {
+  if (incoming.method === 'GET') return void response.writeHead(404).end();
   const { stream, return_token_ids: hasIds } = JSON.parse(await text(incoming));
   const sampled = (tokens) =>
     hasIds && {
