@@ -1,7 +1,5 @@
 import { isFields, type Fields } from '../../protocol/wire.js';
-import { declaredTypeOf } from './transformer-metadata.js';
-
-type Dto = new () => object;
+import { declaredTypeOf, type Dto } from './transformer-metadata.js';
 
 interface SwaggerProperty {
   description?: string;

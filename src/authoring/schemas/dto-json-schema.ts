@@ -3,9 +3,7 @@ import { targetConstructorToSchema } from 'class-validator-jsonschema';
 import { isFields, type Fields } from '../../protocol/wire.js';
 import { swaggerPropertiesOf, withDeclaredShape } from './declared-shape.js';
 import { forClients } from './for-clients.js';
-import { declaredTypeOf, exclusionsOf } from './transformer-metadata.js';
-
-export type Dto = new () => object;
+import { declaredTypeOf, exclusionsOf, type Dto } from './transformer-metadata.js';
 
 interface Rule {
   constraints: unknown[];
@@ -92,6 +90,7 @@ export function dtoJsonSchema(root: Dto, isOutput: boolean, showsUnchecked = fal
     });
     const isSent = (property: string) => !isOutput || !exclusionsOf(dto)(property);
     const required = schema.required?.filter(isSent);
+    const documented = swaggerPropertiesOf(dto);
     const properties = Object.entries((schema.properties ?? {}) as Record<string, Fields>)
       .filter(([property]) => isSent(property))
       .map(([property, own]) => {
@@ -100,7 +99,7 @@ export function dtoJsonSchema(root: Dto, isOutput: boolean, showsUnchecked = fal
           Reflect.getMetadata('design:type', dto.prototype as object, property),
         );
         const typed = showsUnchecked ? withDeclaredShape(checked, dto, property, ownPropertiesOf) : checked;
-        const { description } = swaggerPropertiesOf(dto)[property] ?? {};
+        const { description } = documented[property] ?? {};
         // `@IsOptional()` lets null through, which is what a database gives.
         const whole =
           isOutput && !required?.includes(property) ? { anyOf: [typed, { type: 'null' }] } : typed;

@@ -2,12 +2,12 @@ import type { ErrorObject } from 'ajv';
 import { plainToInstance } from 'class-transformer';
 import { validate, type ValidationError } from 'class-validator';
 import { isFields, type Fields, type ValidationIssue } from '../../protocol/wire.js';
-import { dtoJsonSchema, type Dto } from './dto-json-schema.js';
+import { dtoJsonSchema } from './dto-json-schema.js';
 import { ajvIssue } from './json-schema.js';
 import { dateOf } from './revive.js';
 import { undeclared, valueAt, type Checked, type Validator } from './schema.js';
 import { JsonSchemaCheck, withoutRounding } from './json-schema-check.js';
-import { exclusionsOf } from './transformer-metadata.js';
+import { exclusionsOf, type Dto } from './transformer-metadata.js';
 
 /** What an output's class excludes is gone before it is checked. */
 function withoutExcludedFaults(errors: ValidationError[]): ValidationError[] {

@@ -1,7 +1,7 @@
 import { createRequire } from 'node:module';
 import { TransformationType } from 'class-transformer';
 
-type Dto = new () => object;
+export type Dto = new () => object;
 
 // class-transformer keeps what its decorators declare here, and publishes no other way to read it.
 const { defaultMetadataStorage: storage } = createRequire(import.meta.url)(

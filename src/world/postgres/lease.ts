@@ -178,7 +178,8 @@ export class Lease {
     this.hasCustomSettings ||= SETS_CUSTOM.test(given);
     if (/(^|;)\s*listen\s/i.test(given)) this.listen(client);
     const text = this.options.now ? onEpisodeClock(given) : given;
-    if (text === given || !isFields(query)) return text === given ? query : text;
+    if (text === given) return query;
+    if (!isFields(query)) return text;
     // A cursor is the very object that its caller reads from.
     return Object.assign('submit' in query ? query : { ...query }, { text });
   }
