@@ -133,6 +133,26 @@ describe.each(Object.keys(STORES))('on %s', (kind) => {
   // These don't depend on the store.
   if (kind !== 'SQLite') return;
 
+  it('takes a task in the Task filter by any name that the console prints', async () => {
+    await trainer.reset({ seed: 4711 });
+    await ui.goTo('#/trajectories');
+    for (const [typed, address, count] of [
+      ['seed:4711', 'task=seed%3A4711', '1 episode'],
+      ['inline:0a', 'task=inline%3A0a', '0 episodes'],
+      ['train/7', 'split=train&index=7', '0 episodes'],
+      [' a b/c 8 ', 'split=a+b%2Fc&index=8', '0 episodes'],
+      ['9', 'split=a+b%2Fc&index=9', '0 episodes'],
+    ]) {
+      await ui.labelled('Task').fill(typed);
+      await ui.press('Filter');
+      await ui.sees(count);
+      expect(ui.page.url().split('?')[1]).toBe(address);
+    }
+    await ui.labelled('Task').fill('seven');
+    await ui.press('Filter');
+    await ui.sees('"Task" takes a number, or a name such as train/12 or seed:7.');
+  });
+
   it('keeps the chosen step in the address, and survives a bad one', async () => {
     const id = await record([...Array.from({ length: 250 }, () => earn(0)), call('refuse'), FINISH]);
     await open(id, '?step=abc');

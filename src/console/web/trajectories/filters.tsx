@@ -13,11 +13,11 @@ const LABELS = {
   end_reason: 'Status',
   split: 'Split',
   index: 'Task',
+  task: 'Task',
   seed: 'Seed',
   min_reward: 'Reward at least',
   max_reward: 'Reward at most',
   environment: 'Environment',
-  task: 'Task name',
   group: 'Group',
   scored: 'Counts in a mean',
   episode_id: 'Episode id',
@@ -40,7 +40,7 @@ const TAKES: Partial<Record<Name, string>> = {
   min_reward: 'a number, such as 0.5',
   max_reward: 'a number, such as 0.5',
   environment: "an environment's name",
-  task: 'a name such as train/12 or seed:7',
+  task: 'a number, or a name such as train/12 or seed:7',
   scored: 'true or false',
   parent: "a trajectory's whole id",
   since: 'a date or a time',
@@ -60,6 +60,14 @@ export function explained(error?: Error): Error | undefined {
   return new Error([...new Set(sentences)].join(' '));
 }
 
+/** The Task field takes an index in the chosen split, or a name as the figures or the list print it. */
+function withTask({ index = '', task = '', ...others }: Filter): Filter {
+  const text = (task || index).trim();
+  const parts = /^(?:(.+)[/ ])?(\d+)$/s.exec(text);
+  if (parts) return { ...others, split: parts[1] ?? others.split ?? '', index: parts[2] ?? '' };
+  return text ? { ...others, task: text } : others;
+}
+
 /** The names are those of `GET /trajectories`, and the address holds them, so a filtered list can be shared. */
 export function Filters({ applied }: { applied: Filter }) {
   const { splits } = useServer();
@@ -72,7 +80,10 @@ export function Filters({ applied }: { applied: Filter }) {
   const [more, setMore] = useState(false);
   const showsRare = more || RARE.some((name) => applied[name]);
   const apply = (next: Filter) =>
-    go('trajectories', Object.fromEntries(Object.entries(next).map(([name, value]) => [name, value.trim()])));
+    go(
+      'trajectories',
+      Object.fromEntries(Object.entries(withTask(next)).map(([name, value]) => [name, value.trim()])),
+    );
 
   const text = (name: Name) => (
     <Field label={LABELS[name]}>
@@ -120,7 +131,12 @@ export function Filters({ applied }: { applied: Filter }) {
         {text('run')}
         {select('end_reason', Object.keys(ENDINGS))}
         {(splits.length > 0 || applied.split) && select('split', splits)}
-        {(splits.length > 0 || applied.index) && text('index')}
+        <Field label={LABELS.task}>
+          <input
+            value={filter.task || filter.index || ''}
+            onChange={({ target }) => setFilter({ ...filter, index: '', task: target.value })}
+          />
+        </Field>
         {text('seed')}
         {text('min_reward')}
         {text('max_reward')}
@@ -137,7 +153,6 @@ export function Filters({ applied }: { applied: Filter }) {
       {showsRare && (
         <div className="filters rare">
           {text('environment')}
-          {text('task')}
           {text('group')}
           {select('scored', ['true', 'false'])}
           {text('episode_id')}
