@@ -1,5 +1,5 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
-import type { Awaitable, ResourceContext } from '../authoring/hooks.js';
+import type { Awaitable, Caller, ResourceContext } from '../authoring/hooks.js';
 import { messageOf, OpenEnvError } from '../protocol/errors.js';
 import type { Change } from '../protocol/replies.js';
 import { isFields, type Seed } from '../protocol/wire.js';
@@ -12,6 +12,8 @@ import type { Phase } from './phase.js';
 export interface Resource<Value = unknown> {
   /** Names it in messages, in place of its class. */
   [Symbol.toStringTag]?: string;
+  /** How many episodes can have it at once, where that is bounded. */
+  readonly capacity?: number;
   open(context: ResourceContext): Awaitable<Value>;
   close?(value: Value): unknown;
   baseline?(value: Value): unknown;
@@ -43,6 +45,7 @@ export class World {
   fault?: string;
   onLost?: () => void;
   private readonly openings = new Map<Resource, Promise<unknown>>();
+  private waits?: Set<{ cause: string }>;
   private closers?: Closers;
   private ending?: Promise<void>;
 
@@ -77,6 +80,18 @@ export class World {
   atEnd(name: string, close: () => unknown): void {
     this.owner.live.add(this);
     (this.closers ??= new Closers(this.timeoutS)).add(name, close);
+  }
+
+  /** Marks `work` as no doing of the policy's. A step that times out meanwhile ends in an error that names `cause`. */
+  waitFor<T>(cause: string, work: Promise<T>): Promise<T> {
+    const wait = { cause };
+    const waits = (this.waits ??= new Set()).add(wait);
+    // A turn later, so that work which the deadline itself has aborted still counts.
+    return work.finally(() => setImmediate(() => waits.delete(wait)));
+  }
+
+  get waitingFor(): string | undefined {
+    return [...(this.waits ?? [])][0]?.cause;
   }
 
   async baseline(): Promise<void> {
@@ -147,6 +162,9 @@ export interface Frame {
   world: World;
   phase: Phase;
   tape?: Tape;
+  /** Whom the call is made as: its own caller, or else the one that `actAs` has named. */
+  caller?: Caller;
+  call?: { readonly signal: AbortSignal };
   /** Inside an effect, where time and randomness are real. */
   isReal?: boolean;
 }

@@ -312,7 +312,7 @@ export class Episode {
     if (step.action.type === 'message') this.turns++;
     this.pendingEffects = undefined;
     this.totalReward = addRewards(this.totalReward, step.judgement.reward ?? 0);
-    if (step.actionResult?.isToolError) this.toolErrors++;
+    if (step.actionResult?.isToolError || step.tape.isToolError) this.toolErrors++;
     step.end(this.endReason);
     this.telemetry?.step(labelOf(step.action, this.served.definition), step.durationMs, step.errorType);
     return this.recording

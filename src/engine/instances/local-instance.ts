@@ -24,6 +24,7 @@ import { effectOf, readContext, scoredStep, toolContext } from './contexts.js';
 import { inFrame } from './framed.js';
 import { encodeResult, judge, observe, stateToJson, toStoredChanges } from './hook-results.js';
 import {
+  InstanceLost,
   type EpisodeStart,
   type Instance,
   type Judgement,
@@ -45,6 +46,7 @@ export class LocalInstance implements Instance {
   private readonly world: World;
   private readonly rng: SeededRng;
   private lastAction: unknown;
+  private actor?: Caller;
 
   constructor(
     private readonly definition: Definition,
@@ -111,6 +113,8 @@ export class LocalInstance implements Instance {
   }
 
   score(call: Call, step: StepToScore): Awaitable<Judgement> {
+    const cause = step.endReason === 'timeout' && this.world.waitingFor;
+    if (cause) throw new InstanceLost(`The step passed its deadline while it waited for ${cause}.`);
     const context = scoredStep(call, step, step.action ?? this.lastAction, this.world);
     return this.run(call, 'score', () => andThen(this.target.score?.(context), judge));
   }
@@ -170,9 +174,12 @@ export class LocalInstance implements Instance {
   }
 
   /** Async context slows every promise of the process, so a call gets a frame only where something may look for one. */
-  private run<T>({ tape }: Call, phase: Phase, job: () => Awaitable<T>): Awaitable<T> {
+  private run<T>(call: Call, phase: Phase, job: () => Awaitable<T>): Awaitable<T> {
+    const { tape } = call;
     const needsFrame = this.worlds.needFrames || ambientEffects.areExpected || tape?.recorded !== undefined;
-    return needsFrame ? inFrame({ world: this.world, phase, tape }, job) : job();
+    if (!needsFrame) return job();
+    const caller = call.caller.kind === 'infrastructure' ? (this.actor ?? call.caller) : call.caller;
+    return inFrame({ world: this.world, phase, tape, caller, call }, job);
   }
 
   private encode(tool: CompiledTool, value: unknown): Awaitable<ToolValue> {
@@ -196,7 +203,7 @@ export class LocalInstance implements Instance {
   private async begin(call: Call, hook: (context: ResetContext<unknown, unknown>) => unknown) {
     const { tasks, schemas } = this.definition;
     const { seed, task, options } = this.start;
-    let actor: Caller | undefined;
+    const frame = frames.getStore();
     let isOver = false;
     const context: ResetContext<unknown, unknown> = {
       rng: this.rng,
@@ -212,12 +219,13 @@ export class LocalInstance implements Instance {
       },
       actAs: (given) => {
         if (isOver) throw new Error('actAs works only while reset runs');
-        this.scope.enter((actor = callerOf(given)));
+        this.scope.enter((this.actor = callerOf(given)));
+        if (frame) frame.caller = this.actor;
       },
     };
     try {
       const value = await hook(context);
-      return { value, actor };
+      return { value, actor: this.actor };
     } catch (error) {
       throw asRefusal(error);
     } finally {

@@ -73,6 +73,11 @@ export class Worlds implements WorldOwner {
     return this.resources.some((each) => 'changes' in each);
   }
 
+  /** How many episodes can be open at once. */
+  get capacity(): number {
+    return Math.min(...this.resources.map(({ capacity = Infinity }) => capacity));
+  }
+
   get needFrames(): boolean {
     return this.recordsEffects || this.haveState || this.destinations !== undefined;
   }
@@ -121,7 +126,7 @@ export class Worlds implements WorldOwner {
     if (!destinations || destinations.has(destination) || destinations.size >= MAX_WARNINGS) return;
     destinations.add(destination);
     new Logger('fakes').warn(
-      `An episode of the application really used ${destination}, which all episodes share and no reset undoes. List its client in fakes, or make the call an effect.`,
+      `An episode of the application really used ${destination}, which all episodes share and no reset undoes. List its client in fakes, make the call an effect, or run the application with the option app.`,
     );
   }
 

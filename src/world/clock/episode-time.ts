@@ -17,6 +17,8 @@ export function requireSeconds(seconds: number): void {
 
 /** One episode's time, which moves only when it is told to, and its random streams. */
 export class EpisodeTime {
+  /** Runs another process's timers up to a time. It moves `nowMs` as it passes them. */
+  follower?: (untilMs: number) => Promise<void>;
   /** Soonest first, and in the order in which they were set. */
   private readonly timers: Timer[] = [];
   private readonly streams = new Map<string, Rng>();
@@ -41,6 +43,7 @@ export class EpisodeTime {
     for (let run = 1, atThisMoment = 0; (this.timers[0]?.at ?? Infinity) <= until; run++) {
       const { at, handler } = this.timers.shift() as Timer;
       atThisMoment = at > this.nowMs ? 0 : atThisMoment + 1;
+      if (this.follower) await this.follower(at);
       if (atThisMoment > MAX_AT_ONE_MOMENT)
         throw new Error(`More than ${MAX_AT_ONE_MOMENT} of the clock's handlers ran without time moving.`);
       this.nowMs = Math.max(this.nowMs, at);
@@ -51,6 +54,7 @@ export class EpisodeTime {
       }
       if (run % HANDLERS_PER_SLICE === 0) await yieldToEventLoop();
     }
+    if (this.follower) await this.follower(until);
     this.nowMs = Math.max(this.nowMs, until);
     if (errors.length > 0) throw errors[0];
   }

@@ -1,5 +1,7 @@
 import type { Rng } from '../../authoring/rng.js';
 import { frames } from '../world.js';
+import { followDates } from './dates.js';
+import { uuidOf } from './uuid.js';
 
 /** Libraries such as nanoid and uuid fill a larger buffer once, and hand out its bytes to any caller in the process. */
 const MAX_SEEDED_BYTES = 128;
@@ -43,10 +45,7 @@ const RANDOM_FUNCTIONS = {
   randomBytes: (size: number, ...rest: unknown[]) => answer(bytesOf('bytes', size), rest),
   randomUUID() {
     const bytes = bytesOf('uuid', 16);
-    if (!bytes) return undefined;
-    bytes[6] = (bytes.readUInt8(6) & 0x0f) | 0x40;
-    bytes[8] = (bytes.readUInt8(8) & 0x3f) | 0x80;
-    return bytes.toString('hex').replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-');
+    return bytes && uuidOf(bytes);
   },
   randomInt(...args: unknown[]) {
     const [min, max] = (typeof args[1] === 'number' ? args : [0, args[0]]) as [number, number];
@@ -60,28 +59,3 @@ const RANDOM_FUNCTIONS = {
     return bytes && array;
   },
 };
-
-/** These read the system's time themselves, and not by `Date.now`. */
-function followDates(): void {
-  const RealDate = Date;
-  globalThis.Date = RealDate.prototype.constructor = new Proxy(RealDate, {
-    construct: (target, args, newTarget) =>
-      Reflect.construct(target, args.length > 0 ? args : [RealDate.now()], newTarget) as object,
-    apply: () => new RealDate(RealDate.now()).toString(),
-  });
-
-  const { prototype } = Intl.DateTimeFormat;
-  const real = Object.getOwnPropertyDescriptors(prototype) as Record<
-    'format' | 'formatToParts',
-    PropertyDescriptor
-  >;
-  Object.defineProperty(prototype, 'format', {
-    get(this: Intl.DateTimeFormat) {
-      const format = real.format.get?.call(this) as Intl.DateTimeFormat['format'];
-      return (date = RealDate.now()) => format(date);
-    },
-  });
-  prototype.formatToParts = function (date = RealDate.now()) {
-    return (real.formatToParts.value as Intl.DateTimeFormat['formatToParts']).call(this, date);
-  };
-}

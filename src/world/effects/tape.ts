@@ -17,6 +17,8 @@ export interface Tape {
   recorded?: EffectRecord[];
   /** In the order in which they began. One that has not ended has no `value`. */
   made?: EffectRecord[];
+  /** Set by a resource where the step counts as a tool error, even though its call may have succeeded. */
+  isToolError?: boolean;
 }
 
 /** Those that have ended, or undefined where there are none. */

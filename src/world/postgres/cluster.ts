@@ -24,6 +24,11 @@ export const ROLE_SETTINGS =
 const ignore = () => {};
 const nameAndValue = (setting: string) => setting.split(/=(.*)/s, 2) as [string, string];
 
+const quoted = (name: string) => name.split('.').map(pg.escapeIdentifier).join('.');
+/** By way of the session, since a list such as `search_path` can't be given as one literal. */
+const setForRole = (where: string, [name, value]: [string, string]) =>
+  `select set_config(${pg.escapeLiteral(name)}, ${pg.escapeLiteral(value)}, true); alter role session_user ${where} set ${quoted(name)} from current`;
+
 /** `max_connections`, or the limit of a role or database. */
 export const isFull = (error: unknown): boolean => (error as pg.DatabaseError).code === '53300';
 
@@ -43,14 +48,18 @@ export class Cluster {
   private count = 0;
   private isClosed = false;
 
-  private constructor(private config: pg.PoolConfig) {
+  private constructor(
+    private config: pg.PoolConfig,
+    /** Whose databases these are, for messages. */
+    readonly user: string,
+  ) {
     if (!config.connectionString && !config.database && !process.env.PGDATABASE)
       throw new StartupError('EpisodePool needs the connectionString of the database to copy.');
     this.seed = new pg.Client(config).database as string;
   }
 
-  static async open(config: pg.PoolConfig): Promise<Cluster> {
-    const cluster = new Cluster(config);
+  static async open(config: pg.PoolConfig, user: string): Promise<Cluster> {
+    const cluster = new Cluster(config, user);
     try {
       await cluster.connect();
       await cluster.checkRights();
@@ -60,7 +69,7 @@ export class Cluster {
       await cluster.close();
       throw error instanceof StartupError
         ? error
-        : new StartupError(`EpisodePool can't use PostgreSQL: ${messageOf(error)}`);
+        : new StartupError(`${user} can't use PostgreSQL: ${messageOf(error)}`);
     }
   }
 
@@ -76,7 +85,7 @@ export class Cluster {
       (error: pg.DatabaseError) => {
         if (error.code !== '55006' || source !== this.seed) throw error;
         throw new StartupError(
-          `EpisodePool can't copy ${quote(source)} while anyone is connected to it. Give it a database that nothing else uses.`,
+          `${this.user} can't copy ${quote(source)} while anyone is connected to it. Give it a database that nothing else uses.`,
         );
       },
     );
@@ -106,7 +115,7 @@ export class Cluster {
       });
     } catch (error) {
       if (isFirstAttempt || this.isClosed)
-        new Logger('EpisodePool').warn(
+        new Logger(this.user).warn(
           `The copy ${database} can't be dropped yet: ${messageOf(error)}. It is tried again${this.isClosed ? ' at the next start' : ''}.`,
         );
       setTimeout(() => void (this.isClosed || this.drop(database, false)), DROP_RETRY_MS).unref();
@@ -118,18 +127,18 @@ export class Cluster {
     if (isDeepStrictEqual(found, this.roleSettings)) return false;
     const only = (some: string[], others: string[]) =>
       some.filter((each) => !others.includes(each)).map(nameAndValue);
-    const alter = (verb: string, name: string) =>
-      `alter role session_user ${verb} ${name.split('.').map(pg.escapeIdentifier).join('.')}`;
     const statements = [
-      ...only(found, this.roleSettings).map(([name]) => alter('reset', name)),
-      ...only(this.roleSettings, found).map(
-        ([name, value]) =>
-          `select set_config(${pg.escapeLiteral(name)}, ${pg.escapeLiteral(value)}, true); ${alter('set', name)} from current`,
-      ),
+      ...only(found, this.roleSettings).map(([name]) => `alter role session_user reset ${quoted(name)}`),
+      ...only(this.roleSettings, found).map((setting) => setForRole('', setting)),
     ];
     await this.query(statements.join(';'));
     this.generation++;
     return true;
+  }
+
+  /** Makes `settings` those of every new connection of our role to `database`, whichever program opens it. */
+  async setDefaults(database: string, settings: [string, string][]): Promise<void> {
+    for (const setting of settings) await this.query(setForRole(`in database ${database}`, setting));
   }
 
   /** Ends every connection to `database` but those of the backends in `kept`, and waits until they are gone. */
@@ -159,7 +168,7 @@ export class Cluster {
       connectionTimeoutMillis: 10_000,
       ...this.config,
       database,
-      connectionString: connectionString?.replace(/^([^/]*\/\/[^/?]*)[^?]*/, `$1/${database}`),
+      connectionString: connectionString && withDatabase(connectionString, database),
     };
   }
 
@@ -233,11 +242,12 @@ export class Cluster {
     const { role = '', creates, copies, settings = [], own = [] } = found ?? {};
     const [who, seed] = [role, this.seed].map(pg.escapeIdentifier);
     if (copies === null)
-      throw new StartupError(`EpisodePool can't copy the database ${seed}, which does not exist.`);
-    if (!creates) throw new StartupError(`EpisodePool needs the right CREATEDB: alter role ${who} createdb;`);
+      throw new StartupError(`${this.user} can't copy the database ${seed}, which does not exist.`);
+    if (!creates)
+      throw new StartupError(`${this.user} needs the right CREATEDB: alter role ${who} createdb;`);
     if (!copies)
       throw new StartupError(
-        `EpisodePool can copy only a database that its role owns: alter database ${seed} owner to ${who};`,
+        `${this.user} can copy only a database that its role owns: alter database ${seed} owner to ${who};`,
       );
     this.settings = settings.map(nameAndValue);
     this.roleSettings = own;
@@ -267,4 +277,12 @@ export class Cluster {
 /** A lost connection fails its query. Unheard, the event would also end the process. */
 function quiet(pool: pg.Pool): pg.Pool {
   return pool.on('error', ignore).on('connect', (client) => client.on('error', ignore));
+}
+
+export function withDatabase(url: string, database: string): string {
+  return url.replace(/^([^/]*\/\/[^/?]*)[^?]*/, `$1/${database}`);
+}
+
+export async function roleSettingsOf(client: pg.ClientBase): Promise<string[]> {
+  return (await client.query<{ own: string[] }>(`select ${ROLE_SETTINGS} as own`)).rows[0]?.own ?? [];
 }

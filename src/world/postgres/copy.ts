@@ -1,5 +1,5 @@
 import type pg from 'pg';
-import { Cluster } from './cluster.js';
+import { Cluster, roleSettingsOf } from './cluster.js';
 import type { Table } from './tables.js';
 import { fingerprintOf, undo } from './undo.js';
 
@@ -24,6 +24,8 @@ export interface CopyPlan {
   /** False where an episode can change what the journal doesn't see. */
   canUndo: boolean;
   keepsConnections: boolean;
+  /** For connections that are not ours. */
+  defaults?: [name: string, value: string][];
 }
 
 /** What an episode has left on a copy's connections. */
@@ -46,7 +48,7 @@ export class Copy {
 
   private constructor(
     private readonly cluster: Cluster,
-    private readonly name: string,
+    readonly name: string,
   ) {
     this.generation = cluster.generation;
     this.pool = cluster.poolOf(name, {
@@ -64,12 +66,12 @@ export class Copy {
       .on('remove', (client) => this.clients.delete(client));
   }
 
-  static async of(cluster: Cluster, template: string): Promise<Copy> {
+  static async of(cluster: Cluster, { template, defaults = [] }: CopyPlan): Promise<Copy> {
     const startedAt = performance.now();
     const copy = new Copy(cluster, await cluster.copy(template));
     try {
-      const client = await copy.connect();
-      copy.fingerprint = await fingerprintOf(client).finally(() => client.release());
+      await cluster.setDefaults(copy.name, defaults);
+      copy.fingerprint = await copy.use(fingerprintOf);
       copy.makingMs = performance.now() - startedAt;
       return copy;
     } catch (error) {
@@ -84,6 +86,11 @@ export class Copy {
 
   connect(): Promise<pg.PoolClient> {
     return this.cluster.withSlot(() => this.pool.connect());
+  }
+
+  async use<T>(job: (client: pg.PoolClient) => Promise<T>): Promise<T> {
+    const client = await this.connect();
+    return job(client).finally(() => client.release());
   }
 
   /** Gives its idle connections back to PostgreSQL, and tells whether it had any. */
@@ -107,6 +114,7 @@ export class Copy {
     { tables, canUndo, keepsConnections }: CopyPlan,
     { wasBusy, hasCustomSettings }: Leftovers,
   ): Promise<void> {
+    if (!canUndo) await this.cluster.restoreRole(await this.use(roleSettingsOf));
     if (!this.isUsable || !canUndo) throw new Error('only a new copy will do');
     const held = await Promise.all(
       Array.from({ length: Math.max(1, this.pool.idleCount) }, () => this.connect()),

@@ -7,17 +7,21 @@ const define = (name: string, type: string, body: string, volatility = 'volatile
 
 /** 64 hexadecimal digits, from the episode's seed and `draw`. */
 const digits = (draw: string) =>
-  `encode(sha256(convert_to(concat(current_setting('openenv.seed', true), ':', ${draw}), 'UTF8')), 'hex')`;
+  `encode(sha256(convert_to(concat(coalesce(nullif(current_setting('openenv.seed', true), ''), openenv_clock.stored_seed()), ':', ${draw}), 'UTF8')), 'hex')`;
 
 const NOW = 'openenv_clock.now()';
 
 const FUNCTIONS = [
   'create schema openenv_clock; create sequence openenv_clock.draws; create sequence openenv_clock.other_draws;',
   'grant usage on schema openenv_clock to public; grant usage on all sequences in schema openenv_clock to public;',
+  // For connections that are not ours, and so have no settings. The readers are apart, so that `now` can be inlined.
+  'create table openenv_clock.episode as select null::timestamptz as now, null::text as seed; grant select on openenv_clock.episode to public;',
+  define('stored_now', 'timestamptz', 'now from openenv_clock.episode', 'stable'),
+  define('stored_seed', 'text', 'seed from openenv_clock.episode', 'stable'),
   define(
     'now',
     'timestamptz',
-    "coalesce(nullif(current_setting('openenv.now', true), '')::timestamptz, pg_catalog.now())",
+    "coalesce(nullif(current_setting('openenv.now', true), '')::timestamptz, openenv_clock.stored_now(), pg_catalog.now())",
     'stable',
   ),
   ...['transaction', 'statement', 'clock'].map((kind) =>
@@ -95,14 +99,18 @@ const EXPRESSIONS = [
    where prokind in ('f', 'p') and lanname in ('sql', 'plpgsql') and ${ours('proowner')}`,
 ].join(' union all ');
 
-/** Makes a template follow the time and seed that each connection sets, and gives the `search_path` that it needs. */
+/** Makes a template follow the time and seed that each connection sets, or else those of `setClock`, and gives the `search_path` that it needs. */
 export async function installClock(client: pg.ClientBase): Promise<string> {
   const { rows: expressions } = await client.query<{ head: string; body: string }>(EXPRESSIONS);
   // The path is for `age`, and for SQL that no rewriting sees, such as a statement that a function puts together.
-  const { rows } = await client.query<{ search_path: string }>('show search_path');
-  const own = rows[0]?.search_path.split(/,\s*/).filter((schema) => !/^(pg_catalog|"")?$/.test(schema)) ?? [];
+  const { rows } = await client.query<{ search_path: string; isInstalled: boolean }>(
+    `select current_setting('search_path') as search_path, to_regnamespace('openenv_clock') is not null as "isInstalled"`,
+  );
+  const own =
+    rows[0]?.search_path.split(/,\s*/).filter((schema) => !/^(pg_catalog|openenv_clock|"")?$/.test(schema)) ??
+    [];
   const path = [...own, 'openenv_clock', 'pg_catalog'].join(', ');
-  await client.query(FUNCTIONS);
+  if (!rows[0]?.isInstalled) await client.query(FUNCTIONS);
   await client.query(
     "select set_config('search_path', $1, false), set_config('check_function_bodies', 'off', false)",
     [path],
@@ -111,6 +119,15 @@ export async function installClock(client: pg.ClientBase): Promise<string> {
     const rewritten = onEpisodeClock(body, true);
     if (rewritten !== body || /\bage\(/.test(body)) await client.query(head + rewritten);
   }
-  await client.query("select set_config('search_path', $1, false)", [rows[0]?.search_path]);
   return path;
+}
+
+/** Sets the time and seed of every connection to a database. With no time, the real one holds. */
+export async function setClock(
+  client: pg.ClientBase,
+  nowMs: number | undefined,
+  seed: string,
+): Promise<void> {
+  const now = nowMs === undefined ? null : new Date(nowMs).toISOString();
+  await client.query('update openenv_clock.episode set now = $1, seed = $2', [now, seed]);
 }

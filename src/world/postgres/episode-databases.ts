@@ -1,22 +1,29 @@
 import type pg from 'pg';
 import type { ResourceContext } from '../../authoring/hooks.js';
 import { EmbeddedResource } from '../episode-resource.js';
+import { Stock, type Bounds } from '../stock.js';
 import { frames, outside, type World } from '../world.js';
 import { changesIn, snapshotOf, type Change } from './changes.js';
 import { isFull } from './cluster.js';
-import type { Bounds, Copies } from './copies.js';
-import type { Copy } from './copy.js';
-import { Lease } from './lease.js';
+import { Copy, type CopyPlan } from './copy.js';
+import { Lease, type Setting } from './lease.js';
 import { Template } from './template.js';
 
 /** The longest that a reset waits for a copy. */
 const MAX_WAIT_MS = 10_000;
 const OUTLIVED = 'This query has outlived its episode, whose database is gone.';
 
-interface EpisodeDatabase {
+const NAMES = { part: 'database', items: 'database copies', max: "EpisodePool's max" };
+
+interface Sealed {
+  copies: Stock<Copy>;
+  plan: CopyPlan;
+  settings: Setting[];
+}
+
+interface EpisodeDatabase extends Sealed {
   lease: Lease;
   copy: Copy;
-  copies: Copies;
   /** Which transactions had committed when the reset was over. Unset where the reset made no query. */
   baseline?: Promise<string | undefined>;
 }
@@ -25,7 +32,7 @@ interface EpisodeDatabase {
 export class EpisodeDatabases extends EmbeddedResource<EpisodeDatabase> {
   readonly [Symbol.toStringTag] = 'its database';
   private template?: Promise<Template>;
-  private isSealed = false;
+  private sealing?: Promise<Sealed>;
   private users = 0;
 
   constructor(
@@ -35,6 +42,10 @@ export class EpisodeDatabases extends EmbeddedResource<EpisodeDatabase> {
   ) {
     super();
     this.announce();
+  }
+
+  get capacity(): number {
+    return this.bounds.max;
   }
 
   async start({ hasClock }: { hasClock: boolean }): Promise<void> {
@@ -49,7 +60,8 @@ export class EpisodeDatabases extends EmbeddedResource<EpisodeDatabase> {
 
   async open({ seed, lost, signal }: ResourceContext): Promise<EpisodeDatabase> {
     const { time, timeoutS } = frames.getStore()?.world as World;
-    const { copies, settings } = await this.seal(time !== undefined);
+    const sealed = await this.seal(time !== undefined);
+    const { copies, settings } = sealed;
     const copy = await copies.take(Math.min(MAX_WAIT_MS, timeoutS * 0.8 * 1000), signal);
     copy.onLost = lost;
     const lease = new Lease(copy, {
@@ -60,14 +72,17 @@ export class EpisodeDatabases extends EmbeddedResource<EpisodeDatabase> {
       // The episode can't go on with no connection, but its copy is sound.
       onLost: (error) => (isFull(error) ? lost(error) : copy.lose(error)),
     });
-    return { lease, copy, copies };
+    return { ...sealed, lease, copy };
   }
 
-  override async close({ lease, copy, copies, baseline }: EpisodeDatabase): Promise<void> {
+  override async close({ lease, copy, copies, plan, baseline }: EpisodeDatabase): Promise<void> {
     // To cut this short query would cost its connection.
     await baseline?.catch(() => undefined);
     copy.onLost = undefined;
-    outside(() => copies.give(copy, lease.end()));
+    outside(() => {
+      const leftovers = lease.end();
+      copies.give(copy, () => copy.restore(plan, leftovers));
+    });
   }
 
   override async baseline(database: EpisodeDatabase): Promise<void> {
@@ -79,19 +94,19 @@ export class EpisodeDatabases extends EmbeddedResource<EpisodeDatabase> {
     if (couldBeOvertaken) await database.baseline;
   }
 
-  override async changes({ lease, copies, baseline }: EpisodeDatabase): Promise<Change[]> {
-    return lease.wasUsed ? changesIn(this.pool, [...copies.plan.tables.values()], await baseline) : [];
+  override async changes({ lease, plan, baseline }: EpisodeDatabase): Promise<Change[]> {
+    return lease.wasUsed ? changesIn(this.pool, [...plan.tables.values()], await baseline) : [];
   }
 
-  changesSinceOpen({ copies }: EpisodeDatabase): Promise<Change[]> {
-    return changesIn(this.pool, [...copies.plan.tables.values()]);
+  changesSinceOpen({ plan }: EpisodeDatabase): Promise<Change[]> {
+    return changesIn(this.pool, [...plan.tables.values()]);
   }
 
   /** The calling episode's lease or, during start-up, the template's. */
   async lease(): Promise<Lease> {
     const world = frames.getStore()?.world;
     if (world) return (await world.open(this)).lease;
-    if (this.isSealed) {
+    if (this.sealing) {
       throw new Error(
         'EpisodePool got a query outside any episode, and start-up is over. Work in the background has no database in simulation: start it from a tool, or with Clock.after.',
       );
@@ -104,8 +119,9 @@ export class EpisodeDatabases extends EmbeddedResource<EpisodeDatabase> {
     if (this.users > 0) return;
     const { template } = this;
     this.template = undefined;
+    await (await this.sealing?.catch(() => undefined))?.copies.close();
     await (await template?.catch(() => undefined))?.close();
-    this.isSealed = false;
+    this.sealing = undefined;
   }
 
   private readonly onConnect = async (client: pg.PoolClient) => {
@@ -114,16 +130,26 @@ export class EpisodeDatabases extends EmbeddedResource<EpisodeDatabase> {
   };
 
   private openTemplate(): Promise<Template> {
-    const open = () => Template.of({ ...this.config, onConnect: undefined }, this.bounds, this.onConnect);
+    const open = () => Template.of({ ...this.config, onConnect: undefined }, 'EpisodePool', this.onConnect);
     return (this.template ??= outside(open).catch((error: unknown) => {
       this.template = undefined;
       throw error;
     }));
   }
 
-  private async seal(hasClock: boolean) {
-    this.isSealed = true;
-    const template = await this.openTemplate();
-    return { copies: await outside(() => template.seal(hasClock)), settings: template.settings };
+  private seal(hasClock: boolean): Promise<Sealed> {
+    return (this.sealing ??= outside(async () => {
+      const template = await this.openTemplate();
+      const plan = await template.seal(hasClock);
+      const { cluster, settings } = template;
+      const copies = new Stock({ make: () => Copy.of(cluster, plan), names: NAMES }, this.bounds);
+      // An open episode's connections go last, since it may keep a setting or a temporary table on them.
+      cluster.onFull = () => {
+        const closeIdle = (some: Iterable<Copy>) => [...some].filter((copy) => copy.closeIdle()).length > 0;
+        if (!closeIdle(copies.ready)) closeIdle(copies.all);
+      };
+      await copies.warm();
+      return { copies, plan, settings };
+    }));
   }
 }

@@ -84,12 +84,12 @@ const NOTE_SEQUENCES = `
   end $$`;
 
 /** Makes a template keep a journal of its changes, which its copies then do. */
-export async function installJournal(client: pg.ClientBase): Promise<Table[]> {
+export async function installJournal(client: pg.ClientBase, user: string): Promise<Table[]> {
   const tables = await tablesOf(client);
   const foreign = tables.find(({ isOwned }) => !isOwned);
   if (foreign) {
     throw new StartupError(
-      `EpisodePool's role must own each table that it may change, to note and undo the changes: alter table ${foreign.name} owner to ${pg.escapeIdentifier((client as pg.Client).user ?? '')};`,
+      `${user}'s role must own each table that it may change, to note and undo the changes: alter table ${foreign.name} owner to ${pg.escapeIdentifier((client as pg.Client).user ?? '')};`,
     );
   }
   await client.query(JOURNAL);
