@@ -32,4 +32,4 @@ for ours in production/*_token production/*_password; do
   done
 done
 echo "The secrets are in $PWD/production and $PWD/training."
-[ ! -e postgres_password ] || echo "Those in $PWD itself are no longer read: see Upgrading in docs/deployment.md."
+[ ! -e postgres_password ] || echo "Those in $PWD itself are no longer read: see Upgrading from shared secrets in docs/deployment.md."

@@ -82,7 +82,7 @@ it("opens no other route, and can neither enter nor end a trainer's session by i
 it('runs the examples of a trainer, and of an agent that plays for one', async () => {
   const { url } = await serve(COUNTER, { OPENENV_AGENT_AUTH: 'token' });
   const example = async (name, ...args) =>
-    (await run(process.execPath, [join(ROOT, 'examples', name), ...args]).exited).stdout;
-  expect(await example('agent-episode.js', url, INFRA)).toBe('reward 1\n');
-  expect(await example('trainer.js', url.replace('//', `//trainer:${INFRA}@`))).toBe('1 true\n');
+    (await run(process.execPath, [join(ROOT, name), ...args]).exited).stdout;
+  expect(await example('examples/agent-episode.js', url, INFRA)).toBe('reward 1\n');
+  expect(await example('examples/trainer.js', url.replace('//', `//trainer:${INFRA}@`))).toBe('1 true\n');
 });

@@ -1,4 +1,4 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { Inject, Injectable, Module, Scope } from '@nestjs/common';
 import { effect, Environment, EpisodeResource, McpServers, startServer, Tool } from 'openenv-nest';
@@ -47,11 +47,6 @@ it.each(['0', '1'])(
     ]);
   },
 );
-
-it('docs/backend.md shows that example', () => {
-  const read = (path) => readFileSync(join(ROOT, path), 'utf8');
-  expect(read('docs/backend.md')).toContain(read('examples/notes.ts'));
-});
 
 class Rows extends EpisodeResource {
   open() {

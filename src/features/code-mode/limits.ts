@@ -1,4 +1,4 @@
-/** The bounds of one run. The tool's description and docs/code-mode.md state them. */
+/** The bounds of one run. The tool's description and docs/sandbox.md state them. */
 export const LIMITS = {
   /** The code's own running time, without its waits for tools. */
   computeS: 5,

@@ -1,0 +1,21 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { ROOT } from './server.js';
+
+export const read = (path) => readFileSync(join(ROOT, path), 'utf8');
+
+/** A page's code blocks, each with the text between it and the block before. */
+export const blocksOf = (page) =>
+  [...read(page).matchAll(/([^]*?)^```(\w*)\n([^]*?)^```$/gm)].map(([, before, language, code]) => ({
+    before,
+    language,
+    code,
+  }));
+
+/** The commands of a shell block, one for each entry, without comments. */
+export const commandsOf = (code) =>
+  code
+    .replaceAll('\\\n', '')
+    .split('\n')
+    .map((line) => line.replace(/(^| +)# .*/, ''))
+    .filter(Boolean);
