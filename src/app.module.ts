@@ -29,7 +29,7 @@ export class AppModule implements OnModuleDestroy {
       imports: [
         ...mounts.flatMap((mount) => [
           ...(plan.mode === 'simulation'
-            ? [SimulationModule.for(mount), ConsoleModule.for(mount, mounts.length > 1)]
+            ? [SimulationModule.for(mount), ConsoleModule.for(mount, mounts.length > 1 ? 'among' : 'alone')]
             : []),
           McpModule.for(mount),
           ...(plan.hasModel ? [ModelModule.for(mount)] : []),
@@ -38,6 +38,9 @@ export class AppModule implements OnModuleDestroy {
           ...(mount.hasHarness ? [HarnessModule.for(mount, plan.mode)] : []),
         ]),
         ...(mounts.length > 1 ? [OpsModule.above(mounts, doors.joinPaths(options.path))] : []),
+        ...(mounts.length > 1 && plan.mode === 'simulation'
+          ? [ConsoleModule.for(mounts[0], 'above', doors.joinPaths(options.path))]
+          : []),
         mounts[0].core,
         RegistryModule,
       ],

@@ -1,10 +1,14 @@
+import { posix } from 'node:path';
 import { Inject, Injectable } from '@nestjs/common';
 import { HttpCall } from '../api/http/http-call.js';
 import { Route } from '../api/http/route.js';
 import { loadAsset } from './assets.js';
 
+/** An environment's console, alone or among those of others, or the page above several that leads to them. */
+export type Place = 'alone' | 'among' | 'above';
+
 // Every URL is relative, so that the page works under a proxy's path prefix.
-const pageOf = (isOneOfSeveral: boolean) => `<!doctype html>
+const pageOf = (place: Place) => `<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
@@ -12,7 +16,7 @@ const pageOf = (isOneOfSeveral: boolean) => `<!doctype html>
 <link rel="icon" href="web/assets/icon.svg">
 <link rel="stylesheet" href="web/assets/console.css">
 <script type="module" src="web/assets/console.js"></script>
-<div id="console"${isOneOfSeveral ? ' data-several' : ''}></div>
+<div id="console" data-place="${place}"></div>
 <noscript>The console needs JavaScript.</noscript>`;
 
 const POLICY = [
@@ -29,20 +33,25 @@ const POLICY = [
   "require-trusted-types-for 'script'",
 ].join('; ');
 
-const OPEN = { access: 'public', hidden: true } as const;
+const OPEN = { access: 'public', hidden: true, yields: true } as const;
 
-export const SEVERAL = Symbol('several');
+export const PLACE = Symbol('place');
 
 @Injectable()
 export class ConsoleController {
   /** The page is public, so it says only that there are other environments. Their names take the token. */
-  constructor(@Inject(SEVERAL) private readonly isOneOfSeveral: boolean) {}
+  constructor(@Inject(PLACE) private readonly place: Place) {}
+
+  @Route('GET', '/', { summary: 'Leads to the web console', ownServerOnly: true, ...OPEN })
+  home(http: HttpCall): void {
+    http.send(307, undefined, { location: `./${posix.join(http.path.split('/').at(-1) ?? '', 'web')}` });
+  }
 
   // Nest drops one trailing slash, so the second is /web/.
   @Route('GET', ['/web', '/web//'], { summary: 'The web console', ...OPEN })
   page(http: HttpCall): void {
     if (http.path.endsWith('/')) return http.send(308, undefined, { location: '../web' });
-    http.send(200, pageOf(this.isOneOfSeveral), {
+    http.send(200, pageOf(this.place), {
       'content-type': 'text/html; charset=utf-8',
       'content-security-policy': POLICY,
       'referrer-policy': 'same-origin',

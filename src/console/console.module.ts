@@ -1,14 +1,15 @@
 import { Module, type DynamicModule } from '@nestjs/common';
 import { Mount } from '../api/http/mount.js';
-import { ConsoleController, SEVERAL } from './console.controller.js';
+import { ConsoleController, PLACE, type Place } from './console.controller.js';
 
 /** The web console's files. Its data comes from the guarded routes, as any caller's does. */
 @Module({})
 export class ConsoleModule {
-  static for(mount: Mount, isOneOfSeveral: boolean): DynamicModule {
+  static for(mount: Mount, place: Place, path?: string): DynamicModule {
     return mount.door(ConsoleModule, {
       controllers: [ConsoleController],
-      providers: [{ provide: SEVERAL, useValue: isOneOfSeveral }],
+      providers: [{ provide: PLACE, useValue: place }],
+      path,
     });
   }
 }

@@ -36,7 +36,9 @@ interface Marks {
 }
 
 interface Conversation extends Marks {
-  calls: number;
+  /** Every system prompt that it has had, and the words of every answer. */
+  systems: Set<string>;
+  answers: string[];
   /** The answered call that has the most of the model's earlier answers in its request. */
   fullest?: ModelCall;
   depth: number;
@@ -49,12 +51,16 @@ export class Conversations {
   /** Gives the number of the call's conversation. */
   add(call: ModelCall): number {
     const marks = marksOf(call);
+    const answered = call.request.messages.filter(({ role }) => role === 'assistant');
+    const depth = answered.length;
+    const lastAnswer = textOf(answered.at(-1)?.content).trim();
     let at = this.all.findLastIndex((earlier) => continues(earlier, marks));
-    if (at < 0) at = this.all.push({ ...marks, calls: 0, depth: 0 }) - 1;
+    if (at < 0) at = this.all.findLastIndex((earlier) => hasNewPrompt(earlier, marks, lastAnswer));
+    if (at < 0) at = this.all.push({ ...marks, depth: 0, systems: new Set(), answers: [] }) - 1;
     const conversation = Object.assign(this.all[at] as Conversation, marks);
-    const depth = call.request.messages.filter(({ role }) => role === 'assistant').length;
+    conversation.systems.add(marks.system);
     if (!call.response || call.error !== undefined) return at;
-    conversation.calls++;
+    conversation.answers.push(textOf(call.response.message.content));
     if (depth >= conversation.depth) Object.assign(conversation, { depth, fullest: call });
     return at;
   }
@@ -62,7 +68,7 @@ export class Conversations {
   /** The agent's own. It begins before its sub-agents do, and a side call is seldom carried on or offered as many tools. */
   main(): { number: number; fullest: ModelCall } | undefined {
     const answered = this.all.filter(({ fullest }) => fullest);
-    const carriedOn = answered.filter(({ calls, depth }) => calls > 1 && depth > 0);
+    const carriedOn = answered.filter(({ answers, depth }) => answers.length > 1 && depth > 0);
     const toolCount = ({ fullest }: Conversation) => listOf(fullest?.request.tools).length;
     const size = ({ system, opening }: Conversation) => system.length + opening.length;
     const main =
@@ -85,9 +91,19 @@ function marksOf({ request: { messages, tools } }: ModelCall): Marks {
 }
 
 /** One of the three may change on the way: the system prompt, the tools, or the opening when it is compacted. */
-function continues(earlier: Marks, { system, tools, opening }: Marks): boolean {
+function continues(earlier: Conversation, { system, tools, opening }: Marks): boolean {
   const [sameTools, sameOpening] = [earlier.tools === tools, earlier.opening === opening];
-  return earlier.system === system
+  return earlier.systems.has(system)
     ? sameTools || (sameOpening && tools !== '')
     : sameTools && sameOpening && tools !== '';
+}
+
+/** Where tools and opening don't tell, a call with a new system prompt carries on an answer, or keeps most of the old prompt. */
+function hasNewPrompt(earlier: Conversation, { system, tools }: Marks, lastAnswer: string): boolean {
+  if (earlier.tools !== tools) return false;
+  // An agent may keep only a part of an answer, such as what follows the reasoning.
+  if (lastAnswer && earlier.answers.some((answer) => answer.includes(lastAnswer))) return true;
+  const [before, now] = [new Set(earlier.system.split(/\s+/)), new Set(system.split(/\s+/))];
+  const shared = [...now].filter((word) => before.has(word)).length;
+  return tools === '' && shared > (Math.max(before.size, now.size) * 2) / 3;
 }

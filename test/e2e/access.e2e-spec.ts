@@ -23,6 +23,7 @@ const ROUTES = [
   ['GET /openapi.json', ANYONE, 200],
   ['GET /docs', ANYONE, 200],
   ['GET /docs/:file', ANYONE, 404],
+  ['GET /', ANYONE, 307, 'simulation'],
   ['GET /web', ANYONE, 200, 'simulation'],
   ['GET /web/assets/:file', ANYONE, 404, 'simulation'],
   ['GET /web/', ANYONE, 308, 'simulation'],

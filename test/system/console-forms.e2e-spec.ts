@@ -5,7 +5,7 @@ import { parseExact } from '../../src/protocol/json.js';
 import { temporaryFolder } from '../support/cleanup.js';
 import { filledInputs } from '../support/console-schemas.js';
 import { closeVisits, signedIn } from '../support/console.js';
-import { fixture, ROOT, serve } from '../support/server.js';
+import { fixture, ROOT, run, serve } from '../support/server.js';
 
 const { FUZZ_SEED = 19, FUZZ_SCALE = 1 } = process.env;
 
@@ -111,6 +111,69 @@ describe('a form', () => {
     await ui.kind('zip', 'text');
     expect(await send()).toEqual({ sizes: [], zip: '02134' });
     expect(await ui.fact('Steps')).toBe('1');
+  });
+
+  it('sends a date alone for a Date', async () => {
+    await ui.input('at').fill('2026-03-01');
+    expect(await send()).toEqual({ at: '2026-03-01' });
+    expect((await stepsOf(server, ui))[0].observation.result.data.at).toBe('2026-03-01T00:00:00.000Z');
+  });
+
+  it('sends an erased text in place of its default', async () => {
+    await ui.labelled('Tool').selectOption('write');
+    expect(await send()).not.toHaveProperty('greeting');
+    for (const text of ['Hi', '']) await ui.input('greeting').fill(text);
+    expect(await send()).toHaveProperty('greeting', '');
+  });
+
+  it('starts a new line on Enter in a text that may be code, and shows it in a fixed-width font', async () => {
+    const code = 'def f():\n    return 1';
+    const fontOf = (locator) => locator.evaluate((each) => getComputedStyle(each).fontFamily);
+    await ui.labelled('Tool').selectOption('write');
+    await ui.input('answer').pressSequentially(code);
+    expect(await ui.input('answer').inputValue()).toBe(code);
+    await ui.input('answer').press('Control+Enter');
+    expect(await fontOf(ui.step(1).locator('.text', { hasText: 'def f' }))).toContain('monospace');
+    expect(await fontOf(ui.input('answer'))).toContain('monospace');
+    await ui.input('orderId').pressSequentially('7\n');
+    await ui.step(2).waitFor();
+    expect((await stepsOf(server, ui)).map(({ action }) => action.arguments)).toEqual([
+      { answer: code, orderId: '' },
+      { answer: code, orderId: '7' },
+    ]);
+  });
+
+  it('stays in the JSON editor, and says why, where the form would lose a part', async () => {
+    await ui.labelled('JSON').check();
+    for (const [written, why] of [
+      ['{"tool_name": "tkae", "arguments": {"zip": 1}}', 'There is no tool "tkae"'],
+      ['{"tool_name": "take", "args": {"zip": 1}}', 'The form has no place for "args"'],
+      ['{"type": "list_tools"}', 'The action names no tool'],
+    ]) {
+      await ui.labelled('Action as JSON').fill(written);
+      await ui.labelled('Form').click();
+      await ui.sees(why);
+      expect(await ui.labelled('Action as JSON').inputValue()).toBe(written);
+    }
+  });
+
+  it("lists a union's arguments under Tools", async () => {
+    await ui.follow('Tools');
+    for (const name of ['(id) or (name, zip)', '(…)', '(no arguments)', '(file)'])
+      await ui.button(name).waitFor();
+  });
+
+  it('gives an MCP snippet that sends a long integer exactly', async () => {
+    await ui.input('anything').fill('[12345678901234567891, "1n"]');
+    await ui.press('Code');
+    await ui.labelled('MCP client').check();
+    const code = await ui.page.locator('dialog pre').textContent();
+    const env = { EPISODE_TOKEN: await ui.copy('Copy episode token') };
+    const { exited } = run(process.execPath, ['--input-type=module', '-e', code], { cwd: ROOT, env });
+    expect(await exited).toMatchObject({ code: 0 });
+    expect((await stepsOf(server, ui))[0].action.arguments).toEqual({
+      anything: [12345678901234567891n, '1n'],
+    });
   });
 
   it('keeps JSON that its inputs cannot hold', async () => {

@@ -175,6 +175,50 @@ describe.each(Object.keys(STORES))('on %s', (kind) => {
     await ui.sees('There is no step "253"');
   });
 
+  it('keeps the step in view when Find or a filter is cleared', async () => {
+    const actions = Array.from({ length: 300 }, (_, at) => call('say', { value: `word${at + 1}.` }));
+    const id = await record([...actions.with(279, call('refuse')), FINISH]);
+    await open(id);
+    const find = ui.labelled('Find in steps');
+    const search = async (text, count) => {
+      await find.fill(text);
+      await eventually(async () => expect(await rows()).toHaveLength(count));
+    };
+    await search('word150.', 1);
+    await find.fill('');
+    expect(await isInView(ui.step(150))).toBe(true);
+
+    await search('#250', 1);
+    for (let left = 4; left > 0; left--) await find.press('Backspace');
+    expect([await isInView(ui.step(250)), ui.page.url().split('?')[1]]).toEqual([true, 'step=250']);
+
+    await search('word12', 11);
+    await ui.step(125).getByRole('button').first().click();
+    await find.fill('');
+    expect(await isInView(ui.step(125))).toBe(true);
+
+    for (const kind of ['Errors', 'All']) await ui.labelled(kind).check();
+    expect(await isInView(ui.step(280))).toBe(true);
+  });
+
+  it("keeps Find and a long-named run's figures on a phone's screen", async () => {
+    const runs = ['a', 'b'].map((side) => `qwen3_8b_instruct_grpo_lr3e6_kl001_${'x'.repeat(40)}${side}`);
+    const ids = [];
+    for (const run of runs) ids.push(await record([...Array(201).fill(earn(1)), FINISH], { run }));
+    const phone = await signedIn(server, { viewport: { width: 360, height: 740 }, isMobile: true });
+    await phone.goTo(`#/trajectories/${ids[0]}`);
+    await phone.step(0).waitFor();
+    expect((await phone.labelled('Find in steps').boundingBox()).width).toBeGreaterThan(200);
+    for (const view of ['runs', `runs/${runs[0]}`, `compare?a=${runs[0]}&b=${runs[1]}`]) {
+      await phone.goTo(`#/${view}`);
+      await phone.page.locator('.page', { hasText: runs[0] }).locator('td.number').first().waitFor();
+      const edges = await phone.page
+        .locator('h1, select, .facts dd, td.number')
+        .evaluateAll((all) => all.map((each) => each.getBoundingClientRect().right));
+      expect([view, Math.max(...edges) <= 360]).toEqual([view, true]);
+    }
+  });
+
   it('finds each line that a step shows, open or closed', async () => {
     const value = {
       path: 'C:\\new "folder"',

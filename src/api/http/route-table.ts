@@ -71,6 +71,7 @@ export class RouteTable {
       Reflect.defineMetadata(PATH_METADATA, this.under(path), controller);
       Reflect.defineMetadata(VERSION_METADATA, this.version, controller);
       for (const route of routesOf(controller)) {
+        if (route.ownServerOnly && !this.mount.isOwnServer) continue;
         const paths = route.paths.map((each) => platform.adapt(each, this.served.definition.name));
         const full = paths.flatMap((each) =>
           this.nest.pathsOf(route.method, this.under(path), each, this.version),

@@ -16,6 +16,8 @@ export interface RouteInfo {
   hidden?: boolean;
   /** No client needs it, so an application that has a route here keeps its own. */
   yields?: boolean;
+  /** Left out in a host application, which may answer there by a wildcard or a middleware. */
+  ownServerOnly?: boolean;
   /** Sends the route's failures, also those of the guard and of reading the body, in a shape of its own. */
   refuse?: HttpCall['refuse'];
 }

@@ -1,11 +1,14 @@
 import { useCallback, useState } from 'react';
 
 /** This console is that of one of a server's several environments, each under its own name. */
-export const IS_ONE_OF_SEVERAL = document.querySelector('#console[data-several]') !== null;
+export const IS_ONE_OF_SEVERAL = document.querySelector('#console[data-place=among]') !== null;
+/** This page stands above the several, and only leads to them. */
+export const IS_ABOVE_SEVERAL = document.querySelector('#console[data-place=above]') !== null;
 
 /** The environments of one server share its token and the theme. */
 const scopeOf = (key: string) =>
-  IS_ONE_OF_SEVERAL && key !== 'unfinished' ? new URL('..', location.href).pathname : location.pathname;
+  new URL(IS_ABOVE_SEVERAL ? '.' : IS_ONE_OF_SEVERAL && key !== 'unfinished' ? '..' : '', location.href)
+    .pathname;
 
 /** Browser storage, kept apart for each path prefix. Where the browser forbids it, values last until a reload. */
 function open<Key extends string>(area: 'sessionStorage' | 'localStorage') {

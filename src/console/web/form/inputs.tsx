@@ -5,6 +5,9 @@ import { leafOf } from './drafts.js';
 import type { Way } from './slots.js';
 import { MOMENTS } from './typed.js';
 
+/** A schema doesn't say which texts have several lines, so Enter sends only a field that is named as a short one. */
+const ONE_LINE = /(^|[._-])(id|name|email|zip|key|path|url|message)s?(\[\d+])?$/i;
+
 interface Props {
   id?: string;
   name: string;
@@ -62,7 +65,7 @@ export function Input({ id, name, way, text, placeholder, rows, onChange }: Prop
           className="growing"
           rows={Math.min(12, text.split('\n').length)}
           placeholder={placeholder}
-          onKeyDown={sendOnEnter}
+          onKeyDown={(event) => sendOnEnter(event, ONE_LINE.test(name.replace(/(?<=[a-z])(?=[A-Z])/g, '_')))}
         />
       );
     case 'date':
@@ -89,8 +92,9 @@ function isReadable(way: Way, text: string): boolean {
   }
 }
 
-function sendOnEnter(event: KeyboardEvent<HTMLTextAreaElement>): void {
-  if (event.key !== 'Enter' || event.shiftKey || event.nativeEvent.isComposing) return;
+function sendOnEnter(event: KeyboardEvent<HTMLTextAreaElement>, isOneLine: boolean): void {
+  const sends = event.ctrlKey || event.metaKey || (isOneLine && !event.shiftKey);
+  if (event.key !== 'Enter' || !sends || event.nativeEvent.isComposing) return;
   event.preventDefault();
   event.stopPropagation();
   if (!event.repeat) event.currentTarget.form?.requestSubmit();

@@ -52,8 +52,10 @@ function SlotField({ slot, draft, onChange, path, label, required, tools }: Fiel
     if (draft.text && way && isTyped(way) && isTyped(wayAt(slot, at))) return onChange({ ...draft, way: at });
     onChange({ ...(usual?.way === at && usual), key, way: at });
   };
+  // To erase an optional field is to send nothing, unless the server would then put a default in place of "".
+  const unsetsWhenBlank = !required && shown === ready && !(way?.kind === 'text' && preset !== undefined);
   const type = (text: string) =>
-    onChange(text === '' && !required && shown === ready ? { key } : { key, way: shown, text });
+    onChange(text === '' && unsetsWhenBlank ? { key } : { key, way: shown, text });
 
   return (
     <div

@@ -44,7 +44,8 @@ export const MOMENTS = {
   time: {
     example: '2026-01-31T12:00:00Z',
     wanted: 'a whole time with its zone',
-    form: /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d(:?\d\d)?)$/i,
+    // A schema doesn't show whether it takes a date alone, as `z.date()` does, so the server decides.
+    form: /^\d{4}-\d\d-\d\d([T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d(:?\d\d)?))?$/i,
   },
 };
 

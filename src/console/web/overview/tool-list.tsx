@@ -1,7 +1,8 @@
 import { useState } from 'react';
-import { MODES } from '../../../protocol/wire.js';
+import { MODES, type Fields } from '../../../protocol/wire.js';
 import { toText } from '../api/json.js';
 import type { Tool } from '../../../protocol/replies.js';
+import { slotOf } from '../form/slots.js';
 import { Badge } from '../parts/badges.js';
 import { Value } from '../parts/value.js';
 import { useServer } from '../shell/server.js';
@@ -48,9 +49,16 @@ export function ToolList() {
   );
 }
 
+/** The names of the arguments, for each alternative of a union. An ellipsis stands for any others. */
+function signatureOf(schema: Fields): string {
+  const lists = slotOf(schema).ways.map((way) =>
+    way.kind === 'object' ? [...way.members.map(({ name }) => name), ...(way.rest ? ['…'] : [])] : ['…'],
+  );
+  return [...new Set(lists.map((names) => `(${names.join(', ') || 'no arguments'})`))].join(' or ');
+}
+
 function Row({ tool: { name, description, modes, input_schema } }: { tool: Tool }) {
   const [open, setOpen] = useState(false);
-  const parameters = Object.keys(input_schema.properties ?? {});
   return (
     <tr>
       <th scope="row" className="mono">
@@ -65,7 +73,7 @@ function Row({ tool: { name, description, modes, input_schema } }: { tool: Tool 
             title="Show the schema"
             onClick={() => setOpen(!open)}
           >
-            ({parameters.join(', ') || 'no arguments'})
+            {signatureOf(input_schema)}
           </button>
         </div>
         {open && <pre tabIndex={0}>{toText(input_schema, 2)}</pre>}

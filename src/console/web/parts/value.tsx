@@ -6,6 +6,8 @@ import { count, gist } from './format.js';
 const SHORT_TEXT = 420;
 const SHORT_LINES = 6;
 const BATCH = 50;
+/** Has a fence, or an indented line that is not an item of a list. */
+const CODE = /```|\n(\t| {2})[\t ]*[^\s\d*-]/;
 
 const isNested = (value: unknown): value is object => typeof value === 'object' && value !== null;
 const isCell = (value: unknown) => !isNested(value) && toText(value).length <= 24;
@@ -25,10 +27,11 @@ export function Value({ of, depth = 0 }: { of: unknown; depth?: number }) {
 function Text({ text }: { text: string }) {
   const [whole, setWhole] = useState(false);
   const start = text.slice(0, SHORT_TEXT).split('\n', SHORT_LINES).join('\n');
-  if (text.length - start.length < 80) return <span className="text">{text}</span>;
+  const className = CODE.test(text) ? 'text mono' : 'text';
+  if (text.length - start.length < 80) return <span className={className}>{text}</span>;
   return (
     <>
-      <span className="text">{whole ? text : `${start.trimEnd()}…`}</span>
+      <span className={className}>{whole ? text : `${start.trimEnd()}…`}</span>
       <button type="button" className="link" aria-expanded={whole} onClick={() => setWhole(!whole)}>
         {whole ? 'Show less' : `Show all ${count(text.length, 'character')}`}
       </button>

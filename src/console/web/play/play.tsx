@@ -5,9 +5,11 @@ import { shortId } from '../parts/format.js';
 import { Failure, Notice } from '../parts/states.js';
 import { Value } from '../parts/value.js';
 import { link } from '../shell/router.js';
+import { useServer } from '../shell/server.js';
 import { CodeButton } from '../snippets/code-button.js';
 import { Timeline } from '../timeline/timeline.js';
 import { DatabaseChanges } from '../trajectories/changes.js';
+import { useRecord } from '../trajectories/record.js';
 import { Composer } from './composer.js';
 import { Outcome } from './outcome.js';
 import type { Episode } from './session.js';
@@ -27,6 +29,8 @@ function InPlay({ episode, player }: { episode: Episode; player: Player }) {
   const { trajectory_id: id } = status;
   const { busy, error, run } = useJob();
   const draft = useDraft();
+  const { database } = useServer();
+  const recorded = useRecord(status.done ? id : null).data?.model_calls ?? [];
   const begin = player.start;
   const fork = useCallback(
     (step?: number) => run(() => begin({ fork_from: id ?? undefined, fork_step: step })),
@@ -76,7 +80,7 @@ function InPlay({ episode, player }: { episode: Episode; player: Player }) {
         <Timeline
           key={episode_id}
           steps={steps}
-          calls={episode.calls}
+          calls={recorded.length > episode.calls.length ? recorded : episode.calls}
           aim={aim}
           onFork={id ? fork : undefined}
         />
@@ -96,7 +100,7 @@ function InPlay({ episode, player }: { episode: Episode; player: Player }) {
               The server closed this session: it was idle, it was ended, or the server restarted.
             </Notice>
           )}
-          {id && <DatabaseChanges key={id} id={id} steps={step_count} />}
+          {id && database && <DatabaseChanges key={id} id={id} steps={step_count} />}
           <section className="card" aria-label="State">
             <h2>State</h2>
             <Value of={{ ...ownState, episode_id, step_count }} />

@@ -1,4 +1,5 @@
 import { useMemo } from 'react';
+import { quote } from '../../../protocol/errors.js';
 import { isFields, type Fields } from '../../../protocol/wire.js';
 import { toText } from '../api/json.js';
 import { useKept } from '../api/storage.js';
@@ -27,6 +28,22 @@ function slotsOf({ tools, typed, schemas, harness }: Server): Map<string, Slot> 
   for (const { name, modes, input_schema } of tools)
     if (modes.includes('simulation')) slots.set(name, slotOf(input_schema));
   return slots.size > 0 ? slots : slots.set(TYPED, slotOf({}));
+}
+
+/** The name of the form that holds an action, and its value there. It throws where a part would be lost. */
+function formFor(action: Fields, { tools }: Server, slots: Map<string, Slot>): [string, unknown] {
+  const { type = 'call_tool', tool_name: name, arguments: input = {}, ...others } = action;
+  const refusal = (why: string) => new Error(`${why}, so this stays as JSON. Erase it to use the form.`);
+  if (typeof name === 'string' && tools.length > 0) {
+    if (!tools.some((tool) => tool.name === name) || !slots.has(name))
+      throw refusal(`There is no tool ${quote(name)} in simulation`);
+    const [extra] = type === 'call_tool' ? Object.keys(others) : ['type'];
+    if (extra !== undefined) throw refusal(`The form has no place for ${quote(extra)}`);
+    return [name, input];
+  }
+  const own = 'message' in action && slots.has(MESSAGE) ? MESSAGE : TYPED;
+  if (!slots.has(own)) throw refusal('The action names no tool');
+  return [own, action];
 }
 
 export type ActionDraft = ReturnType<typeof useDraft>;
@@ -60,14 +77,9 @@ export function useDraft() {
   };
   const toForm = () => {
     if (json?.trim()) {
-      const written = action();
-      const own = 'message' in written && slots.has(MESSAGE) ? MESSAGE : TYPED;
-      const meant = typeof written.tool_name === 'string' ? written.tool_name : own;
-      const its = slots.get(meant);
-      if (its) {
-        choose(meant);
-        setForm(draftOf(its, meant === own ? written : (written.arguments ?? {})), meant);
-      }
+      const [meant, value] = formFor(action(), server, slots);
+      choose(meant);
+      setForm(draftOf(slots.get(meant) as Slot, value), meant);
     }
     setJson(undefined);
   };

@@ -1,4 +1,5 @@
 import { useCallback, useEffect, useState } from 'react';
+import { flushSync } from 'react-dom';
 import { SWRConfig } from 'swr';
 import { useJob } from '../api/hooks.js';
 import { credentials } from '../api/http.js';
@@ -31,6 +32,8 @@ export function App() {
     const { signal } = listening;
     // A start-up link pasted into an open tab changes only the fragment.
     addEventListener('hashchange', () => takeTokenFromUrl() && enter(), { signal });
+    // Back may restore a page as it was left, though its session has ended and the tab may have signed out since.
+    addEventListener('pageshow', ({ persisted }) => persisted && flushSync(enter), { signal });
     credentials.addEventListener('refused', () => (storage.set('token', null), setEntry({ stale: true })), {
       signal,
     });

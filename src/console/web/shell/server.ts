@@ -1,7 +1,7 @@
 import { createContext, use } from 'react';
 import { hasStatus, request } from '../api/http.js';
 import type { Metadata, Schemas, Split, Tool, Tools } from '../../../protocol/replies.js';
-import { forgetKept, IS_ONE_OF_SEVERAL, storage } from '../api/storage.js';
+import { forgetKept, IS_ABOVE_SEVERAL, IS_ONE_OF_SEVERAL, storage } from '../api/storage.js';
 
 /** What stays the same while a server runs. */
 export interface Server extends Metadata {
@@ -32,8 +32,17 @@ export const consoleOf = (environment: string, hash: string) => `../${environmen
 
 export const isSendable = (token: string) => /^[!-~]+$/.test(token);
 
+/** The environments' names take the token. This never resolves, since the page is replaced. */
+async function leaveForFirst(token: string | null): Promise<never> {
+  const [first] = await request<string[]>('GET', 'list_environments', { token });
+  storage.set('token', token);
+  location.replace(`./${first}/web${location.hash}`);
+  return new Promise(() => {});
+}
+
 /** Checks a token, keeps it, and learns what the server has. */
 export async function connect(token: string | null): Promise<Server> {
+  if (IS_ABOVE_SEVERAL) return leaveForFirst(token);
   const { tools } = await request<Tools>('GET', 'tools', { token });
   storage.set('token', token);
   const [metadata, schemas] = await Promise.all([

@@ -98,9 +98,20 @@ ${steps.join('')}send "sessions/$session" -X DELETE
 `;
 }
 
+const hasBigint = (value: unknown): boolean =>
+  typeof value === 'object' && value ? Object.values(value).some(hasBigint) : typeof value === 'bigint';
+
+function mcpCall(params: Fields): string {
+  if (!hasBigint(params)) return `console.log(await client.callTool(${literal(params, 'typescript')}));\n`;
+  return `// The SDK can't write an integer this long, so this call is sent as text.
+const body = ${toText(toText({ jsonrpc: '2.0', id: 1, method: 'tools/call', params }))};
+const reply = await fetch(url, { method: "POST", headers: { ...headers, "Content-Type": "application/json" }, body });
+console.log(await reply.text());
+`;
+}
+
 /** An agent that joins a live episode, and may make one call. */
 export function mcp(url: string, call?: Fields): string {
-  const request = call && literal({ name: call.tool_name, arguments: call.arguments }, 'typescript');
   return `// npm install @modelcontextprotocol/sdk
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
@@ -111,6 +122,6 @@ const client = new Client({ name: "agent", version: "1.0.0" });
 await client.connect(new StreamableHTTPClientTransport(url, { requestInit: { headers } }));
 
 console.log((await client.listTools()).tools.map((tool) => tool.name));
-${request ? `console.log(await client.callTool(${request}));\n` : ''}await client.close();
+${call ? mcpCall({ name: call.tool_name, arguments: call.arguments }) : ''}await client.close();
 `;
 }

@@ -3,7 +3,7 @@ import { textOf } from '../../../protocol/conversations.js';
 import { Badge } from '../parts/badges.js';
 import { count, gist } from '../parts/format.js';
 import { Value } from '../parts/value.js';
-import { callsOf, notesOfCall, wordsOf, type Said } from './entries.js';
+import { callsOf, droppedNote, notesOfCall, wordsOf, type Said } from './entries.js';
 import { Notes, Part } from './step-body.js';
 
 const ROLES = new Map<unknown, string>([
@@ -19,7 +19,7 @@ export const CallRow = memo(function CallRow({ said, openAtFirst }: { said: Said
   const message = response?.message ?? {};
   const finish = response?.finish_reason;
   return (
-    <li className="step model-call" aria-label={`Model call ${index + 1}`}>
+    <li className="step model-call" aria-label={`Model call ${index + 1}`} data-call={index}>
       <div className="step-head">
         <button className="toggle" aria-expanded={open} onClick={() => setToggled(!open)}>
           <span className="index" />
@@ -48,7 +48,7 @@ export const CallRow = memo(function CallRow({ said, openAtFirst }: { said: Said
   );
 });
 
-function CallBody({ said: { call, system, news } }: { said: Said }) {
+function CallBody({ said: { call, system, news, dropped } }: { said: Said }) {
   const { response, error } = call;
   const { message = {} } = response ?? {};
   const results = news.filter(({ role }) => role === 'tool').map(({ content }) => textOf(content));
@@ -61,6 +61,7 @@ function CallBody({ said: { call, system, news } }: { said: Said }) {
           <span className="text">{system}</span>
         </Folded>
       )}
+      {dropped > 0 && <Part label="History">{droppedNote(dropped)}</Part>}
       {results.length > 0 && (
         <Folded label="Tool results" summary={count(results.length, 'result')}>
           <Value of={results.length === 1 ? results[0] : results} />

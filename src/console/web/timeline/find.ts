@@ -3,7 +3,7 @@ import type { Step } from '../../../protocol/replies.js';
 import { isFields } from '../../../protocol/wire.js';
 import { toText } from '../api/json.js';
 import { score } from '../parts/format.js';
-import { callsOf, isStep, notesOfCall, wordsOf, type Entry, type Said } from './entries.js';
+import { callsOf, droppedNote, isStep, notesOfCall, wordsOf, type Entry, type Said } from './entries.js';
 import { componentsOf, lineOf, notesOf, read } from './steps.js';
 
 /** The step that a text such as `#12` asks for. */
@@ -70,12 +70,13 @@ function shownOfStep(step: Step): unknown[] {
   ];
 }
 
-function shownOfCall({ call, aside, system, news }: Said): unknown[] {
+function shownOfCall({ call, aside, system, news, dropped }: Said): unknown[] {
   const { message = {}, finish_reason } = call.response ?? {};
   return [
     'model',
     aside ? 'side call' : '',
     system,
+    dropped > 0 ? droppedNote(dropped) : '',
     ...[...news, message].flatMap((each) => [wordsOf(each), ...callsOf(each)]),
     textOf(message.reasoning_content ?? message.reasoning),
     finish_reason ?? '',

@@ -30,7 +30,9 @@ export function StepBody({
       {difference && <DifferenceView of={difference} />}
       {input && Object.keys(input).length > 0 && (
         <Part label={call ? 'Arguments' : 'Action'}>
-          <Value of={input} />
+          <div className="mono">
+            <Value of={input} />
+          </div>
         </Part>
       )}
       {turn && (

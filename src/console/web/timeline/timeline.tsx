@@ -32,6 +32,15 @@ const KINDS = {
   Rescored: (entry: Entry, rescores?: Rescores) => isStep(entry) && rescores?.has(entry.index),
 };
 
+/** The row to keep in view: a step, or a model call by its index. */
+type Target = { step?: number; call?: number };
+
+const targetOf = (entry: Entry): Target =>
+  isStep(entry) ? { step: entry.index } : { call: entry.call.index };
+
+const isTarget = (entry: Entry, target?: Target) =>
+  isStep(entry) ? entry.index === target?.step : entry.call.index === target?.call;
+
 interface Props {
   steps: Step[];
   calls: ModelCall[];
@@ -70,10 +79,16 @@ export function Timeline({
   );
   const kind = kinds.includes(wanted) ? wanted : 'All';
 
+  const [target, setTarget] = useState<Target | undefined>(aim);
+  const [picked, setPicked] = useState(aim?.step);
+  const isErasing = useRef(false);
+
   // The step that is aimed at must not hide behind a filter or another page.
   const [seen, setSeen] = useState(aim);
   if (seen !== aim) {
     setSeen(aim);
+    setTarget(aim);
+    setPicked(aim?.step);
     setPage(undefined);
     setTyped('');
     setKind('All');
@@ -89,14 +104,16 @@ export function Timeline({
   );
   const pageOf = (position: number) => Math.floor(Math.max(0, position) / PAGE);
   const lastPage = pageOf(found.length - 1);
-  const aimedPage = pageOf(found.findIndex((entry) => isStep(entry) && entry.index === aim?.step));
+  const aimedPage = pageOf(found.findIndex((entry) => isTarget(entry, target)));
   const page = follows ? lastPage : Math.min(lastPage, chosenPage ?? aimedPage);
 
   useLayoutEffect(() => {
-    const row = pane.current?.querySelector<HTMLElement>(`[data-step="${aim?.step}"]`);
+    const row = pane.current?.querySelector<HTMLElement>(
+      `[data-step="${target?.step}"], [data-call="${target?.call}"]`,
+    );
     // A little of the step before stays in view.
     pane.current?.scrollTo({ top: row ? row.offsetTop - 40 : 0 });
-  }, [aim, page]);
+  }, [target, page, sought, kind]);
   const followedTo = useRef(0);
   useLayoutEffect(() => {
     if (!follows || !pane.current) return;
@@ -105,14 +122,33 @@ export function Timeline({
   }, [follows, found, all]);
 
   const stay = useCallback(() => (setFollows(false), setPage(page)), [page]);
-  const choose = useCallback((index: number) => (stay(), onChoose?.(index)), [stay, onChoose]);
+  const choose = useCallback(
+    (index: number) => {
+      stay();
+      setPicked(index);
+      isErasing.current = false;
+      onChoose?.(index);
+    },
+    [stay, onChoose],
+  );
   const scrolled = ({ currentTarget: { scrollTop, scrollHeight, clientHeight } }: UIEvent) =>
     follows && scrollTop < Math.min(followedTo.current, scrollHeight - clientHeight) - 4 && stay();
+  /** Before a filter widens: the reader is at the only match, or else at the chosen step, or else at the first match. */
+  const keepPlace = () => {
+    const first = found[page * PAGE];
+    if (found.length === 1) setFollows(false);
+    if (picked !== undefined && found.length !== 1) setTarget({ step: picked });
+    else if (first) setTarget(targetOf(first));
+  };
   const find = (text: string) => {
+    // On the way from "#12" to nothing, "#1" is not a choice of step 1.
+    const isShorter = text.length < typed.length && typed.startsWith(text);
+    if (isShorter && !isErasing.current) keepPlace();
+    const index = stepSought(text.trim());
+    if (!isShorter && index !== undefined && index < steps.length) choose(index);
+    isErasing.current = isShorter;
     setTyped(text);
     setPage(undefined);
-    const index = stepSought(text.trim());
-    if (index !== undefined && index < steps.length) onChoose?.(index);
   };
   const expanded = all.open ?? few;
   const isOpen = expanded || found.length === 1;
@@ -125,13 +161,13 @@ export function Timeline({
           aria-label="Find in steps"
           placeholder="Find text, or #12 for a step"
           value={typed}
-          onChange={({ target }) => find(target.value)}
+          onChange={(event) => find(event.target.value)}
         />
         <Choice
           label="Steps to show"
           options={kinds}
           value={kind}
-          onChange={(next) => (setKind(next), setPage(undefined))}
+          onChange={(next) => (keepPlace(), setKind(next), setPage(undefined))}
         />
         <Pager
           total={found.length}
@@ -153,15 +189,16 @@ export function Timeline({
       <div className="scroll" ref={pane} onScroll={scrolled}>
         <ol key={all.turn}>
           {found.slice(page * PAGE, (page + 1) * PAGE).map((entry) => {
+            const isOpenAtFirst = isOpen || (isTarget(entry, target) && (all.open ?? true));
             if (!isStep(entry))
-              return <CallRow key={`call ${entry.call.index}`} said={entry} openAtFirst={isOpen} />;
+              return <CallRow key={`call ${entry.call.index}`} said={entry} openAtFirst={isOpenAtFirst} />;
             const { index } = entry;
             const own = difference?.step === index ? difference : undefined;
             return (
               <StepRow
                 key={`${index} ${own?.path}`}
                 step={entry}
-                openAtFirst={isOpen || (index === aim?.step && (all.open ?? true)) || !!own}
+                openAtFirst={isOpenAtFirst || !!own}
                 difference={own}
                 rescored={rescores?.get(index)}
                 isChosen={index === chosen}

@@ -1,5 +1,5 @@
 import { useState } from 'react';
-import type { Change, ReplayReport } from '../../../protocol/replies.js';
+import type { Change, ReplayReport, Trajectory } from '../../../protocol/replies.js';
 import { useJob } from '../api/hooks.js';
 import { request } from '../api/http.js';
 import { toText } from '../api/json.js';
@@ -7,33 +7,40 @@ import { Badge } from '../parts/badges.js';
 import { Pager } from '../parts/controls.js';
 import { count, gist } from '../parts/format.js';
 import { Failure, Notice } from '../parts/states.js';
-import { useServer } from '../shell/server.js';
 
 const PAGE = 20;
 
-/** What an episode did to its database. The record doesn't hold that, so its steps run again on a fresh copy. */
+interface Found {
+  record: Trajectory;
+  /** Set where the record holds no changes, so that its steps were run again on a fresh copy. */
+  replay?: ReplayReport;
+}
+
+async function findChanges(id: string): Promise<Found> {
+  const record = await request<Trajectory>('GET', `trajectories/${id}`);
+  if (record.changes) return { record };
+  const body = { rescore: true, changes: true };
+  return { record, replay: await request<ReplayReport>('POST', `trajectories/${id}/replay`, { body }) };
+}
+
+/** What an episode did to its database. */
 export function DatabaseChanges({ id, steps }: { id: string; steps: number }) {
-  const [report, setReport] = useState<ReplayReport>();
+  const [{ record, replay }, setFound] = useState<Partial<Found>>({});
   const [page, setPage] = useState(0);
   const { busy, error, run } = useJob();
-  if (!useServer().database) return null;
   const load = async () => {
-    const body = { rescore: true, changes: true };
-    setReport(await request<ReplayReport>('POST', `trajectories/${id}/replay`, { body }));
+    setFound(await findChanges(id));
     setPage(0);
   };
-  const { changes, difference, steps_replayed } = report ?? {};
+  const { changes } = replay ?? record ?? {};
+  const difference = replay?.difference;
   return (
     <section className="card stack" aria-label="Database changes">
       <div className="row spread">
         <h2>Database changes</h2>
-        {(error || report?.steps_recorded !== steps) && (
-          <button
-            aria-busy={busy}
-            title="Runs the steps again on a fresh copy"
-            onClick={() => busy || run(load)}
-          >
-            {report ? 'Update' : 'Show changes'}
+        {(error || record?.step_count !== steps) && (
+          <button aria-busy={busy} onClick={() => busy || run(load)}>
+            {record ? 'Update' : 'Show changes'}
           </button>
         )}
       </div>
@@ -43,10 +50,19 @@ export function DatabaseChanges({ id, steps }: { id: string; steps: number }) {
           The episode does not repeat at step {difference.step}, so its own changes are not known.
         </Notice>
       )}
-      {changes && !difference && (
+      {record && changes && !difference && (
         <>
+          {replay && (
+            <Notice tone={record.end_reason ? 'warn' : 'info'}>
+              {record.end_reason ? 'The record holds no changes' : 'Changes are stored when the episode ends'}
+              , so these were made again on today's code. They may differ from the episode's own.
+            </Notice>
+          )}
+          {record.changes_truncated && (
+            <Notice tone="warn">More rows changed than a record holds. These are only the first.</Notice>
+          )}
           <p className="muted">
-            {count(changes.length, 'row')} changed, as of step {steps_replayed}.
+            {count(changes.length, 'row')} changed, as of step {replay?.steps_replayed ?? record.step_count}.
           </p>
           {changes.slice(page * PAGE, (page + 1) * PAGE).map((change, at) => (
             <RowDiff key={at} of={change} />

@@ -1,5 +1,5 @@
 import { useCallback, useMemo, useState } from 'react';
-import { LIVE_MS, useGet, useJob } from '../api/hooks.js';
+import { useJob } from '../api/hooks.js';
 import { hasStatus, request } from '../api/http.js';
 import { toText } from '../api/json.js';
 import type { ReplayReport, Trajectory } from '../../../protocol/replies.js';
@@ -18,17 +18,8 @@ import { rescoresOf } from '../timeline/rescored.js';
 import { read } from '../timeline/steps.js';
 import { Timeline } from '../timeline/timeline.js';
 import { DatabaseChanges } from './changes.js';
+import { useRecord } from './record.js';
 import { Verdict } from './verdict.js';
-
-const WHILE_RUNNING = {
-  refreshInterval: (latest?: Trajectory) => (latest?.end_reason ? 0 : LIVE_MS),
-  revalidateOnFocus: false,
-  // A record only grows, so this spares comparing every step.
-  compare: (a?: Trajectory, b?: Trajectory) =>
-    a?.step_count === b?.step_count &&
-    a?.end_reason === b?.end_reason &&
-    a?.model_calls.length === b?.model_calls.length,
-};
 
 interface Props {
   query: Record<string, string>;
@@ -36,7 +27,7 @@ interface Props {
 }
 
 export function TrajectoryView({ id, ...props }: Props & { id: string }) {
-  const { data, error, mutate } = useGet<Trajectory>(`trajectories/${encodeURIComponent(id)}`, WHILE_RUNNING);
+  const { data, error, mutate } = useRecord(id);
   if (hasStatus(error, 501)) return <RecordingOff />;
   if (data) return <Loaded trajectory={data} {...props} stale={error} />;
   if (!error) return <Loading what="the trajectory" />;
@@ -58,7 +49,7 @@ function Loaded({
     trajectory;
   const [replayed, setReplayed] = useState<{ report: ReplayReport; rescore: boolean }>();
   const { busy, error, run } = useJob();
-  const { name, environments } = useServer();
+  const { name, environments, database } = useServer();
   const runsHere = environment === name && mode === 'simulation';
   const firstError = useMemo(() => steps.find((step) => read(step).failure)?.index, [steps]);
   const rescores = useMemo(() => replayed && rescoresOf(steps, replayed.report), [steps, replayed]);
@@ -170,7 +161,9 @@ function Loaded({
             steps={steps}
             error={steps.at(-1)?.error}
           />
-          {runsHere && <DatabaseChanges id={id} steps={trajectory.step_count} />}
+          {(trajectory.changes ?? (runsHere && database)) && (
+            <DatabaseChanges id={id} steps={trajectory.step_count} />
+          )}
           {task !== null && (
             <section className="card" aria-label="Task details">
               <h2>Task</h2>
