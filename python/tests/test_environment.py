@@ -6,6 +6,7 @@ import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx
 import pytest
 from conftest import ROOT, TOKEN, WORKSHOP, Server
 from openenv_nest import Environment, unless_broken
@@ -24,6 +25,31 @@ def begin(env, row=None):
     rollout = env.factory()
     rollout.reset(**(row or env.dataset()[0]))
     return rollout, tools_of(rollout)
+
+
+def test_an_agent_plays_an_episode_through_mcp(server):
+    env = Environment(server.url, run="agents")
+
+    def add(episode, n):
+        call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "add", "arguments": {"n": n}}}
+        httpx.post(episode.mcp_url, json=call, headers={"Authorization": f"Bearer {episode.token}"}, trust_env=False)
+
+    with env.episode(split="train", index=1, seed=3, group="g") as episode:
+        assert episode.observation["goal"] == 20
+        assert "metadata" not in episode.observation
+        add(episode, 2)
+        assert (episode.finish(), episode.finish()) == (4, 4)
+    with env.episode(index=0, options={"max_steps": 1}) as episode:
+        add(episode, 2)
+        assert episode.finish() == 2
+    with pytest.raises(TimeoutError), env.episode() as episode:
+        raise TimeoutError(f"no model for {episode.token}")
+    assert episode.finish() is None
+    steps = server.get(f"/trajectories/{episode.trajectory_id}").json()["steps"]
+    assert steps[-1]["error"] == "TimeoutError: no model for [token]"
+    with pytest.raises(ValueError, match="max_steps"), env.episode(options={"max_steps": 0}):
+        pass
+    assert server.get("/runs/agents").json()["endings"] == {"finished": 1, "max_steps": 1, "error": 1, "abandoned": 1}
 
 
 def until(condition):

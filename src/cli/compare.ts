@@ -1,5 +1,5 @@
 import { toJson } from '../protocol/json.js';
-import type { Comparison, MovedTask, PairedDifference, TaskName } from '../protocol/runs.js';
+import type { Comparison, MovedTask, PairedDifference, UnpairedTask } from '../protocol/runs.js';
 import { Runs } from '../trajectories/runs/runs.js';
 import { report, type JsonFlag } from './output.js';
 import { settingsWithStore } from './stored.js';
@@ -24,8 +24,9 @@ export default async function compare(
 }
 
 function describe(result: Comparison, by?: string): string[] {
-  const { a, b, paired, better, worse, only_a, only_b } = result;
-  const named = ({ task }: TaskName) => task;
+  const { a, b, paired, better, worse, only_a, only_b, warnings, winner } = result;
+  const named = ({ task, changed, broken }: UnpairedTask) =>
+    changed ? `${task} (changed)` : broken ? `${task} (broken in the other)` : task;
   const moved = (task: MovedTask) => `${task.task} (${task.a.toFixed(2)} to ${task.b.toFixed(2)})`;
   const listed = (title: string, tasks: string[]) =>
     tasks.length === 0
@@ -42,6 +43,12 @@ function describe(result: Comparison, by?: string): string[] {
     ...listed('worse', worse.map(moved)),
     ...listed(`scored only in ${a}`, only_a.map(named)),
     ...listed(`scored only in ${b}`, only_b.map(named)),
+    ...warnings.map((warning) => `Warning: ${warning}`),
+    winner
+      ? `${result[winner]} is better.`
+      : warnings.length > 0
+        ? 'No winner is named.'
+        : 'No clear difference.',
   ];
 }
 

@@ -42,7 +42,7 @@ export default async function exportCommand({ out, store, json, ...rest }: Flags
     await db.destroy();
   }
   const { format } = request;
-  const { simulation, production, leftOut, duplicates, heldOut, hasFractions } = job.tally;
+  const { simulation, production, leftOut, duplicates, heldOut, toolErrors, hasFractions } = job.tally;
   const notes = [
     leftOut > 0 && `${LEFT_OUT[format]}: ${leftOut}.`,
     duplicates > 0 && `Duplicates left out: ${duplicates}.`,
@@ -51,6 +51,8 @@ export default async function exportCommand({ out, store, json, ...rest }: Flags
       `Warning: this export mixes simulation (${simulation}) and production (${production}), which has real data and no reward. Choose one with --mode.`,
     heldOut > 0 &&
       `Warning: lines of test or validation tasks: ${heldOut}. A model trained on them can't be tested on them. Choose a split with --split.`,
+    toolErrors > 0 &&
+      `Warning: lines with tool errors, whose rewards may not be the policy's doing: ${toolErrors}. Leave them out with --tool-errors false.`,
     hasFractions &&
       "Note: Python's datasets reads some decimals in an object inexactly, such as 0.3. With --arguments text they stay as they are.",
   ];
@@ -61,6 +63,7 @@ export default async function exportCommand({ out, store, json, ...rest }: Flags
     [format === 'tokens' ? 'without_tokens' : 'left_out']: leftOut || undefined,
     duplicates: duplicates || undefined,
     held_out: heldOut || undefined,
+    with_tool_errors: toolErrors || undefined,
   };
   report({ json }, { file: out, trajectories, ...counts }, [
     `Wrote ${trajectories} ${format === 'preference' ? 'pairs' : 'trajectories'} to ${out}.`,

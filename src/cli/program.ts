@@ -1,5 +1,6 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { PACKAGE_VERSION } from '../protocol/version.js';
+import { parseIndices } from './eval/indices.js';
 import { DEFAULTS } from './eval/options.js';
 import { Filter } from '../trajectories/store/filter.js';
 import { MAX_LABEL_LENGTH } from '../protocol/labels.js';
@@ -106,6 +107,11 @@ export function createProgram(): Command {
       '--limit <n>',
       'play only the first n tasks; with no tasks, n seeds (default: all, or 10 seeds)',
       whole(1),
+    )
+    .addOption(
+      new Option('--indices <list>', 'play only these tasks, such as 3,7-9')
+        .argParser(parseIndices)
+        .conflicts('limit'),
     )
     .option('--trials <n>', 'episodes for each task', whole(1, 1000), 1)
     .option('--concurrency <n>', 'episodes at once', whole(1, 4096), 4)

@@ -4,7 +4,7 @@ import { Endpoint, type ClientOptions } from './endpoint.js';
 import { TrainerSession } from './trainer-session.js';
 
 export interface EnvClientOptions extends ClientOptions {
-  /** After a lost connection, connect again and go on from the episode's record. Off by default. */
+  /** After a lost connection, connect again and repeat a reset or go on from the episode's record. Off by default. */
   resume?: boolean;
   /** How long to keep trying to resume. Defaults to 30. */
   resumeTimeoutS?: number;

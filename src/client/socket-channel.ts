@@ -75,7 +75,7 @@ export class SocketChannel {
     const reply = parseExact(text) as { type: string; data: Fields };
     if (reply.type === 'error') {
       const { message, code, ...rest } = reply.data;
-      if (code === 'CAPACITY_REACHED') this.socket.close();
+      if (code === 'CAPACITY_REACHED' || rest.shutting_down) this.socket.close();
       throw new ServerError(String(message), code as ErrorCode, rest);
     }
     restoreSeed(reply, text, 'data', type === 'state' ? 'episode' : 'metadata');

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { addRewards } from '../protocol/rewards.js';
-import type { Fields, ResetOptions, StepResult } from '../protocol/wire.js';
+import { isFields, type Fields, type ResetOptions, type StepResult } from '../protocol/wire.js';
 import type { Endpoint } from './endpoint.js';
 import { ConnectionError, ServerError } from './errors.js';
 import { SocketChannel } from './socket-channel.js';
@@ -13,6 +13,7 @@ interface ForkNote {
 
 const isPassing = (error: unknown) =>
   error instanceof ConnectionError ||
+  (error instanceof ServerError && error.data.shutting_down === true) ||
   (error instanceof ServerError && [502, 503, 504, 'CAPACITY_REACHED'].includes(error.code));
 
 function toResult({ observation, reward, done, metadata }: Fields): StepResult {
@@ -26,7 +27,8 @@ export class TrainerSession {
   /** An episode was under way on a connection that is gone. */
   private lost = false;
   private started = false;
-  private labels?: unknown;
+  /** The reset's options that place its episode in a run. */
+  private notes: ResetOptions = {};
   private tail: Promise<unknown> = Promise.resolve();
 
   /** With `resumeMs` above 0, a lost episode is forked from its record, with retries for that long. */
@@ -40,7 +42,17 @@ export class TrainerSession {
   }
 
   reset(options: ResetOptions): Promise<StepResult> {
-    return this.inTurn(async () => this.begin(await this.open(), options));
+    // A reset or fork whose reply was lost may have been recorded. By this key, the run counts all attempts as one.
+    const isInRun = this.resumeMs > 0 && isFields(options.labels) && options.labels.run !== undefined;
+    const sent = isInRun ? { ...options, attempt_of: options.attempt_of ?? randomUUID() } : options;
+    const attempt = async () => this.begin(await this.open(), sent);
+    return this.inTurn(() =>
+      this.patiently(attempt, this.resumeMs > 0).catch((error: unknown) => {
+        // The episode before this reset is not the one to resume.
+        if (this.resumeMs > 0 && isPassing(error)) this.trajectoryId = undefined;
+        throw error;
+      }),
+    );
   }
 
   step(action: Fields): Promise<StepResult> {
@@ -82,23 +94,29 @@ export class TrainerSession {
   }
 
   private inEpisode<T>(job: (channel: SocketChannel, resumed?: StepResult) => Promise<T>): Promise<T> {
-    return this.inTurn(async () => {
-      for (let deadline: number | undefined; ; await sleep(200)) {
-        const from = this.resumeMs > 0 && this.started ? this.trajectoryId : undefined;
-        try {
-          const channel = await this.open();
-          if (!this.lost) return await job(channel);
-          if (!from)
-            throw new ConnectionError(
-              'The connection was lost, and its episode with it. Reset or fork to go on.',
-            );
-          return await job(channel, await this.resume(channel, from));
-        } catch (error) {
-          deadline ??= performance.now() + this.resumeMs;
-          if (!from || !isPassing(error) || performance.now() > deadline) throw error;
-        }
+    const source = () => (this.resumeMs > 0 && this.started ? this.trajectoryId : undefined);
+    const attempt = async () => {
+      const from = source();
+      const channel = await this.open();
+      if (!this.lost) return job(channel);
+      if (!from)
+        throw new ConnectionError(
+          'The connection was lost, and its episode with it. Reset or fork to go on.',
+        );
+      return job(channel, await this.resume(channel, from));
+    };
+    return this.inTurn(() => this.patiently(attempt, source() !== undefined));
+  }
+
+  private async patiently<T>(attempt: () => Promise<T>, mayRetry: boolean): Promise<T> {
+    for (let deadline: number | undefined; ; await sleep(200)) {
+      try {
+        return await attempt();
+      } catch (error) {
+        deadline ??= performance.now() + this.resumeMs;
+        if (!mayRetry || !isPassing(error) || performance.now() > deadline) throw error;
       }
-    });
+    }
   }
 
   private async open(): Promise<SocketChannel> {
@@ -109,9 +127,9 @@ export class TrainerSession {
 
   /** The episode stays in its run. Where the server took `labels` as something else, a fork refuses them. */
   private resume(channel: SocketChannel, fork_from: string): Promise<StepResult> {
-    const { labels } = this;
-    return this.begin(channel, { fork_from, labels }).catch((error: unknown) => {
-      if (labels === undefined || isPassing(error)) throw error;
+    const { notes } = this;
+    return this.begin(channel, { fork_from, ...notes }).catch((error: unknown) => {
+      if (notes.labels === undefined || isPassing(error)) throw error;
       return this.begin(channel, { fork_from });
     });
   }
@@ -119,7 +137,10 @@ export class TrainerSession {
   private async begin(channel: SocketChannel, options: ResetOptions): Promise<StepResult> {
     const result = toResult(await channel.request('reset', options));
     this.trajectoryId = (result.metadata.trajectory_id as string | null | undefined) ?? undefined;
-    this.labels = options.labels;
+    // A server of an earlier release ignores `attempt_of` in a reset, and refuses it in a fork.
+    const ignored = (result.metadata.ignored_options ?? []) as string[];
+    const { labels, attempt_of } = options;
+    this.notes = ignored.includes('attempt_of') ? { labels } : { labels, attempt_of };
     this.started = true;
     this.lost = false;
     return result;

@@ -2,6 +2,8 @@ import { createHash } from 'node:crypto';
 import { messageOf, quote } from '../protocol/errors.js';
 import { toJson } from '../protocol/json.js';
 import { ambientEffect, ambientEffects } from '../world/effects/effect.js';
+import { OUTAGE } from '../world/outage.js';
+import { frames } from '../world/world.js';
 import { ModelClient } from './model-client.js';
 
 export interface ChatModelOptions {
@@ -36,18 +38,23 @@ export class ChatModel {
     this.#client = new ModelClient({ url, model, apiKey, timeoutS, retries });
   }
 
-  /** The model's next message. It rejects where there is none, or only part of one. In an episode it is an effect, which a replay takes from the record. */
+  /**
+   * The model's next message. It rejects where there is none, or only part of one; left uncaught in simulation, that ends
+   * the episode in `error`. In an episode it is an effect, which a replay takes from the record.
+   */
   reply(messages: readonly ChatMessage[], signal?: AbortSignal): Promise<string> {
     const key = createHash('sha256')
       .update(toJson([this.#options.model, messages]))
       .digest('hex')
       .slice(0, 16);
-    return ambientEffect('ChatModel', () => this.#ask(messages, signal), key);
+    const reply = ambientEffect('ChatModel', () => this.#ask(messages, signal), key);
+    return frames.getStore()?.world.waitFor(`the model ${quote(this.#options.model)}`, reply) ?? reply;
   }
 
   async #ask(messages: readonly ChatMessage[], signal?: AbortSignal): Promise<string> {
     const { model, temperature } = this.#options;
-    const fail = (fault: string, cause?: unknown) => new Error(`Model ${quote(model)} ${fault}`, { cause });
+    const fail = (fault: string, cause?: unknown) =>
+      Object.assign(new Error(`Model ${quote(model)} ${fault}`, { cause }), { code: OUTAGE });
     const { message, text, cutShort } = await this.#client
       .complete({ temperature, messages }, signal)
       .catch((cause: unknown) => {

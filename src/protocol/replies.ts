@@ -98,6 +98,8 @@ export interface Summary {
   total_reward: number | null;
   /** Left out where none was counted. */
   tool_errors?: number;
+  /** Set where a later attempt at the same rollout has taken its place in its run. */
+  replaced?: true;
   /** Left out where the reset had none. */
   labels?: Labels;
 }

@@ -1,7 +1,8 @@
 // What `/runs` and `/trajectories/summary` answer.
+import type { ModelLabels } from './labels.js';
 
 /**
- * `episodes` counts them all. Only those that are `scored` are in a mean: an episode that still runs, was abandoned,
+ * `episodes` counts each rollout once, by its latest attempt. Only those that are `scored` are in a mean: an episode that still runs, was abandoned,
  * ended in `error`, was played by hand or is production's has no reward to count.
  */
 export interface Tally {
@@ -15,6 +16,8 @@ export interface Totals extends Tally {
   abandoned: number;
   running: number;
   by_hand: number;
+  /** How many calls failed for a cause that was not the policy's, in the episodes that have ended. */
+  tool_errors: number;
   /** When the first and the last episode started. */
   first_at: string | null;
   last_at: string | null;
@@ -47,9 +50,18 @@ export interface Stretch extends Tally {
   last_episode: number;
 }
 
-export interface Statistics extends Totals {
+/** Some episodes' counts, and what they measured. */
+export interface Profile extends Totals {
   /** Episodes by how they ended. */
   endings: Record<string, number>;
+  environments: string[];
+  /** By environment. */
+  versions: Record<string, string[]>;
+  /** Of the episodes that have the label `model`. */
+  models: ModelLabels[];
+}
+
+export interface Statistics extends Profile {
   /** By k, up to 64, the chance that k episodes of one task all reach `pass`. */
   pass_hat_k: Record<string, number>;
   pass: number;
@@ -68,7 +80,6 @@ export interface Statistics extends Totals {
 
 export interface RunSummary extends Statistics {
   run: string;
-  environments: string[];
 }
 
 export interface MovedTask extends TaskName {
@@ -76,7 +87,15 @@ export interface MovedTask extends TaskName {
   b: number;
 }
 
-/** Over the tasks that both runs scored, each of which weighs the same. */
+/** A task that only one of two runs scored. */
+export interface UnpairedTask extends TaskName {
+  /** The other run scored a task of this name, but with other content. */
+  changed?: true;
+  /** The other run's latest episode of it that ended in an error or was abandoned, and that episode's last step. */
+  broken?: { trajectory_id: string; step: number };
+}
+
+/** Over the tasks that both runs scored with the same content, each of which weighs the same. */
 export interface PairedDifference {
   paired: number;
   mean_a: number | null;
@@ -90,10 +109,14 @@ export interface PairedDifference {
 export interface Comparison extends PairedDifference {
   a: string;
   b: string;
+  /** Why the difference can't be trusted. */
+  warnings: string[];
+  /** Null where the interval includes 0, or there is a warning. */
+  winner: 'a' | 'b' | null;
   /** The largest change comes first. */
   better: MovedTask[];
   worse: MovedTask[];
-  only_a: TaskName[];
-  only_b: TaskName[];
+  only_a: UnpairedTask[];
+  only_b: UnpairedTask[];
   by?: (PairedDifference & { value: unknown })[];
 }

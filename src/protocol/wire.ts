@@ -131,7 +131,7 @@ export interface EpisodeState {
   } | null;
 }
 
-/** What a reset accepts. Other fields are the environment's own options. */
+/** What a reset accepts. Other fields are `labels`, `attempt_of`, `max_steps`, `observation_metadata` and the environment's own options. */
 export interface ResetOptions {
   seed?: Seed;
   episode_id?: string;

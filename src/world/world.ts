@@ -46,6 +46,7 @@ export class World {
   onLost?: () => void;
   private readonly openings = new Map<Resource, Promise<unknown>>();
   private waits?: Set<{ cause: string }>;
+  private abortedWait?: string;
   private closers?: Closers;
   private ending?: Promise<void>;
 
@@ -86,12 +87,16 @@ export class World {
   waitFor<T>(cause: string, work: Promise<T>): Promise<T> {
     const wait = { cause };
     const waits = (this.waits ??= new Set()).add(wait);
-    // A turn later, so that work which the deadline itself has aborted still counts.
-    return work.finally(() => setImmediate(() => waits.delete(wait)));
+    const call = frames.getStore()?.call;
+    return work.finally(() => {
+      // Work that the deadline itself has aborted still counts, however late a worker is asked to score the step.
+      if (call?.signal.aborted) this.abortedWait = cause;
+      setImmediate(() => waits.delete(wait));
+    });
   }
 
   get waitingFor(): string | undefined {
-    return [...(this.waits ?? [])][0]?.cause;
+    return [...(this.waits ?? [])][0]?.cause ?? this.abortedWait;
   }
 
   async baseline(): Promise<void> {

@@ -55,6 +55,7 @@ const ROUTES = [
   ['GET /runs/:run', INFRASTRUCTURE, 404],
   ['GET /runs/:a/compare/:b', INFRASTRUCTURE, 404],
   ['POST /trajectories/:id/model_calls', INFRASTRUCTURE, 422, 'simulation'],
+  ['POST /trajectories/:id/fail', INFRASTRUCTURE, 422, 'simulation'],
   ['POST /trajectories/:id/replay', INFRASTRUCTURE, 404, 'simulation'],
   ['POST /reset', INFRASTRUCTURE, 200, 'simulation'],
   ['POST /step', INFRASTRUCTURE, 422, 'simulation'],

@@ -136,6 +136,22 @@ it('a client that resumes does not repeat a step whose reply was lost', async ()
   expect((await server.get('/trajectories')).body.trajectories).toHaveLength(2);
 });
 
+it.each([
+  ['its reset', 'trajectory_id'],
+  ['its last step', '"done":true'],
+])('a client that resumes counts once in its run, after losing the reply to %s', async (_, marker) => {
+  const server = await serveLab();
+  await using env = new GenericEnvClient({
+    baseUrl: await losingProxy(server.url, marker),
+    token: INFRA,
+    resume: true,
+  });
+  await env.reset({ labels: { run: 'r' } });
+  expect((await env.step(finish())).done).toBe(true);
+  expect((await server.get('/runs/r')).body).toMatchObject({ episodes: 1, scored: 1 });
+  expect((await server.get('/trajectories/count?run=r')).body.count).toBe(2);
+});
+
 /** Passes bytes through, but cuts the connection in place of the first reply that holds `marker`. */
 async function losingProxy(url, marker) {
   let cut = false;

@@ -73,14 +73,14 @@ it("evaluates a harness, and tells its endpoint's failure from its loss", async 
   const flags = `--model m --base-url ${model.url} --limit 4 --concurrency 1 --out run.jsonl`.split(' ');
   expect(await cli(['eval', COUNTER, ...flags], options)).toMatchObject({
     code: 1,
-    result: { harness: 'node', passed: 1, failed: 2, errors: 1 },
+    result: { harness: 'node', passed: 1, failed: 1, errors: 2 },
   });
   expect(model.requests.at(-1).headers.authorization).toBe(`Bearer ${KEY}`);
   expect(linesOf({ text: readFileSync(join(options.cwd, 'run.jsonl'), 'utf8') }).slice(1)).toMatchObject([
     { reward: 1 },
     { reward: 0, turns: 1 },
     { error: "The model's endpoint failed: Busy." },
-    { reward: 0, out_of_context: true },
+    { error: expect.stringContaining('too long') },
   ]);
   const { stdout } = await startCli(['export', '--format', 'tokens', '--min-reward', '1'], {
     cwd: options.cwd,

@@ -34,14 +34,18 @@ describe.each(MODES)('SIGTERM in %s', (mode) => {
     );
   });
 
-  it('cancels a step that would outlast the shutdown time', async () => {
+  it('cancels a step that would outlast the shutdown time, and never scores it', async () => {
     const server = await serveLab({ OPENENV_MODE: mode, OPENENV_SHUTDOWN_TIMEOUT_S: '2' }, { spawn: true });
     const socket = await server.socket();
     await socket.reset();
     const reply = socket.call('wait', { ms: 25_000, tag: 'endless' });
     await eventually(() => expect(server.count('waiting endless')).toBe(1));
     expect((await server.stop()).code).toBe(0);
-    expect((await reply).observation.error.message).toMatch(/cancelled/);
+    expect(await reply).toMatchObject(
+      mode === 'simulation'
+        ? { message: expect.stringMatching(/shut down/), shutting_down: true }
+        : { observation: { error: { message: 'The call was cancelled.' } } },
+    );
     expect([(await socket.closed).code, server.count('close')]).toEqual([1012, 1]);
   });
 });

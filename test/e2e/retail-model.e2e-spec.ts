@@ -102,6 +102,13 @@ describe('retail with a model', () => {
     expect(JSON.stringify(model.requests.at(-1))).not.toContain('Lost?');
   });
 
+  it('gives no score where the episode ends with the customer out of reach', async () => {
+    await start(fails(500));
+    await say('Lost?');
+    expect((await socket.call('end_conversation')).message).toMatch(/could not be reached.*500/);
+    expect((await socket.state()).episode.total_reward).toBeNull();
+  });
+
   it('fails the reset where the customer gives no opening', async () => {
     model.willAnswer(fails(401));
     expect((await socket.reset()).message).toContain('401');

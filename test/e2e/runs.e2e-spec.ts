@@ -61,3 +61,70 @@ it('reads a store of format 1 as one with no runs', async () => {
     stdout: '',
   });
 });
+
+it('reads a store of format 2 as it is, with the filters that came later', async () => {
+  const path = newFile();
+  copyFileSync(fixture('stores/format-2.sqlite.db'), path);
+  const store = ['--store', `sqlite:${path}`];
+  expect((await cli(['compare', 'kept', 'kept', ...store])).result).toMatchObject({
+    paired: 1,
+    difference: 0,
+  });
+  const { stdout } = await command(['export', '--tool-errors', 'false', '--replaced', 'false', ...store]);
+  expect(stdout.trim().split('\n')).toHaveLength(1);
+});
+
+describe('for a trainer that sends no finish, and shows its policy all of an observation', () => {
+  let server, socket;
+  beforeAll(async () => {
+    server = await serve(GRADED);
+    socket = await server.socket();
+  });
+  const act = (reward) => socket.call('earn', { reward, done: false, components: { secret: reward } });
+
+  it('holds max_steps and observation_metadata in the episode, its replay and its forks', async () => {
+    const first = await socket.reset({ max_steps: 2, observation_metadata: false });
+    expect(first.observation).toEqual({ prompt: 'Earn something.' });
+    expect(first.metadata.ignored_options).toBeUndefined();
+    await act(0.25);
+    const fork_from = first.metadata.trajectory_id;
+    const last = await act(0.5);
+    expect(last).toMatchObject({
+      done: true,
+      metadata: { end_reason: 'max_steps', reward_components: { secret: 0.5 } },
+    });
+    expect((await server.post(`/trajectories/${fork_from}/replay`)).body.matches).toBe(true);
+    const fork = await socket.reset({ fork_from, fork_step: 1 });
+    expect(await act(0.5)).toEqual(last);
+    for (const { observation } of [last, fork, await socket.step({ type: 'list_tools' })])
+      expect(observation).not.toHaveProperty('metadata');
+    expect((await socket.reset({ fork_from, max_steps: 9 })).message).toMatch(/max_steps.*from its source/);
+  });
+
+  it.each([
+    { max_steps: 0 },
+    { max_steps: 1.5 },
+    { max_steps: '2' },
+    { observation_metadata: 'false' },
+    { attempt_of: 1 },
+  ])('reports %j as ignored', async (options) => {
+    expect((await socket.reset(options)).observation.metadata.ignored_options).toEqual(Object.keys(options));
+  });
+
+  it('splits a preference pair of two forks at the fork', async () => {
+    const fork_from = await earn(socket, {}, undefined);
+    await act(0);
+    await act(0.125);
+    for (const reward of [0, 1]) {
+      await socket.reset({ fork_from, fork_step: 1, labels: { run: 'forks' } });
+      await act(0.25);
+      await socket.call('earn', { reward });
+    }
+    const { text } = await server.get('/trajectories/export?format=preference&run=forks');
+    const { prompt, chosen, rejected } = JSON.parse(text);
+    const rewards = (messages) =>
+      messages.flatMap(({ tool_calls }) => tool_calls?.[0].function.arguments.reward ?? []);
+    expect([prompt, chosen, rejected].map(rewards)).toEqual([[0], [0.25, 1], [0.25, 0]]);
+    expect([prompt.at(-1).role, chosen[0].role]).toEqual(['tool', 'assistant']);
+  });
+});

@@ -41,9 +41,13 @@ describe('eval', () => {
         },
       }),
     ];
-    const model = await mockModel(calls('earn', { reward: 1 }), says('Done.'), ...overflows);
+    const model = await mockModel(
+      calls('earn', { reward: 1 }),
+      says('Done.'),
+      ...overflows.flatMap((overflow) => [calls('earn', { reward: 0 }), overflow]),
+    );
     expect(await evaluate(ODD, model, 5)).toMatchObject({ mean_reward: 0.2, out_of_context: 4, errors: 0 });
-    expect(model.requests).toHaveLength(6);
+    expect(model.requests).toHaveLength(10);
   });
 
   it('reports replies that were cut short, and sends the limit under the name that the endpoint takes', async () => {

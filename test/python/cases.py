@@ -8,6 +8,10 @@ import inspect
 import json
 import sys
 import traceback
+from contextlib import suppress
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).parents[2] / "python/src"))
 
 
 def bearer(token):
@@ -208,6 +212,37 @@ def training_traces(path):
 
     with open(path, encoding="utf-8") as lines:
         return [TrainingTrace.model_validate(json.loads(line)["trace"]).model_dump() for line in lines]
+
+
+def fragile_rewards(url, token, run, trainer):
+    """Gives the reward and the error of each task of the fixture `fragile`, as our own package reports them."""
+    import httpx
+    from openenv_nest import Broken, Environment
+
+    env = Environment(url, token=token, run=run, reconnect_timeout_s=0)
+
+    def agent(index):
+        try:
+            with env.episode(split="test", index=index) as episode, httpx.Client(trust_env=False) as http:
+                http.headers.update(bearer(episode.token))
+                messages = [{"role": "user", "content": json.dumps(episode.observation)}]
+                if http.post(f"{episode.model_url}/chat/completions", json={"messages": messages}).is_success:
+                    with suppress(httpx.TransportError):
+                        request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "talk"}}
+                        http.post(episode.mcp_url, json=request)
+                return episode.finish(), episode.error
+        except Broken as fault:
+            return None, str(fault)
+
+    def trl(index):
+        rollout = env.factory()
+        rollout.reset(seed=0, split="test", index=index)
+        rollout.tool_00000()
+        return rollout.get_reward(), rollout.error
+
+    outcomes = [{"agent": agent, "trl": trl}[trainer](index) for index in (0, 1)]
+    assert not {"datasets", "trl"} & set(sys.modules)
+    return outcomes
 
 
 def report(name, *args):

@@ -34,7 +34,8 @@ export async function addEpisodes({ sql }, count) {
   const rows = Array.from({ length: count }, (_, at) => {
     const run = rng.pick(['base', 'base', 'tuned', 'tuned', undefined]);
     const task = rng.int(0, 39);
-    const odd = task === 7 ? 'error' : ['error', 'abandoned', 'hand', 'max_steps', 'running'][rng.int(0, 39)];
+    const odd =
+      task === 7 ? 'error' : ['error', 'abandoned', 'hand', 'max_steps', 'running'][rng.int(0, 119)];
     const skill = run !== 'tuned' ? 0 : task < 5 ? -2 : (6 * at) / count;
     const reward = Math.min(10, Math.round(rng.int(0, 6) + task / 10 + skill)) / 10;
     const labels = { run, group: String(at >> 7), played_by: odd === 'hand' ? odd : undefined };

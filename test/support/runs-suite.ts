@@ -1,4 +1,4 @@
-import { cli } from './cli.js';
+import { cli, command } from './cli.js';
 import { fixture, serve } from './server.js';
 import { ODD_TEXT } from './store-suite.js';
 
@@ -113,6 +113,101 @@ export function runsSuite(newStore) {
     ]);
     const { task } = tasks.find(({ index }) => index === null);
     expect(await get(`/trajectories/count?task=${task}`)).toEqual({ count: 1 });
+  });
+
+  it('counts a rollout once, however it was resumed, and each branch as its own', async () => {
+    const { socket, get, server } = await start();
+    const counts = async (run) => {
+      const { episodes, scored, errors, abandoned } = await get(`/runs/${run}`);
+      return { episodes, scored, errors, abandoned };
+    };
+    const once = { episodes: 1, scored: 1, errors: 0, abandoned: 0 };
+    for (const [run, reward, fork_step] of [
+      ['lost', undefined],
+      ['answered', 1],
+      ['broken', null],
+      ['broken-at-0', null, 0],
+    ]) {
+      const fork_from = await earn(socket, { index: 0, labels: { run } }, reward);
+      await earn(socket, { fork_from, fork_step, labels: { run } }, 1);
+      expect([run, await counts(run)]).toEqual([run, once]);
+      expect((await get(`/trajectories/${fork_from}`)).replaced).toBe(true);
+    }
+    await earn(socket, { index: 0, labels: { run: 'other' }, attempt_of: 'k' }, 1);
+    await earn(socket, { index: 0, labels: { run: 'retried' }, attempt_of: 'k' }, undefined, null, 0, 1);
+    expect([await counts('retried'), await counts('other')]).toEqual([once, once]);
+    expect(await get('/trajectories/count?run=retried&replaced=true')).toEqual({ count: 3 });
+
+    const labels = { run: 'tree' };
+    const branch = await server.socket();
+    const fork_from = await earn(socket, { index: 0, labels }, undefined);
+    await earn(branch, { fork_from, labels }, 0, 1);
+    await socket.call('earn', { reward: 1 });
+    await earn(branch, { fork_from, fork_step: 0, labels }, 1);
+    expect(await counts('tree')).toEqual({ ...once, episodes: 4, scored: 4 });
+  });
+
+  it('names a winner only where nothing warns against it', async () => {
+    const { socket, get, store } = await start();
+    const play = async (on, labels, reward, count = 20) => {
+      for (let index = 0; index < count; index++) await earn(on, { index, labels }, reward);
+    };
+    const verdict = async (run) => {
+      const { winner, warnings, paired } = await get(`/runs/base/compare/${run}`);
+      return [winner, paired, ...warnings];
+    };
+    const saying = expect.stringContaining;
+    await play(socket, { run: 'base', model: 'm' }, 0);
+    await play(socket, { run: 'good', model: 'n', temperature: '0.5' }, 1, 19);
+    await earn(socket, { index: 19, labels: { run: 'good' } }, null);
+    expect(await verdict('good')).toEqual(['b', 19]);
+    expect(await get('/runs/good')).toMatchObject({
+      versions: { graded: ['1.0.0'] },
+      models: [{ model: 'n', temperature: '0.5' }],
+    });
+    await earn(socket, { index: 0, labels: { run: 'good', model: 'n' } }, undefined);
+    await play(socket, { run: 'few' }, 1, 9);
+    expect(await verdict('good')).toEqual([
+      null,
+      19,
+      saying('1 broken and 1 abandoned'),
+      saying('mixes models'),
+    ]);
+    expect(await verdict('few')).toEqual([null, 9, saying('Too few')]);
+
+    const next = await (await serve(GRADED, { OPENENV_STORE: store, GRADED_VERSION: '2.0.0' })).socket();
+    await play(next, { run: 'next' }, 1);
+    expect(await verdict('next')).toEqual([
+      null,
+      10,
+      saying('1.0.0 against 2.0.0'),
+      saying('not paired: 10'),
+    ]);
+    expect((await get('/runs/base/compare/next')).only_b[0]).toMatchObject({
+      task: 'train/10',
+      changed: true,
+    });
+    await play(next, { run: 'few' }, 1, 1);
+    expect(await verdict('few')).toContainEqual(saying('mixes versions'));
+  });
+
+  it('counts tool errors, filters by them, and warns of them in an export', async () => {
+    const { socket, get, store } = await start();
+    const labels = { run: 'r' };
+    for (const [crashes, reward] of [
+      [2, 1],
+      [0, 1],
+      [1, undefined],
+    ]) {
+      await socket.reset({ labels });
+      for (let i = 0; i < crashes; i++) await socket.call('earn', { reward: 0, crash: true });
+      if (reward) await socket.call('earn', { reward });
+    }
+    expect(await get('/runs/r')).toMatchObject({ scored: 2, tool_errors: 2 });
+    expect(await get('/trajectories/count?tool_errors=true')).toEqual({ count: 2 });
+    expect((await command(['export', '--store', store])).stderr).toMatch(/tool errors.*: 2/);
+    const { stdout, stderr } = await command(['export', '--tool-errors', 'false', '--store', store]);
+    expect([JSON.parse(stdout).tool_errors, stderr]).toEqual([0, '']);
   });
 
   it('compares two runs by task, and names the tasks that only one has', async () => {

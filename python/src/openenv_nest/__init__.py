@@ -1,6 +1,8 @@
-"""A dataset and an `environment_factory` for TRL's `GRPOTrainer`, from the URL of an openenv-nest server."""
+"""Episodes of an openenv-nest server for any agent, and a dataset and an `environment_factory` for TRL."""
 
+from ._agent_episode import AgentEpisode
 from ._environment import Environment
+from ._episode import Broken
 from ._rollout import Rollout, unless_broken
 
-__all__ = ["Environment", "Rollout", "unless_broken"]
+__all__ = ["AgentEpisode", "Broken", "Environment", "Rollout", "unless_broken"]

@@ -4,21 +4,24 @@ import json
 import time
 from collections.abc import Mapping
 from functools import partial
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 from urllib.parse import quote
 
-from datasets import Dataset
-
+from ._agent_episode import AgentEpisode
+from ._episode import Episode
 from ._rollout import Rollout, Training, rollout_class
 from ._server import Server, log
 from ._socket import Socket
 
+if TYPE_CHECKING:
+    from datasets import Dataset
+
 _ROWS_WITHOUT_TASKS = 1000
-_SET_BY_ROWS = {"seed", "split", "index", "episode_id", "fork_from", "fork_step"}
+_SET_BY_ROWS = {"seed", "split", "index", "episode_id", "fork_from", "fork_step", "attempt_of"}
 
 
 class Environment:
-    """Gives `GRPOTrainer` its `train_dataset` and `environment_factory`.
+    """Gives any agent its episodes, and `GRPOTrainer` its `train_dataset` and `environment_factory`.
 
     Args:
         url: The server's, in simulation. A password in it is taken as the token.
@@ -49,7 +52,9 @@ class Environment:
         if listing["mode"] != "simulation":
             raise ValueError(f"{server.url} is in production, which has no rewards.")
         if metadata.get("harness"):
-            raise ValueError(f"{metadata['name']} has a harness, which calls the model itself. TRL can't play it.")
+            raise ValueError(
+                f"{metadata['name']} has a harness, which calls the model itself. No other agent can play it."
+            )
         self.name: str = metadata["name"]
         self.run: str = f"{self.name}-{time.strftime('%Y%m%d-%H%M%S')}" if run is None else run
         tools = [
@@ -73,6 +78,30 @@ class Environment:
         self._training = Training(server, partial(Socket, server, reply_s), tools, is_typed, images, common)
         self._rollout = rollout_class(self.name, len(tools))
 
+    def episode(
+        self,
+        *,
+        split: str | None = None,
+        index: int | None = None,
+        seed: int | None = None,
+        options: Mapping[str, Any] | None = None,
+        group: str | None = None,
+    ) -> AgentEpisode:
+        """Gives one episode, for a `with` block in which an agent of your own plays it.
+
+        Args:
+            split: By default, the first.
+            index: The task. By default, the seed picks one.
+            seed: By default, the server draws one.
+            options: More reset options, such as `max_steps` or the environment's own.
+            group: The label of the rollouts that are compared with each other.
+        """
+        training = self._training
+        chosen = {"split": split, "index": index, "seed": seed}
+        reset = self._own(options) | {name: value for name, value in chosen.items() if value is not None}
+        labels = training.labels and training.labels | ({} if group is None else {"group": group})
+        return AgentEpisode(self._server, Episode(self._server, training.connect, reset, labels))
+
     def dataset(
         self,
         split: str | None = None,
@@ -82,7 +111,7 @@ class Environment:
         system: str | None = None,
         options: Mapping[str, Any] | None = None,
         run: str | None = None,
-    ) -> Dataset:
+    ) -> "Dataset":
         """Gives a row for each task. The first observation becomes its user's message when it is played.
 
         Args:
@@ -93,9 +122,10 @@ class Environment:
             options: The environment's own reset options.
             run: Replaces the run for these rows, such as those of an `eval_dataset`.
         """
-        reserved = _SET_BY_ROWS | ({"labels"} if self._training.labels else set())
-        if taken := reserved & set(options or {}):
-            raise ValueError(f"options is for the environment's own options, not {' or '.join(sorted(taken))}.")
+        # Here, since it takes seconds to import, and `episode` has no use for it.
+        from datasets import Dataset
+
+        options = self._own(options)
         split, tasks = self._tasks(split)
         size = (tasks or _ROWS_WITHOUT_TASKS) if size is None else size
         if size < 1:
@@ -113,7 +143,7 @@ class Environment:
             columns["run"] = [run] * size
         if options:
             # As text, since Arrow would change the types of what it holds.
-            columns["options"] = [json.dumps(dict(options), allow_nan=False)] * size
+            columns["options"] = [json.dumps(options, allow_nan=False)] * size
         return Dataset.from_dict(columns)
 
     def factory(self) -> Rollout:
@@ -130,6 +160,12 @@ class Environment:
         """Abandons the episodes that an interrupted trainer left open. Scoring closes all others."""
         for rollout in list(self._training.live):
             rollout._close()
+
+    def _own(self, options: Mapping[str, Any] | None) -> dict[str, Any]:
+        reserved = _SET_BY_ROWS | ({"labels"} if self._training.labels else set())
+        if taken := reserved & set(options or {}):
+            raise ValueError(f"options is for the environment's own options, not {' or '.join(sorted(taken))}.")
+        return dict(options or {})
 
     def _tasks(self, split: str | None) -> tuple[str | None, int]:
         path = f"/{quote(self.name, safe='')}"

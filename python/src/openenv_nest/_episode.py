@@ -1,6 +1,7 @@
 """One episode, across lost connections."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from uuid import uuid4
 
@@ -25,6 +26,7 @@ class Episode:
         self._id = str(uuid4())
         self._step_count = 0
         self._resumes = 0
+        self._names_attempts = True
         self.status: Fields = {}
         """The `episode` of the server's state, as of the last step."""
 
@@ -38,6 +40,24 @@ class Episode:
         attempt = partial(self._step, action)
         return self._server.patiently(attempt) if wait else attempt()
 
+    def finish(self) -> float:
+        """Gives the total of an episode that an agent has played. It can't resume: the agent's calls were lost too."""
+        socket = self._socket
+        if not socket:
+            raise Unavailable("The connection was lost.")
+        try:
+            self._read_state(socket, agent_may_cancel=True)
+            if not self.status["done"]:
+                # The state tells why it was refused, or that the agent's last call has just ended the episode.
+                with suppress(Refusal):
+                    socket.step({"type": "finish"})
+                self._read_state(socket, agent_may_cancel=True)
+        except Refusal as refusal:
+            raise Broken(refusal) from None
+        if not self.status["done"]:
+            raise Broken("The action finish did not end the episode.")
+        return float(self.status["total_reward"])
+
     def close(self) -> None:
         socket, self._socket = self._socket, None
         if socket:
@@ -46,14 +66,16 @@ class Episode:
     def _begin(self) -> Fields:
         try:
             socket, observation, metadata = self._open(self._options)
-            ignored = metadata.get("ignored_options", [])
+            # A server of an earlier release knows no `attempt_of`, and a fork there would refuse it.
+            self._names_attempts = "attempt_of" not in metadata.get("ignored_options", [])
+            ignored = [name for name in metadata.get("ignored_options", []) if name != "attempt_of"]
             if self._labels and "labels" in ignored:
                 raise ValueError(
                     "The server did not take the labels. With run and group there may be 16, "
                     "each a string of up to 255 characters."
                 )
             if ignored:
-                raise ValueError(f"The environment has no reset option {', '.join(ignored)}.")
+                raise ValueError(f"The environment has no reset option {', '.join(ignored)}, or none with that value.")
             self._read_state(socket)
             return observation
         except Refusal as refusal:
@@ -96,22 +118,24 @@ class Episode:
     def _open(self, options: Fields) -> tuple[Socket, Fields, Fields]:
         self.close()
         socket = self._socket = self._connect()
-        labels = {"labels": self._labels} if self._labels else {}
+        # The run counts only the latest attempt.
+        attempt = {"attempt_of": self._id} if self._names_attempts else {}
+        notes = {"labels": self._labels, **attempt} if self._labels else {}
         try:
-            return socket, *socket.reset({**options, **labels, "episode_id": self._id})
+            return socket, *socket.reset({**options, **notes, "episode_id": self._id})
         except Refusal:
             # A server that is shutting down refuses with the same code as a `reset` that threw.
             self._server.require_ready()
             raise
 
-    def _read_state(self, socket: Socket) -> None:
+    def _read_state(self, socket: Socket, *, agent_may_cancel: bool = False) -> None:
         state = socket.state()
         status = state["episode"]
         # The stock client connects again silently, to a session that has none of this episode.
         if not status or state["episode_id"] != self._id:
             raise Unavailable("The connection was lost.")
         # The policy cancels nothing, so the server was stopped under this step.
-        if status["end_reason"] == "cancelled":
+        if status["end_reason"] == "cancelled" and not agent_may_cancel:
             raise Unavailable("The server cancelled the step.")
         if status["total_reward"] is None:
             raise Broken(status.get("error", "The episode ended in an error."))

@@ -36,7 +36,7 @@ class Server:
 
     def ask(self, path: str, body: Fields | None = None) -> Any:
         """Gives a route's reply, or None where the environment lacks what the route is about."""
-        reply = self.patiently(lambda: self._request(path, body))
+        reply = self.patiently(lambda: self.request(path, body))
         if reply.status_code == 501:
             return None
         if reply.status_code in (401, 403):
@@ -49,7 +49,7 @@ class Server:
         return reply.json()
 
     def require_ready(self) -> None:
-        self._request("/ready")
+        self.request("/ready")
 
     def patiently(self, attempt: Callable[[], T]) -> T:
         """Tries again while the server is unavailable, and raises `ConnectionError` once patience is out."""
@@ -68,7 +68,7 @@ class Server:
             time.sleep(pause_s)
             pause_s = min(2 * pause_s, 1)
 
-    def _request(self, path: str, body: Fields | None = None) -> httpx.Response:
+    def request(self, path: str, body: Fields | None = None) -> httpx.Response:
         try:
             reply = httpx.request(
                 "GET" if body is None else "POST",

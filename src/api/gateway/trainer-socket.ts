@@ -53,7 +53,13 @@ export class TrainerSocket implements SocketHandler {
   }
 
   refuse(error: unknown): string {
-    return errorFrame(this.served.refuse(error, { session_id: this.session.id }));
+    const failure = this.served.refuse(error, { session_id: this.session.id });
+    if (!this.served.draining.signal.aborted) return errorFrame(failure);
+    // The socket closes next, so a client that resumes should send this request again elsewhere.
+    const { kind, message, details } = failure;
+    return errorFrame(
+      new OpenEnvError(kind, message, { ...details, data: { ...details.data, shutting_down: true } }),
+    );
   }
 
   end(): void {

@@ -21,6 +21,7 @@ import type { ModelTelemetry } from '../http/model-telemetry.js';
 import { CallExtras } from './call-extras.js';
 import { endpointFault, ownFault } from './faults.js';
 import { ModelReply } from './model-reply.js';
+import { Outages } from './outages.js';
 
 /** One call on its way through. */
 interface ModelCall {
@@ -46,6 +47,7 @@ const REVOKED: Fault = { status: 401, message: "The call was cancelled: its epis
 export class ModelGateway implements OnModuleInit {
   private readonly repairs = new Repairs();
   private readonly extras = new CallExtras();
+  private readonly outages = new Outages();
   private readonly client: ModelClient;
   private readonly counts = new WeakMap<Episode, number>();
   private readonly inFlight = new WeakMap<Grant, Set<AbortController>>();
@@ -101,6 +103,7 @@ export class ModelGateway implements OnModuleInit {
     this.reasoningName = answer.reasoningName ?? this.reasoningName;
     const outcome = fault === LEFT || fault === REVOKED ? 'cancelled' : fault ? 'failed' : 'ok';
     (this.served.telemetry as ModelTelemetry | undefined)?.modelCall(dialect.name, outcome, answer.counts);
+    if (outcome !== 'cancelled') this.outages.note(call.grant.episode, record, fault);
     if (fault && outcome === 'failed')
       this.served.log.logger.warn(
         { request_id: http.id, status: fault.status },

@@ -1,6 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { z } from 'zod';
 import { parseWith } from '../../engine/episodes/actions.js';
+import { INFRASTRUCTURE } from '../../engine/calls/call.js';
 import { SessionPool } from '../../engine/sessions/session-pool.js';
 import { OpenEnvError, quote } from '../../protocol/errors.js';
 import { bodyText, parseBody } from '../http/body.js';
@@ -17,6 +18,8 @@ const Call = z.strictObject({
   duration_ms: z.number().min(0).max(1e12),
 });
 
+const Failure = z.strictObject({ error: z.string().min(1) });
+
 /** For a trainer that calls its model itself, as `eval` does. */
 @Injectable()
 export class ModelCallsController {
@@ -28,20 +31,36 @@ export class ModelCallsController {
   })
   async add(http: HttpCall) {
     const { duration_ms: durationMs, ...call } = parseWith(Call, parseBody(bodyText(http)), 'body');
-    const id = http.params.id as string;
-    const episode = this.pool.directory.sessionOf(id)?.episode;
-    if (!episode?.recording)
-      throw new OpenEnvError('not_found', `No open session on this server is recording ${quote(id)}.`);
-    await episode.recording
+    const { episode, recording } = this.find(http);
+    await recording
       .appendModelCall({ ...call, afterStep: episode.stepCount, dialect: 'chat', durationMs })
       .catch((error: unknown) => {
         throw this.pool.served.log.hide(
           error,
           'Writing to the trajectory store',
-          { trajectory_id: id },
+          { trajectory_id: recording.id },
           'unavailable',
         );
       });
     return { after_step: episode.stepCount };
+  }
+
+  @Route('POST', '/trajectories/:id/fail', {
+    summary: "End an open session's episode in an error, as when the policy's endpoint is down",
+    body: z.toJSONSchema(Failure),
+  })
+  async fail(http: HttpCall) {
+    const { error } = parseWith(Failure, parseBody(bodyText(http)), 'body');
+    const { session, episode } = this.find(http);
+    await session.fail(episode, error, { caller: INFRASTRUCTURE, transport: 'http', requestId: http.id });
+    return { end_reason: episode.endReason };
+  }
+
+  private find({ params: { id = '' } }: HttpCall) {
+    const session = this.pool.directory.sessionOf(id);
+    const episode = session?.episode;
+    if (!session || !episode?.recording)
+      throw new OpenEnvError('not_found', `No open session on this server is recording ${quote(id)}.`);
+    return { session, episode, recording: episode.recording };
   }
 }

@@ -10,6 +10,7 @@ export interface SavedDialogue {
   written: Written;
   turns: Utterance[];
   over: boolean;
+  undelivered?: string;
 }
 
 type Call = { readonly signal: AbortSignal };
@@ -19,6 +20,8 @@ export class Dialogue implements Outcome {
   readonly store: MemoryStore;
   readonly turns: Utterance[];
   over: boolean;
+  /** Why the agent's latest message did not reach the customer. */
+  private undelivered?: string;
 
   constructor(
     private readonly simulation: Simulation,
@@ -28,6 +31,7 @@ export class Dialogue implements Outcome {
     this.store = new MemoryStore(simulation.base, saved?.written);
     this.turns = [...(saved?.turns ?? [])];
     this.over = saved?.over ?? false;
+    this.undelivered = saved?.undelivered;
   }
 
   /** The customer's first message. */
@@ -48,9 +52,11 @@ export class Dialogue implements Outcome {
       );
       this.turns.push(said, { from: 'customer', text: reply.text });
       this.over = reply.hangsUp ?? false;
+      this.undelivered = undefined;
       return reply.text;
     } catch (cause) {
       new Logger('retail').error(cause);
+      this.undelivered = cause instanceof Error ? cause.message : 'no reply';
       throw new ToolError('The message did not reach the customer. Send it again.', {
         type: 'transport_error',
         cause,
@@ -58,13 +64,15 @@ export class Dialogue implements Outcome {
     }
   }
 
-  /** Only the last step has a reward, and an episode that was cut off gets 0. */
+  /** Only the last step has a reward, and an episode that was cut off gets 0. One that ends with its customer out of reach has no score. */
   score(step: ScoredStep): Score | Promise<Score> {
+    if (this.undelivered !== undefined && (this.over || step.endReason))
+      throw new Error(`The customer could not be reached: ${this.undelivered}`);
     if (!this.over && step.endReason !== 'finished') return { reward: 0 };
     return this.simulation.rubric(this, step).then((grade) => ({ ...grade, done: true }));
   }
 
   save(): SavedDialogue {
-    return { written: this.store.written, turns: this.turns, over: this.over };
+    return { written: this.store.written, turns: this.turns, over: this.over, undelivered: this.undelivered };
   }
 }

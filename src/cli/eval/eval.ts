@@ -2,6 +2,8 @@ import { setMaxListeners } from 'node:events';
 import { SingleBar } from 'cli-progress';
 import pLimit from 'p-limit';
 import { reaches } from '../../protocol/rewards.js';
+import { MAX_LABEL_LENGTH } from '../../protocol/labels.js';
+import type { ResetOptions } from '../../protocol/wire.js';
 import { EXIT, report } from '../output.js';
 import { HarnessPlayer } from './harness-player.js';
 import { ModelPlayer } from './model-player.js';
@@ -10,6 +12,9 @@ import { play, type Player } from './play.js';
 import { Results } from './results.js';
 import { summarise } from './statistics.js';
 import { connect, describeTarget, type Target } from './target.js';
+
+const NO_TOOL_CALL =
+  "No episode made a tool call. Check that the model's chat template has tools, and that the engine's tool-call parser is on.";
 
 const upTo = (length: number) => Array.from({ length }, (_, index) => index);
 
@@ -21,7 +26,7 @@ export default async function evaluate(environment: string | undefined, options:
       ? new HarnessPlayer(target.harness, options)
       : new ModelPlayer(target, options);
     const { model, seed, maxTurns, replyTool, system, temperature, maxTokens, trials } = options;
-    const { name, version, split, tasks } = target;
+    const { name, version, split, indices } = target;
     const file = options.out ?? `.openenv/eval-${new Date().toISOString().replace(/[:.]/g, '-')}.jsonl`;
     const run = {
       environment: name,
@@ -40,23 +45,34 @@ export default async function evaluate(environment: string | undefined, options:
     const results = new Results(file, run, target.digests);
     const interrupted = await playAll(player, results, target, options);
     if (interrupted) process.exitCode = EXIT.interrupted;
-    const byTask = upTo(tasks).map((index) =>
-      upTo(trials).flatMap((trial) => results.get(index, trial) ?? []),
-    );
+    const byTask = indices.map((index) => upTo(trials).flatMap((trial) => results.get(index, trial) ?? []));
     await print(target, options, byTask, file);
   } finally {
     await close();
   }
 }
 
+/** In a run, a trial that is played again replaces its earlier attempt, as its line does in the results. */
+function resetOf(
+  { seed, run, model, temperature, maxTokens }: EvalOptions,
+  index: number,
+  attempt_of: string,
+): ResetOptions {
+  if (run === undefined) return { seed: seed + index };
+  const labels = {
+    run,
+    group: String(index),
+    model: model.slice(-MAX_LABEL_LENGTH),
+    temperature: temperature?.toString(),
+    max_tokens: maxTokens?.toString(),
+  };
+  return { seed: seed + index, labels, attempt_of };
+}
+
 /** Plays what has no reward yet, and tells whether a signal stopped it. */
-async function playAll(
-  player: Player,
-  results: Results,
-  target: Target,
-  { trials, concurrency, seed, run }: EvalOptions,
-) {
-  const all = upTo(trials).flatMap((trial) => upTo(target.tasks).map((index) => ({ index, trial })));
+async function playAll(player: Player, results: Results, target: Target, options: EvalOptions) {
+  const { trials, concurrency } = options;
+  const all = upTo(trials).flatMap((trial) => target.indices.map((index) => ({ index, trial })));
   const left = all.filter(({ index, trial }) => results.get(index, trial)?.reward === undefined);
   const stop = new AbortController();
   setMaxListeners(0, stop.signal);
@@ -71,7 +87,8 @@ async function playAll(
   try {
     await pLimit(concurrency).map(left, async ({ index, trial }) => {
       if (stop.signal.aborted) return;
-      const result = await play(player, target, { index, trial, seed: seed + index, run }, stop.signal);
+      const reset = resetOf(options, index, `${results.id}/${index}/${trial}`);
+      const result = await play(player, target, { index, trial, reset }, stop.signal);
       if (result.reward === undefined && stop.signal.aborted) return;
       results.add(result);
       if (result.reward === undefined) errors++;
@@ -85,7 +102,7 @@ async function playAll(
 }
 
 async function print(
-  { name, split, tasks, harness }: Target,
+  { name, split, indices: { length: tasks }, harness }: Target,
   options: EvalOptions,
   byTask: Trial[][],
   file: string,
@@ -104,10 +121,13 @@ async function print(
     not_played: tasks * trials - passed - failed - broken.length,
     out_of_context: count(({ out_of_context }) => out_of_context),
     cut_short: count(({ cut_short }) => cut_short),
+    timeouts: count(({ timed_out }) => timed_out),
+    without_tool_calls: count(({ reward, tool_calls }) => reward !== undefined && tool_calls === 0),
     tool_errors: byTask.flat().reduce((sum, { tool_errors = 0 }) => sum + tool_errors, 0),
   };
   const cautions = [
     [counts.out_of_context, 'ran out of context, and were finished and scored'],
+    [counts.timeouts, 'passed a deadline, and were scored as they stood'],
     [counts.cut_short, 'had a reply cut short; see --max-tokens'],
     [
       count(({ tool_errors }) => tool_errors),
@@ -118,6 +138,7 @@ async function print(
       'lack model calls in their record; see not_recorded in the results',
     ],
   ] as const;
+  const warnings = passed + failed > 0 && counts.without_tool_calls === passed + failed ? [NO_TOOL_CALL] : [];
   const complete = counts.errors + counts.not_played === 0;
 
   const figure = (value: number | null) => value?.toFixed(3) ?? 'none';
@@ -134,13 +155,25 @@ async function print(
     ...cautions
       .filter(([episodes]) => episodes > 0)
       .map(([episodes, what]) => `  caution      ${episodes} episodes ${what}`),
+    ...warnings.map((warning) => `  warning      ${warning}`),
     ...[...new Set(broken.map(({ error }) => `  error        ${error}`))].slice(0, 3),
     `  results      ${file}`,
     ...(complete ? [] : [`To play the rest, run it again with --out ${file}`]),
   ];
   report(
     options,
-    { environment: name, split, model, harness, tasks, trials, ...statistics, ...counts, results: file },
+    {
+      environment: name,
+      split,
+      model,
+      harness,
+      tasks,
+      trials,
+      ...statistics,
+      ...counts,
+      warnings,
+      results: file,
+    },
     lines,
     complete,
   );

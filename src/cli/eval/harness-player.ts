@@ -37,7 +37,7 @@ export class HarnessPlayer implements Player {
         "A harness is evaluated from its record, which tells a failed endpoint from a loss. The server's OPENENV_STORE is off.",
       );
     const leaving = addAbortListener(signal, () => void env.close());
-    const { done } = await env
+    const { done, metadata } = await env
       .step({ message: observationText(first) })
       .finally(() => leaving[Symbol.dispose]());
 
@@ -49,6 +49,12 @@ export class HarnessPlayer implements Player {
         `That server's model is ${quote(other)}, not ${quote(model)}. Name it with --model.`,
       );
     counts.turns = calls.filter(({ response }) => response).length;
+    counts.tool_calls = calls.reduce(
+      (sum, { response }) => sum + listOf(response?.message.tool_calls).length,
+      0,
+    );
+    // A harness may call a model of its own, which the gateway doesn't see.
+    counts.tool_calls ||= Number(metadata.inner_steps);
     counts.cut_short =
       calls.filter(({ response }) => response?.finish_reason === 'length').length || undefined;
 

@@ -59,6 +59,7 @@ export class ModelPlayer implements Player {
       }
       if (reply.cutShort) counts.cut_short = (counts.cut_short ?? 0) + 1;
       const calls = readCalls(reply.message, counts.turns++);
+      counts.tool_calls += calls.length;
       messages.push(echo(reply.message, calls));
       if (calls.length === 0) {
         if (!replyTool || !this.replyField) return false;
@@ -101,8 +102,11 @@ export class ModelPlayer implements Player {
     }
   }
 
-  /** Undefined where the conversation has outgrown the model's context. */
-  private async ask(messages: Message[], { transcript, signal }: Game): Promise<Completion | undefined> {
+  /** Undefined where the conversation has outgrown the model's context. A first prompt that doesn't fit is not the model's doing. */
+  private async ask(
+    messages: Message[],
+    { transcript, counts, signal }: Game,
+  ): Promise<Completion | undefined> {
     const { model, temperature, maxTokens } = this.options;
     const tools = this.tools.offered;
     const request = { model, temperature, max_tokens: maxTokens, messages, tools };
@@ -116,7 +120,7 @@ export class ModelPlayer implements Player {
       if (!(error instanceof ModelError)) throw error;
       const message = `The model's endpoint failed: ${error.message}`;
       await transcript.add({ request, error: message, duration_ms: performance.now() - began });
-      if (error.isOutOfContext) return undefined;
+      if (error.isOutOfContext && counts.turns > 0) return undefined;
 
       // No other episode would fare better.
       throw [401, 403, 404].includes(error.status ?? 0)

@@ -9,6 +9,7 @@ export interface EvalOptions extends JsonFlag {
   url?: string;
   split?: string;
   limit?: number;
+  indices?: number[];
   trials: number;
   concurrency: number;
   seed: number;
@@ -32,7 +33,11 @@ export interface Trial {
   error?: string;
   trajectory_id?: string;
   turns?: number;
+  /** How many calls the model made, malformed ones included. */
+  tool_calls?: number;
   malformed_calls?: number;
+  /** A deadline ended it, and it was scored. */
+  timed_out?: true;
   /** The digest of its task. */
   task?: string;
   /** How many of the model's replies were cut short. */

@@ -1,7 +1,7 @@
 import { finish, GenericEnvClient } from '../../client/index.js';
 import { messageOf, StartupError } from '../../protocol/errors.js';
 import { toJson } from '../../protocol/json.js';
-import type { StepResult } from '../../protocol/wire.js';
+import type { ResetOptions, StepResult } from '../../protocol/wire.js';
 import type { Trial } from './options.js';
 import type { Target } from './target.js';
 import { Transcript } from './transcript.js';
@@ -10,7 +10,8 @@ import { Transcript } from './transcript.js';
 export interface Game {
   env: GenericEnvClient;
   transcript: Transcript;
-  counts: Required<Pick<Trial, 'turns' | 'malformed_calls'>> & Pick<Trial, 'cut_short' | 'out_of_context'>;
+  counts: Required<Pick<Trial, 'turns' | 'tool_calls' | 'malformed_calls'>> &
+    Pick<Trial, 'cut_short' | 'out_of_context'>;
   signal: AbortSignal;
 }
 
@@ -26,7 +27,7 @@ const HARNESS_START_S = 120;
 export async function play(
   player: Player,
   { connection, split, digests, turnS }: Target,
-  { index, trial, seed, run }: { index: number; trial: number; seed: number; run?: string },
+  { index, trial, reset }: { index: number; trial: number; reset: ResetOptions },
   signal: AbortSignal,
 ): Promise<Trial> {
   const env = new GenericEnvClient({
@@ -35,7 +36,7 @@ export async function play(
     mode: 'simulation',
   });
   const transcript = new Transcript(connection, env);
-  const counts: Game['counts'] = { turns: 0, malformed_calls: 0 };
+  const counts: Game['counts'] = { turns: 0, tool_calls: 0, malformed_calls: 0 };
   const line = (outcome: Partial<Trial>) => ({
     index,
     trial,
@@ -46,17 +47,19 @@ export async function play(
     not_recorded: transcript.failure,
   });
   try {
-    const labels = run === undefined ? undefined : { run, group: String(index) };
-    const first = await env.reset({ seed, ...(split && { split, index }), ...(labels && { labels }) });
-    if (labels && (first.metadata.ignored_options as string[] | undefined)?.includes('labels'))
+    const first = await env.reset({ ...reset, ...(split && { split, index }) });
+    if (reset.labels && (first.metadata.ignored_options as string[] | undefined)?.includes('labels'))
       throw new StartupError('This server takes no labels, which --run needs. Upgrade it.');
     const isOver = await player.converse({ env, transcript, counts, signal }, first);
     // An episode that the player gave up is judged too, or it would escape a loss.
     if (!isOver) await env.step(finish());
     const { episode } = await env.state();
     if (typeof episode?.total_reward !== 'number') throw new Error(episode?.error);
-    return line({ reward: episode.total_reward, tool_errors: episode.tool_errors });
+    const timed_out = episode.end_reason === 'timeout' || undefined;
+    return line({ reward: episode.total_reward, tool_errors: episode.tool_errors, timed_out });
   } catch (error) {
+    // One that the user has interrupted is abandoned, and not broken.
+    if (!signal.aborted) await transcript.fail(messageOf(error));
     if (error instanceof StartupError) throw error;
     return line({ error: messageOf(error) });
   } finally {

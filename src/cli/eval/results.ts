@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { appendFileSync, existsSync, mkdirSync, readFileSync, truncateSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { z } from 'zod';
@@ -5,7 +6,7 @@ import { StartupError } from '../../protocol/errors.js';
 import type { Fields } from '../../protocol/wire.js';
 import type { Trial } from './options.js';
 
-const Head = z.object({ run: z.record(z.string(), z.unknown()) });
+const Head = z.object({ run: z.record(z.string(), z.unknown()), id: z.string().optional() });
 const Line = z.looseObject({
   index: z.int(),
   trial: z.int(),
@@ -15,6 +16,8 @@ const Line = z.looseObject({
 
 /** A run's JSON Lines file: what was run, and then a line as each episode ends. A later line replaces an earlier one. */
 export class Results {
+  /** Stays the same when the file is resumed. */
+  id: string = randomUUID();
   private readonly trials = new Map<string, Trial>();
 
   constructor(
@@ -24,7 +27,7 @@ export class Results {
   ) {
     mkdirSync(dirname(path), { recursive: true });
     const text = existsSync(path) ? readFileSync(path, 'utf8') : '';
-    if (text === '') appendFileSync(path, `${JSON.stringify({ run })}\n`);
+    if (text === '') appendFileSync(path, `${JSON.stringify({ run, id: this.id })}\n`);
     else this.resume(text, run);
   }
 
@@ -42,6 +45,7 @@ export class Results {
     const head = Head.safeParse(parseOrUndefined(lines[0] ?? ''));
     if (!head.success)
       throw new StartupError(`${this.path} is not a file of results. Name another with --out.`);
+    this.id = head.data.id ?? this.id;
     for (const [key, value] of Object.entries(run)) {
       if (head.data.run[key] === value) continue;
       const [before, now] = [head.data.run[key], value].map((each) => JSON.stringify(each) ?? 'none');

@@ -4,7 +4,7 @@ import { surviveStrayErrors } from '../../assembly/stray-errors.js';
 import { Endpoint, httpError, type ClientOptions } from '../../client/endpoint.js';
 import { loadSettings } from '../../config/load-settings.js';
 import { messageOf, quote, StartupError } from '../../protocol/errors.js';
-import type { Metadata, Schemas, Tools } from '../../protocol/replies.js';
+import type { Metadata, Schemas, TaskCount, Tools } from '../../protocol/replies.js';
 import type { Fields, ToolDescription } from '../../protocol/wire.js';
 import { AS_GUEST } from '../stored.js';
 import type { EvalOptions } from './options.js';
@@ -19,11 +19,12 @@ export interface Target {
   /** The deadline of its turn. */
   turnS?: number;
   split?: string;
-  tasks: number;
+  /** The tasks to play, in ascending order. Where there is no split, each stands for a seed. */
+  indices: number[];
   /** A typed action is offered as the one tool `step`. */
   typed: boolean;
   tools: ToolDescription[];
-  /** Of each task that is played. Empty where there are none, or the server is too old to give them. */
+  /** By index, up to the last task that is played. Empty where there are none, or the server is too old to give them. */
   digests: string[];
 }
 
@@ -95,7 +96,14 @@ export async function describeTarget(connection: ClientOptions, options: EvalOpt
     throw new StartupError(
       `${name} has no split ${quote(split)}. It has ${splits.join(', ') || 'no tasks'}.`,
     );
-  const available = split && (await ask<{ num_tasks: number }>(`/${name}/num_tasks`, { split })).num_tasks;
+  const available = split ? (await ask<TaskCount>(`/${name}/num_tasks`, { split })).num_tasks : Infinity;
+  const length = Math.min(available, options.limit ?? (split ? Infinity : 10));
+  const indices = options.indices ?? Array.from({ length }, (_, index) => index);
+  const stop = (indices.at(-1) ?? -1) + 1;
+  if (stop > available)
+    throw new StartupError(
+      `--indices names task ${stop - 1}, but the split ${split} has tasks 0 to ${available - 1}.`,
+    );
 
   const offered: ToolDescription[] = tools.filter(({ modes }) => modes.includes(mode));
   const typed = offered.length === 0;
@@ -110,17 +118,12 @@ export async function describeTarget(connection: ClientOptions, options: EvalOpt
     harness,
     turnS: timeouts?.turn_s,
     split,
-    tasks: available ? Math.min(available, options.limit ?? Infinity) : (options.limit ?? 10),
+    indices,
     typed,
     tools: offered,
     digests: split
-      ? (
-          await ask(
-            `/${name}/task_range`,
-            { split, stop: options.limit, digests: true },
-            { digests: [] as string[] },
-          )
-        ).digests
+      ? (await ask(`/${name}/task_range`, { split, stop, digests: true }, { digests: [] as string[] }))
+          .digests
       : [],
   };
 }

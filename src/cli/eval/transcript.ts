@@ -4,7 +4,7 @@ import { messageOf } from '../../protocol/errors.js';
 import { toJson } from '../../protocol/json.js';
 import type { ModelCall, Trajectory } from '../../protocol/replies.js';
 
-/** The model calls in the record of a client's episode. */
+/** The model calls in the record of a client's episode, and their failure. */
 export class Transcript {
   /** Why a call could not be kept, as on a server of an earlier release. The episode is scored all the same. */
   failure?: string;
@@ -19,20 +19,25 @@ export class Transcript {
   }
 
   async add(call: Pick<ModelCall, 'request' | 'response' | 'error' | 'duration_ms'>): Promise<void> {
-    const { trajectoryId } = this.env;
-    if (!trajectoryId) return;
-    try {
-      // A balancer finds the episode's server by the start of `session_id`.
-      this.replica ??= (await this.env.state()).episode?.agent_token.split('.')[0];
-      await this.send(`/trajectories/${trajectoryId}/model_calls?session_id=${this.replica}`, toJson(call));
-    } catch (error) {
-      this.failure = messageOf(error);
-    }
+    await this.post('model_calls', call).catch((error: unknown) => (this.failure = messageOf(error)));
+  }
+
+  /** Ends the episode in an error. That is refused where the episode has ended, or its server is gone. */
+  async fail(error: string): Promise<void> {
+    await this.post('fail', { error }).catch(() => undefined);
   }
 
   async read(): Promise<ModelCall[]> {
     const { trajectoryId } = this.env;
     return trajectoryId ? ((await this.send(`/trajectories/${trajectoryId}`)) as Trajectory).model_calls : [];
+  }
+
+  private async post(route: string, body: object): Promise<void> {
+    const { trajectoryId } = this.env;
+    if (!trajectoryId) return;
+    // A balancer finds the episode's server by the start of `session_id`.
+    this.replica ??= (await this.env.state()).episode?.agent_token.split('.')[0];
+    await this.send(`/trajectories/${trajectoryId}/${route}?session_id=${this.replica}`, toJson(body));
   }
 
   private async send(path: string, body?: string): Promise<unknown> {

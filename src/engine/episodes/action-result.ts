@@ -3,7 +3,9 @@ import type { Log } from '../../config/log.js';
 import { invalid, OpenEnvError, quote } from '../../protocol/errors.js';
 import { around, type Text } from '../../protocol/text.js';
 import type { Fields, ToolFailure } from '../../protocol/wire.js';
+import { isOutage } from '../../world/outage.js';
 import { Interruption } from '../calls/call.js';
+import type { Definition } from '../definition/definition.js';
 import { InstanceLost } from '../instances/hosting.js';
 import { openEnvResult, type ToolValue } from '../instances/tool-value.js';
 import { ValidatorFailed } from '../calls/validate.js';
@@ -41,7 +43,7 @@ export function toolRefused(name: string, message: string): ActionResult {
 
 /** A failed call is a step like any other. Its text reaches the agent even through a trainer, so it quotes no exception. */
 export function toolThrew(
-  { log }: { log: Log },
+  { log, definition }: { log: Log; definition: Definition },
   name: string,
   error: unknown,
   context: Fields,
@@ -58,6 +60,8 @@ export function toolThrew(
       interrupted: error.reason,
     };
   }
+  // A score after this would measure the outage, and not the policy.
+  if (definition.rules.hasEpisodes && isOutage(error)) throw error;
   const hidden =
     error instanceof ValidatorFailed
       ? failed('invalid_args', log.hide(error.cause, error.message, context).publicMessage)

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import type { Caller } from '../../authoring/hooks.js';
 import { invalidField, OpenEnvError } from '../../protocol/errors.js';
 import { parseExact } from '../../protocol/json.js';
@@ -7,7 +8,7 @@ import { cancelled } from '../calls/call.js';
 import type { Observed, Snapshot } from '../instances/hosting.js';
 import type { ServedEnvironment } from './served-environment.js';
 import { Episode } from './episode.js';
-import type { Pages, Trajectory } from './recording.js';
+import type { Pages, StepRecord, Trajectory } from './recording.js';
 import type { Outcome } from './replies.js';
 import {
   describeDifference,
@@ -37,21 +38,33 @@ export interface LiveSnapshot {
 export async function beginEpisode(
   served: ServedEnvironment,
   sessionId: string,
-  { start, episodeId, ignored, labels }: NewEpisodeRequest,
+  reset: NewEpisodeRequest,
   request: Request,
 ): Promise<Begun> {
+  const { start, episodeId, ignored, notes } = reset;
   const { transport, caller, actor, signal } = request;
   const startedAt = performance.now();
+  const stepZero = () => {
+    const durationMs = performance.now() - startedAt;
+    return {
+      index: 0,
+      action: 'null',
+      observation: '{}',
+      reward: null,
+      totalReward: 0,
+      transport,
+      durationMs,
+    };
+  };
+  const failed = async (error: unknown) => {
+    await recordFailure(served, reset, stepZero(), error);
+    throw error;
+  };
   return closingOnFailure(
-    await Episode.create(served, sessionId, start, { id: episodeId, caller, actor, signal }),
+    await Episode.create(served, sessionId, start, { id: episodeId, caller, actor, signal }).catch(failed),
     async (episode) => {
-      const observed = await episode.reset(request);
-      const durationMs = performance.now() - startedAt;
-      await episode.publish(
-        [[{ index: 0, action: 'null', reward: null, totalReward: 0, transport, durationMs, ...observed }]],
-        request,
-        { labels },
-      );
+      const observed = await episode.reset(request).catch(failed);
+      await episode.publish([[{ ...stepZero(), ...observed }]], request, notes);
       return firstOutcome(served, episode, observed, {
         ignored_options: ignored.length > 0 ? ignored : undefined,
       });
@@ -59,10 +72,26 @@ export async function beginEpisode(
   );
 }
 
+/** A reset that fails counts in its run. Where the server is only full, a retry would count too, unless it has `attempt_of`. */
+async function recordFailure(
+  { recorder }: ServedEnvironment,
+  { start, episodeId = randomUUID(), notes }: NewEpisodeRequest,
+  step: StepRecord,
+  error: unknown,
+): Promise<void> {
+  if (notes.labels?.run === undefined || !(error instanceof OpenEnvError)) return;
+  if (error.kind === 'capacity' && notes.attemptOf === undefined) return;
+  await recorder
+    ?.begin({ episodeId, start, ...notes })
+    .append({ ...step, endReason: 'error', error: error.publicMessage })
+    // The caller needs the reset's own failure more than the store's.
+    .catch(() => undefined);
+}
+
 export async function forkEpisode(
   served: ServedEnvironment,
   sessionId: string,
-  { from, step: wanted, episodeId, labels }: ForkRequest,
+  { from, step: wanted, episodeId, notes }: ForkRequest,
   request: Request,
   live?: LiveSnapshot,
 ): Promise<Begun> {
@@ -80,6 +109,11 @@ export async function forkEpisode(
     );
   }
   const pages = await rereadable(source, index);
+  const resumes =
+    wanted === undefined ||
+    index === source.stepCount ||
+    (await stepOf(source, index + 1)).endReason === 'error';
+  const parent = { id: from, step: index, takesOver: resumes ? source.stepCount : undefined };
 
   return closingOnFailure(
     await Episode.create(served, sessionId, source.start, {
@@ -102,7 +136,7 @@ export async function forkEpisode(
           );
         }
       }
-      await episode.publish(pages(), request, { parent: { id: from, step: index }, labels });
+      await episode.publish(pages(), request, { parent, ...notes });
       const fork = { from, step: index, action: parseExact(last.action), reward: last.reward };
       return firstOutcome(served, episode, { ...last, observation: whole(last.observation) }, { fork });
     },
@@ -146,5 +180,6 @@ function firstOutcome(
     metadata: { ...repeated, ...metadata, ...identity, ...notes },
     reward: null,
     done: episode.endReason !== undefined,
+    isBare: episode.start.observation_metadata === false,
   };
 }

@@ -17,6 +17,7 @@ import type { ServedEnvironment } from './served-environment.js';
 import { refusalOf, type ActionResult } from './action-result.js';
 import { actionOnWire, labelOf, requireScopes, type StepAction } from './actions.js';
 import type { Attachment, InnerCalls } from './attachments.js';
+import { Breakage } from './breakage.js';
 import { TrajectoryHead, WRITING, type Pages, type Recording, type StepRecord } from './recording.js';
 import type { Outcome } from './replies.js';
 import type { Request, StepOptions } from './request.js';
@@ -41,6 +42,8 @@ export class Episode {
   endReason?: EndReason;
   /** Why the episode ended in an error. */
   failure?: OpenEnvError;
+  /** Set while the policy's last model call has failed at its endpoint. An agent that stops then has not lost. */
+  outage?: string;
   recording?: Recording;
   /** Whom every call is made as, whichever door it comes by. */
   actor?: Caller;
@@ -51,6 +54,8 @@ export class Episode {
   private telemetry?: Telemetry;
   private readonly runner: Runner;
   private closed = false;
+  /** Its session closed before it had ended. */
+  private wasCutOff = false;
   /**
    * Effects that belong to the next record: those of the instance's making, or of the clock's handlers once it has moved
    * for the next step. A refused action is no step, and moves the clock no further.
@@ -128,7 +133,7 @@ export class Episode {
   async publish(
     pages: Pages,
     request: Request,
-    notes: Pick<TrajectoryHead, 'parent' | 'labels'>,
+    notes: Pick<TrajectoryHead, 'parent' | 'labels' | 'attemptOf'>,
   ): Promise<void> {
     this.telemetry = this.served.telemetry;
     const head = { episodeId: this.id, start: this.start, ...notes };
@@ -159,6 +164,7 @@ export class Episode {
     const step = this.admit(action, request, options);
     if (this.endReason) return this.recordLate(step);
     try {
+      if (options.failure !== undefined) throw new Breakage(options.failure);
       if (this.served.scopes.worlds.clock) await this.tick(step.tape);
       step.isActing = true;
       if (completed?.result instanceof Error) throw completed.result;
@@ -173,7 +179,7 @@ export class Episode {
     const recording = this.record(step);
     if (recording) await recording;
     if (this.endReason) this.telemetry?.episodeEnded(this.endReason, step.failure ? null : this.totalReward);
-    return step.outcome();
+    return step.outcome(this.start);
   }
 
   /** Calls the instance outside any step, within the default deadline. */
@@ -219,8 +225,9 @@ export class Episode {
     );
   }
 
-  /** Aborts the tool or hook that is running, if any. */
+  /** Aborts the tool or hook that is running, if any, since the session is closing. */
   cancel(): void {
+    this.wasCutOff = !this.endReason;
     this.runner.cancel();
     for (const attachment of this.attachments ?? []) attachment.cancel();
   }
@@ -233,6 +240,8 @@ export class Episode {
     if (this.closed) return;
     this.closed = true;
     for (const attachment of this.attachments ?? []) await attachment.close?.();
+    // The policy did not cancel that step, so its score is no result.
+    if (this.wasCutOff && this.endReason === 'cancelled') this.recording?.end('abandoned');
     if (!this.endReason) {
       const reason = await this.storeChanges().then(
         () => this.served.definition.rules.unfinished,
@@ -264,7 +273,7 @@ export class Episode {
     step.failure = this.failure;
     step.actionResult = result instanceof Error ? { observation: '{}' } : result;
     await this.record(step);
-    return step.outcome();
+    return step.outcome(this.start);
   }
 
   private async tick(tape: Tape): Promise<void> {
@@ -280,6 +289,7 @@ export class Episode {
     const endReason = this.serverEnds(action, actionResult, index);
     step.actionResult = actionResult;
     if (step.options.unscored) return;
+    if (this.served.definition.rules.interruptionEnds) this.requireFair(action, actionResult);
     const judgement = this.served.definition.has.score
       ? this.runner.score(
           {
@@ -298,8 +308,18 @@ export class Episode {
     });
   }
 
+  /** Throws where a score would measure a shutdown or an outage, and not the policy. */
+  private requireFair({ type }: StepAction, { interrupted, isToolError }: ActionResult): void {
+    if ((interrupted === 'cancelled' || isToolError) && this.served.draining.signal.aborted)
+      throw new Breakage('The server shut down in the middle of the step.');
+    if (this.outage !== undefined && (type === 'finish' || type === 'message'))
+      throw new Breakage(this.outage);
+    this.outage = undefined;
+  }
+
   /** A refused action is no step. Any other exception ends the episode. */
   private failStep(step: Step, error: unknown): void {
+    if (error instanceof Breakage) return void (step.failure = this.fail(error));
     const context = this.logContext(step.request);
     const refusal = step.actionResult || !step.isActing ? undefined : refusalOf(this.served, error, context);
     if (refusal) throw refusal;
@@ -325,10 +345,10 @@ export class Episode {
     actionResult: ActionResult,
     index: number,
   ): StepToScore['endReason'] {
-    const { rules, maxSteps } = this.served.definition;
+    const { rules, maxSteps = Infinity } = this.served.definition;
     if (action.type === 'finish') return 'finished';
     if (actionResult.interrupted && rules.interruptionEnds) return actionResult.interrupted;
-    return maxSteps !== undefined && index >= maxSteps ? 'max_steps' : undefined;
+    return index >= Math.min(maxSteps, this.start.max_steps ?? Infinity) ? 'max_steps' : undefined;
   }
 
   private fail(failure: OpenEnvError): OpenEnvError {

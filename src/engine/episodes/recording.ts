@@ -57,8 +57,11 @@ export interface ModelCallRecord {
 export interface TrajectoryHead {
   episodeId: string;
   start: EpisodeStart;
-  parent?: { id: string; step: number };
+  /** Where the fork resumes its parent, `takesOver` is how many steps the parent had by then. */
+  parent?: { id: string; step: number; takesOver?: number };
   labels?: Labels;
+  /** Shared by all attempts at one rollout, of which a run counts only the latest. */
+  attemptOf?: string;
 }
 
 export interface Trajectory extends TrajectoryHead {

@@ -47,4 +47,6 @@ export interface StepOptions {
   /** In a replay or fork, the step's recorded effects. */
   effects?: EffectRecord[];
   completed?: CompletedAction;
+  /** The step does nothing but end the episode in an error, with this cause. */
+  failure?: string;
 }

@@ -35,6 +35,8 @@ export async function loadForRerun(
       `Trajectory ${id} is of ${quote(trajectory.environment)} in ${trajectory.mode}; only those of ${quote(definition.name)} in simulation can run here.`,
     );
   }
+  if (trajectory.stepCount === 0 && !isRepeatable(await stepOf(trajectory, 0)))
+    throw new OpenEnvError('bad_request', `Trajectory ${id} failed in its reset, so it has no step to run.`);
   return trajectory;
 }
 

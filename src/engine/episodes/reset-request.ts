@@ -2,12 +2,13 @@ import { randomInt } from 'node:crypto';
 import { z } from 'zod';
 import { propertiesOf } from '../../authoring/schemas/subschemas.js';
 import { invalidField, OpenEnvError } from '../../protocol/errors.js';
-import { isFields, type Seed } from '../../protocol/wire.js';
+import { isFields, type Fields, type Seed } from '../../protocol/wire.js';
 import type { EpisodeStart } from '../instances/hosting.js';
 import { validate } from '../calls/validate.js';
 import type { Definition } from '../definition/definition.js';
 import { parseWith } from './actions.js';
-import { Labels, isLabels } from '../../protocol/labels.js';
+import type { TrajectoryHead } from './recording.js';
+import { isLabels, MAX_LABEL_LENGTH, type Labels } from '../../protocol/labels.js';
 
 const MAX_OPTIONS = 1000;
 
@@ -30,18 +31,40 @@ const TaskChoice = z.object({
 });
 const TASK_KEYS = Object.keys(TaskChoice.shape);
 
+/** Simulation's further options. A class may declare any of these names as its own, and an invalid value is ignored. */
+const EXTRAS = {
+  labels: z.custom<Labels>(isLabels),
+  attempt_of: z.string().max(MAX_LABEL_LENGTH).nullable(),
+  max_steps: z.int().min(1).nullable(),
+  observation_metadata: z.boolean().nullable(),
+};
+type Extras = { [Name in keyof typeof EXTRAS]?: NonNullable<z.output<(typeof EXTRAS)[Name]>> };
+
+function extrasIn(fields: Fields, declared: Fields): Extras {
+  const extras: Fields = {};
+  for (const [name, schema] of Object.entries(EXTRAS)) {
+    const value = fields[name];
+    if (value !== undefined && !Object.hasOwn(declared, name) && schema.safeParse(value).success)
+      extras[name] = value ?? undefined;
+  }
+  return extras;
+}
+
+/** What places an episode in a run. */
+export type RunNotes = Pick<TrajectoryHead, 'labels' | 'attemptOf'>;
+
 export interface NewEpisodeRequest {
   episodeId?: string;
   start: EpisodeStart;
   ignored: string[];
-  labels?: Labels;
+  notes: RunNotes;
 }
 
 export interface ForkRequest {
   episodeId?: string;
   from: string;
   step?: number;
-  labels?: Labels;
+  notes: RunNotes;
 }
 
 /** Checks a reset in full, before the episode that it would replace is touched. */
@@ -60,23 +83,32 @@ export async function parseReset(
   const { rules, tasks, schemas } = definition;
 
   const declared = propertiesOf(schemas.resetOptions?.jsonSchema ?? {});
-  const labels =
-    rules.hasEpisodes && isLabels(fields.labels) && !Object.hasOwn(declared, 'labels')
-      ? fields.labels
-      : undefined;
-  if (labels) keys.splice(keys.indexOf('labels'), 1);
+  const extras = rules.hasEpisodes ? extrasIn(fields, declared) : {};
+  const { labels, attempt_of: attemptOf, ...settings } = extras;
+  const notes = { labels, attemptOf };
 
   const refused = rules.refusedResetOptions.find(given);
   if (refused) throw invalidField('reset', refused, 'production has no tasks and no forks');
   if (typeof common.fork_from === 'string') {
-    const extra = keys.find((key) => given(key) && !/^(episode_id|fork_from|fork_step)$/.test(key));
+    const allowed = [
+      'episode_id',
+      'fork_from',
+      'fork_step',
+      labels && 'labels',
+      attemptOf !== undefined && 'attempt_of',
+    ];
+    const extra = keys.find((key) => given(key) && !allowed.includes(key));
     if (extra) throw invalidField('reset', extra, 'a fork takes its seed, task and options from its source');
-    return { episodeId, from: common.fork_from, step: common.fork_step ?? undefined, labels };
+    return { episodeId, from: common.fork_from, step: common.fork_step ?? undefined, notes };
   }
   if (given('fork_step')) throw invalidField('reset', 'fork_step', 'it needs fork_from');
 
   const seed = common.seed ?? randomInt(2 ** 21) * 2 ** 32 + randomInt(2 ** 32);
-  const start: EpisodeStart = { seed: seed <= Number.MAX_SAFE_INTEGER ? Number(seed) : seed, options: {} };
+  const start: EpisodeStart = {
+    seed: seed <= Number.MAX_SAFE_INTEGER ? Number(seed) : seed,
+    options: {},
+    ...settings,
+  };
   if (tasks) {
     const { split, index, task } = parseWith(TaskChoice, fields, 'reset');
     if (!given('task')) Object.assign(start, tasks.choose(seed, split ?? undefined, index ?? undefined));
@@ -90,12 +122,13 @@ export async function parseReset(
 
   const ignored: string[] = [];
   for (const key of keys) {
-    if (Object.hasOwn(Common.shape, key) || (tasks && TASK_KEYS.includes(key))) continue;
+    if (Object.hasOwn(Common.shape, key) || Object.hasOwn(extras, key) || (tasks && TASK_KEYS.includes(key)))
+      continue;
     if (Object.hasOwn(declared, key)) start.options[key] = fields[key];
     else ignored.push(key);
   }
   if (schemas.resetOptions) await validate(schemas.resetOptions, start.options, 'reset options');
-  return { episodeId, start, ignored, labels };
+  return { episodeId, start, ignored, notes };
 }
 
 /** The reset of an episode that nobody started. */

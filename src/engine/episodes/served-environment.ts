@@ -15,6 +15,8 @@ import type { Request } from './request.js';
 @Injectable()
 export class ServedEnvironment {
   readonly observers = new Observers();
+  /** Fires when shutdown begins. */
+  readonly draining = new AbortController();
   /** Starts an episode's record. A feature may replace this, to put its own rules around the recorder. */
   beginRecording = (head: TrajectoryHead, _episode: ObservedEpisode, _request: Request) =>
     this.recorder?.begin(head);

@@ -3,7 +3,7 @@ import type { OpenEnvError } from '../../protocol/errors.js';
 import { toJson } from '../../protocol/json.js';
 import type { EndReason, Fields, ToolErrorType } from '../../protocol/wire.js';
 import { effectsOn, type Tape } from '../../world/effects/tape.js';
-import type { Judgement } from '../instances/hosting.js';
+import type { EpisodeStart, Judgement } from '../instances/hosting.js';
 import type { ActionResult } from './action-result.js';
 import { actionOnWire, type StepAction } from './actions.js';
 import type { StepRecord } from './recording.js';
@@ -91,7 +91,7 @@ export class Step {
   }
 
   /** Throws where the step failed. */
-  outcome(): Outcome {
+  outcome({ observation_metadata }: EpisodeStart): Outcome {
     if (this.failure) throw this.failure;
     const { observation, result, failure } = this.actionResult as ActionResult;
     const { metadata, judgement, endReason } = this;
@@ -103,6 +103,7 @@ export class Step {
       result,
       failure,
       isUnrecorded: this.isUnrecorded,
+      isBare: observation_metadata === false,
     };
   }
 }

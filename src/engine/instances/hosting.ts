@@ -13,6 +13,9 @@ export interface EpisodeStart {
   task?: unknown;
   /** The declared reset options, as they were sent. */
   options: Fields;
+  /** The server's own reset options of these names. */
+  max_steps?: number;
+  observation_metadata?: boolean;
 }
 
 /** An observation as JSON text, apart from its own `metadata`. Text can't change after the step, and crosses threads cheaply. */

@@ -113,7 +113,8 @@ export class LocalInstance implements Instance {
   }
 
   score(call: Call, step: StepToScore): Awaitable<Judgement> {
-    const cause = step.endReason === 'timeout' && this.world.waitingFor;
+    // An agent's client cancels a call at a deadline of its own.
+    const cause = (step.endReason === 'timeout' || step.endReason === 'cancelled') && this.world.waitingFor;
     if (cause) throw new InstanceLost(`The step passed its deadline while it waited for ${cause}.`);
     const context = scoredStep(call, step, step.action ?? this.lastAction, this.world);
     return this.run(call, 'score', () => andThen(this.target.score?.(context), judge));

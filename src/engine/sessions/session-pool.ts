@@ -31,7 +31,7 @@ export class SessionPool {
   /** Features add theirs at start. */
   readonly handlers: ActionHandler[] = [];
   /** Fires when shutdown begins. */
-  readonly draining = new AbortController();
+  readonly draining: AbortController;
   private readonly byId = new Map<string, Session>();
   private readonly byName = new Map<string, Session>();
   private readonly stillClosing = new Set<Promise<void>>();
@@ -41,6 +41,7 @@ export class SessionPool {
 
   constructor(readonly served: ServedEnvironment) {
     const { replica, idleTimeoutS } = served.settings;
+    this.draining = served.draining;
     this.directory = new Directory(replica);
     this.sweeper = setInterval(() => this.expire(), Math.min(idleTimeoutS * 250, 5000)).unref();
   }

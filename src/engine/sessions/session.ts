@@ -113,7 +113,9 @@ export class Session {
       description,
       input_schema: input.jsonSchema,
     }));
-    return { observation: toJson({ tools }), reward: null, done: this.episode?.endReason !== undefined };
+    const { endReason, start } = this.episode ?? {};
+    const isBare = start?.observation_metadata === false;
+    return { observation: toJson({ tools }), reward: null, done: endReason !== undefined, isBare };
   }
 
   step(action: StepAction, request: SessionRequest): Promise<Outcome> {
@@ -123,6 +125,16 @@ export class Session {
       const step = () =>
         handler ? handler.take(action, request, episode, this) : episode.step(action, request);
       return inner && action.type === 'call_tool' ? inner.watch(action, step) : step();
+    });
+  }
+
+  /** Ends the episode in an error, for a trainer whose own part has failed, such as its model. */
+  fail(episode: Episode, failure: string, request: Request): Promise<void> {
+    return this.run(async () => {
+      if (episode !== this.episode) throw noEpisode();
+      episode.requireLive();
+      // The step rejects with the very failure that was asked for.
+      await episode.step({ type: 'finish' }, request, { failure }).catch(() => undefined);
     });
   }
 

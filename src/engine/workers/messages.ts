@@ -8,6 +8,7 @@ import {
   type FailureKind,
 } from '../../protocol/errors.js';
 import type { EffectRecord } from '../../world/effects/tape.js';
+import { isOutage, OUTAGE } from '../../world/outage.js';
 import { Interruption } from '../calls/call.js';
 import { InstanceLost, type Instance } from '../instances/hosting.js';
 import { ValidatorFailed } from '../calls/validate.js';
@@ -63,7 +64,7 @@ export type SentError = { message: string } & (
   | { is: 'interruption'; reason: Interruption['reason'] }
   | { is: 'validator'; cause: SentError }
   | { is: 'lost' }
-  | { is: 'startup' | 'other'; stack?: string }
+  | { is: 'startup' | 'other'; stack?: string; code?: string }
 );
 
 export function pack(error: unknown): SentError {
@@ -78,6 +79,7 @@ export function pack(error: unknown): SentError {
     is: error instanceof StartupError ? 'startup' : 'other',
     message,
     stack: error instanceof Error ? String(error.stack) : undefined,
+    code: isOutage(error) ? OUTAGE : undefined,
   };
 }
 
@@ -96,7 +98,7 @@ export function unpack(sent: SentError): Error {
     case 'startup':
       return new StartupError(sent.message);
     case 'other':
-      return Object.assign(new Error(sent.message), { stack: sent.stack });
+      return Object.assign(new Error(sent.message), { stack: sent.stack, code: sent.code });
   }
 }
 

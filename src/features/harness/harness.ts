@@ -24,8 +24,6 @@ export interface SharedByHarnesses {
   readonly plan: HarnessPlan;
   /** Those that count against `plan.max`. */
   readonly running: Set<object>;
-  /** Fires when shutdown begins. */
-  readonly draining: AbortSignal;
   /** Gives the base URL by which a harness reaches `/mcp` and the gateway. Unset where there are no doors. */
   entrance?: () => Promise<string>;
 }
@@ -137,13 +135,6 @@ export class Harness {
     } catch (error) {
       if (error instanceof OpenEnvError) throw error;
       if (!(error instanceof Interruption)) return error as Error;
-      // It is no fault of the policy's, so it must not be scored.
-      if (
-        error.reason === 'cancelled' &&
-        this.shared.draining.aborted &&
-        this.served.definition.rules.interruptionEnds
-      )
-        return new Error('the server shut down in the middle of its turn');
       stop_reason = interrupted = error.reason;
     }
     const metadata = { turn_number: this.episode.turns + 1, stop_reason };

@@ -34,10 +34,6 @@ export class Harnesses implements ActionHandler, SharedByHarnesses {
     pool.handlers.push(this);
   }
 
-  get draining(): AbortSignal {
-    return this.pool.draining.signal;
-  }
-
   handles(action: StepAction): boolean {
     return action.type === 'message';
   }

@@ -24,6 +24,7 @@ export function describe(row: SummaryRow): Summary {
     step_count: row.step_count,
     total_reward: row.total_reward,
     tool_errors: row.tool_errors || undefined,
+    replaced: row.is_replaced ? true : undefined,
     labels: row.labels ? (JSON.parse(row.labels) as Labels) : undefined,
   };
 }

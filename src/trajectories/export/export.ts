@@ -25,6 +25,8 @@ export class Export {
     duplicates: 0,
     /** Lines of a split that is named as held out. */
     heldOut: 0,
+    /** Lines with a call that failed for a cause that was not the policy's. */
+    toolErrors: 0,
     /** Whether arguments that were written as an object have a fraction. */
     hasFractions: false,
   };
@@ -69,6 +71,7 @@ export class Export {
         const [{ mode, split }] = summaries as [SummaryRow];
         tally[begun ? mode : 'leftOut']++;
         if (begun && HELD_OUT.test(labelOf(split))) tally.heldOut++;
+        if (begun && summaries.some(({ tool_errors }) => tool_errors > 0)) tally.toolErrors++;
         if (begun) yield '\n';
       } catch (error) {
         // One that retention has just removed is left out.
@@ -116,7 +119,7 @@ export class Export {
     const { format } = this.options;
     const [summary] = summaries as [SummaryRow];
     if (format === 'preference')
-      yield* preferenceLine(await this.chatsOf(summaries), (messages) => this.jsonOf(messages));
+      yield* preferenceLine(await this.chatsOf(summaries), this.chats, (messages) => this.jsonOf(messages));
     else if (format === 'openai') yield* openAiLine(await this.chats.read(summary));
     else if (format === 'chat') yield* this.chatLine(summary);
     else yield* { native: nativeLine, tokens: tokensLine, tasks: taskLine }[format](this.archive, summary);

@@ -4,7 +4,7 @@ import type { Archive, SummaryRow } from '../store/archive.js';
 import type { Filter } from '../store/filter.js';
 import type { Message } from './chat.js';
 import { decimal, labelOf, origin } from './columns.js';
-import { fingerprintOf, messagesOf, type Chat } from './chat-reader.js';
+import { fingerprintOf, messagesOf, type Chat, type ChatReader } from './chat-reader.js';
 
 interface Ranked {
   id: string;
@@ -45,10 +45,16 @@ export interface EpisodeChat {
 /** A row as TRL's `DPOTrainer` reads it. Nothing where the two had different prompts, or did the same. */
 export async function* preferenceLine(
   [best, worst]: EpisodeChat[],
+  reader: ChatReader,
   jsonOf: (messages: Message[]) => string,
 ): AsyncGenerator<string> {
   if (!best || !worst) return;
-  const [chosen, rejected] = [await divide(best.chat), await divide(worst.chat)];
+  const [better, worse] = [await messagesOf(best.chat), await messagesOf(worst.chat)];
+  const step = forkStep(best.summary, worst.summary);
+  const beforeFork =
+    step > 0 ? await messagesOf(await reader.read({ ...best.summary, step_count: step })) : [];
+  const shared = await sharedLength(better, worse, beforeFork.length);
+  const [chosen, rejected] = [divide(better, shared), divide(worse, shared)];
   const isSame = async (part: 'prompt' | 'rest') =>
     (await fingerprintOf([chosen[part]])) === (await fingerprintOf([rejected[part]]));
   if (!(await isSame('prompt')) || (await isSame('rest'))) return;
@@ -66,9 +72,33 @@ export async function* preferenceLine(
   );
 }
 
-async function divide(chat: Chat): Promise<Record<'prompt' | 'rest', Message[]>> {
-  const messages = await messagesOf(chat);
-  const first = messages.findIndex(({ role }) => role === 'assistant');
+/** The last step that two episodes may have by descent from one, or 0. */
+function forkStep(one: SummaryRow, other: SummaryRow): number {
+  if (one.parent_id === other.id) return one.parent_step ?? 0;
+  if (other.parent_id === one.id) return other.parent_step ?? 0;
+  return Math.min(one.parent_step ?? 0, other.parent_step ?? 0);
+}
+
+/** How many messages, up to `most`, two chats begin with alike, so that each goes on with the assistant or ends. */
+async function sharedLength(one: Message[], other: Message[], most: number): Promise<number> {
+  const at = (index: number) => [one, other].map((messages) => messages.slice(index, index + 1));
+  let length = 0;
+  for (let index = 0; index <= most; index++) {
+    if (
+      at(index)
+        .flat()
+        .every(({ role }) => role === 'assistant')
+    )
+      length = index;
+    const [left, right] = await Promise.all(at(index).map((message) => fingerprintOf([message])));
+    if (left !== right) break;
+  }
+  return length;
+}
+
+/** The prompt is the first `shared` messages, and whatever else comes before the assistant next speaks. */
+function divide(messages: Message[], shared: number): Record<'prompt' | 'rest', Message[]> {
+  const first = messages.findIndex(({ role }, index) => index >= shared && role === 'assistant');
   // An episode that was finished at once said nothing.
   if (first < 0) return { prompt: messages, rest: [{ role: 'assistant', content: '' }] };
   return { prompt: messages.slice(0, first), rest: messages.slice(first) };

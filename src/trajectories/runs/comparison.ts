@@ -1,37 +1,30 @@
 import { residueOf } from '../../protocol/rewards.js';
 import type { Comparison, MovedTask, PairedDifference } from '../../protocol/runs.js';
 import type { Database } from '../store/tables.js';
-import type { TaskTally } from './selection.js';
+import { pairTasks, tasksPlayed, type Pair } from './pairing.js';
+import { profileOf } from './profile.js';
+import type { Selection } from './selection.js';
 import { bootstrap, mean } from './statistics.js';
 import { groupByField } from './task-fields.js';
+import { warningsOf } from './warnings.js';
 
-interface Pair {
-  task: MovedTask;
-  sample: string;
+interface Side {
+  run: string;
+  episodes: Selection;
 }
 
 const changeOf = ({ a, b }: MovedTask) => (Math.abs(b - a) > residueOf(a) ? b - a : 0);
 
-/** A task that a run played, but never to a reward, is one that it doesn't have. */
-export async function compareTasks(
-  db: Database,
-  ofA: TaskTally[],
-  ofB: TaskTally[],
-  by?: string,
-): Promise<Omit<Comparison, 'a' | 'b'>> {
-  const scored = (tasks: TaskTally[]) =>
-    new Map(
-      tasks
-        .filter(({ tally }) => tally.scored > 0)
-        .map((each) => [`${each.name.environment} ${each.name.task}`, each]),
-    );
-  const [inA, inB] = [scored(ofA), scored(ofB)];
-  const only = (one: typeof inA, other: typeof inA) =>
-    [...one].filter(([key]) => !other.has(key)).map(([, { name }]) => name);
-  const pairs = [...inA].flatMap(([key, { name, tally, sample }]): Pair[] => {
-    const b = inB.get(key)?.tally.mean_reward;
-    return typeof b === 'number' ? [{ task: { ...name, a: tally.mean_reward as number, b }, sample }] : [];
-  });
+export async function compareRuns(db: Database, a: Side, b: Side, by?: string): Promise<Comparison> {
+  const { pairs, onlyA, onlyB } = pairTasks(
+    await tasksPlayed(db, a.episodes),
+    await tasksPlayed(db, b.episodes),
+  );
+  const profile = async ({ run, episodes }: Side) => ({ run, ...(await profileOf(db, episodes)) });
+  const changed = Math.max(...[onlyA, onlyB].map((tasks) => tasks.filter((task) => task.changed).length));
+  const warnings = warningsOf(await profile(a), await profile(b), pairs.length, changed);
+  const difference = await differenceOver(pairs);
+  const [low = 0, high = 0] = warnings.length > 0 ? [] : (difference.interval ?? []);
   const moved = (sign: number) =>
     pairs
       .map(({ task }) => task)
@@ -42,11 +35,15 @@ export async function compareTasks(
   for (const { value, tasks } of by === undefined ? [] : await groupByField(db, pairs, by))
     groups?.push({ value, ...(await differenceOver(tasks)) });
   return {
-    ...(await differenceOver(pairs)),
+    a: a.run,
+    b: b.run,
+    ...difference,
+    warnings,
+    winner: low > residueOf(0) ? 'b' : high < -residueOf(0) ? 'a' : null,
     better: moved(1),
     worse: moved(-1),
-    only_a: only(inA, inB),
-    only_b: only(inB, inA),
+    only_a: onlyA,
+    only_b: onlyB,
     by: groups,
   };
 }

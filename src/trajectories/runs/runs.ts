@@ -8,8 +8,8 @@ import { Archive, readingFailed } from '../store/archive.js';
 import type { Filter } from '../store/filter.js';
 import { openDatabase, sqlitePathOf } from '../store/open-database.js';
 import type { Database } from '../store/tables.js';
-import { compareTasks } from './comparison.js';
-import { rowsOf, selection, tallyTasks, TOTALS, withTimes, type TotalsRow } from './selection.js';
+import { compareRuns } from './comparison.js';
+import { rowsOf, selection, TOTALS, withTimes, type TotalsRow } from './selection.js';
 import { summarise, type SummaryOptions } from './summary.js';
 
 /** Figures over many episodes. They are worked out one at a time, on a connection that recording never waits for. */
@@ -65,8 +65,8 @@ export class Runs implements OnApplicationShutdown {
 
   compare(a: string, b: string, filter: Filter, by?: string): Promise<Comparison> {
     return this.reading(async (db) => {
-      const tasksOf = async (run: string) => tallyTasks(db, await episodesOf(db, run, filter));
-      return { a, b, ...(await compareTasks(db, await tasksOf(a), await tasksOf(b), by)) };
+      const side = async (run: string) => ({ run, episodes: await episodesOf(db, run, filter) });
+      return compareRuns(db, await side(a), await side(b), by);
     });
   }
 
@@ -84,8 +84,11 @@ export class Runs implements OnApplicationShutdown {
 }
 
 async function episodesOf(db: Database, run: string, filter: Filter) {
-  const hasRuns = (await new Archive(db).format()) !== 1;
-  if (hasRuns && (await rowsOf(db, sql`select id from ${selection(db, { run })} limit 1`)).length > 0)
-    return selection(db, { ...filter, run });
+  const format = await new Archive(db).format();
+  if (
+    format !== 1 &&
+    (await rowsOf(db, sql`select id from ${selection(db, { run }, format)} limit 1`)).length > 0
+  )
+    return selection(db, { ...filter, run }, format);
   throw new OpenEnvError('not_found', `Unknown run ${quote(run)}: no stored episode has that label.`);
 }

@@ -1,21 +1,28 @@
 import { sql, type RawBuilder } from 'kysely';
 import type { Tally, TaskName, Totals } from '../../protocol/runs.js';
-import { filtered, isByHand, isScored, type Filter } from '../store/filter.js';
+import { added, filtered, isByHand, isScored, type Filter } from '../store/filter.js';
 import type { Database } from '../store/tables.js';
 
 /** `pg` reads a bigint as text. */
 export const whole = (value: RawBuilder<unknown>) => sql<number>`cast(${value} as integer)`;
 export const countOf = (test: RawBuilder<unknown>) => whole(sql`count(case when ${test} then 1 end)`);
 
-/** The trajectories that a filter takes, as a table. `reward` is null where it doesn't count. */
-export function selection(db: Database, filter: Filter) {
-  const rows = filtered(db.selectFrom('openenv_trajectories'), filter)
+/** The trajectories that a filter takes, as a table, by default without replaced attempts. `reward` is null where it doesn't count. */
+export function selection(db: Database, filter: Filter, format?: number) {
+  const rows = filtered(
+    db.selectFrom('openenv_trajectories'),
+    { ...filter, replaced: filter.replaced ?? false },
+    format,
+  )
     .select([
       'id',
       'environment',
+      'version',
       'split',
       'task_index',
+      'task_digest',
       'started_at',
+      'step_count',
       'end_reason',
       'run',
       'run_group',
@@ -25,8 +32,10 @@ export function selection(db: Database, filter: Filter) {
       sql`case when task_index is null then coalesce('inline:' || task_digest, 'seed:' || seed) end`.as(
         'other_task',
       ),
-      sql`case when ${isScored()} then total_reward end`.as('reward'),
+      sql`case when ${isScored(format)} then total_reward end`.as('reward'),
       isByHand().as('by_hand'),
+      added('tool_errors', format, 3, 'integer').as('tool_errors'),
+      added('model', format, 3).as('model'),
     ]);
   return sql`${rows} as episodes`;
 }
@@ -40,7 +49,8 @@ export const TALLY = sql`
 
 export const TOTALS = sql`
   ${TALLY}, ${countOf(sql`end_reason = 'abandoned'`)} as abandoned, ${countOf(sql`end_reason is null`)} as running,
-  ${countOf(sql`by_hand`)} as by_hand, min(started_at) as first_at, max(started_at) as last_at`;
+  ${countOf(sql`by_hand`)} as by_hand, ${whole(sql`coalesce(sum(tool_errors), 0)`)} as tool_errors,
+  min(started_at) as first_at, max(started_at) as last_at`;
 
 export type TotalsRow = Omit<Totals, 'first_at' | 'last_at'> & Record<'first_at' | 'last_at', number | null>;
 
@@ -53,31 +63,60 @@ export async function rowsOf<Row>(db: Database, query: RawBuilder<unknown>): Pro
   return (await query.execute(db)).rows as Row[];
 }
 
-export interface TaskTally {
+export function addTallies(a: Tally, b: Tally): Tally {
+  const scored = a.scored + b.scored;
+  const sum = (a.mean_reward ?? 0) * a.scored + (b.mean_reward ?? 0) * b.scored;
+  return {
+    episodes: a.episodes + b.episodes,
+    scored,
+    errors: a.errors + b.errors,
+    mean_reward: scored > 0 ? sum / scored : null,
+  };
+}
+
+export interface TaskTally<Extra = unknown> {
   name: TaskName;
   tally: Tally;
   /** One of its trajectories. */
   sample: string;
+  extra: Extra;
 }
 
-interface TaskRow extends Tally {
+interface TaskRow<Extra> extends Tally {
   environment: string;
   split: string | null;
   task_index: number | null;
   other_task: string | null;
   sample: string;
+  extra: Extra;
 }
 
-/** By environment, split and index. With `most`, only those with the lowest means. */
-export async function tallyTasks(db: Database, episodes: Selection, most?: number): Promise<TaskTally[]> {
+interface TaskQuery<Extra> {
+  /** One more aggregate over each task's episodes. */
+  extra: RawBuilder<Extra>;
+  /** Keeps only those with the lowest means. */
+  most?: number;
+  /** Gives a task one entry for each content that it has had. */
+  byContent?: boolean;
+}
+
+/** By environment, split and index. */
+export async function tallyTasks<Extra>(
+  db: Database,
+  episodes: Selection,
+  { extra, most, byContent }: TaskQuery<Extra>,
+): Promise<TaskTally<Extra>[]> {
   const limit = most === undefined ? sql`` : sql`order by mean_reward nulls first, sample limit ${most}`;
-  const rows = await rowsOf<TaskRow>(
+  const key = byContent ? sql`${TASK}, task_digest` : TASK;
+  const rows = await rowsOf<TaskRow<Extra>>(
     db,
-    sql`select * from (select ${TASK}, ${TALLY}, max(id) as sample from ${episodes} group by ${TASK} ${limit}) as tasks
-        order by ${TASK}`,
+    sql`select * from (
+          select ${TASK}, ${TALLY}, max(id) as sample, ${extra} as extra from ${episodes} group by ${key} ${limit}
+        ) as tasks order by ${TASK}`,
   );
-  return rows.map(({ environment, split: json, task_index: index, other_task, sample, ...tally }) => {
+  return rows.map(({ environment, split: json, task_index: index, other_task, sample, extra, ...tally }) => {
     const split = JSON.parse(json ?? 'null') as string | null;
-    return { name: { environment, split, index, task: other_task ?? `${split}/${index}` }, tally, sample };
+    const name = { environment, split, index, task: other_task ?? `${split}/${index}` };
+    return { name, tally, sample, extra };
   });
 }

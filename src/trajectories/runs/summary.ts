@@ -1,19 +1,9 @@
-import { PostgresAdapter, sql } from 'kysely';
+import { PostgresAdapter, sql, type RawBuilder } from 'kysely';
 import { residueOf } from '../../protocol/rewards.js';
-import type { Statistics, Stretch, Tally } from '../../protocol/runs.js';
+import type { Statistics, Stretch } from '../../protocol/runs.js';
 import type { Database } from '../store/tables.js';
-import {
-  countOf,
-  rowsOf,
-  TALLY,
-  tallyTasks,
-  TASK,
-  TOTALS,
-  whole,
-  withTimes,
-  type Selection,
-  type TotalsRow,
-} from './selection.js';
+import { profileOf } from './profile.js';
+import { addTallies, countOf, rowsOf, TALLY, tallyTasks, TASK, whole, type Selection } from './selection.js';
 import { passHatK, type Passes } from './statistics.js';
 import { groupByField } from './task-fields.js';
 
@@ -32,50 +22,34 @@ export async function summarise(
   db: Database,
   episodes: Selection,
   { pass, by }: SummaryOptions,
-): Promise<Statistics & { environments: string[] }> {
-  const [totals] = (await rowsOf(db, sql`select ${TOTALS} from ${episodes}`)) as [TotalsRow];
-  const ends = await rowsOf<{ environment: string; end_reason: string | null; count: number }>(
-    db,
-    sql`select environment, end_reason, ${whole(sql`count(*)`)} as count from ${episodes} group by 1, 2 order by 1, 2`,
-  );
-  const endings: Record<string, number> = {};
-  for (const { end_reason, count } of ends)
-    endings[end_reason ?? 'running'] = (endings[end_reason ?? 'running'] ?? 0) + count;
-  const passes = await countPasses(db, episodes, pass);
-  const tasks = await tallyTasks(db, episodes, MOST_TASKS);
+): Promise<Statistics> {
+  const profile = await profileOf(db, episodes);
+  const passed = countOf(sql`reward >= ${pass - residueOf(pass)}`);
+  const tasks = await tallyTasks(db, episodes, { extra: passed, most: MOST_TASKS });
+  const hasAll = tasks.length < MOST_TASKS;
+  const passes = hasAll
+    ? tasks.map(({ tally, extra }) => ({ trials: tally.scored, passed: extra, tasks: 1 }))
+    : await countPasses(db, episodes, passed);
   const groups =
     by === undefined
       ? undefined
-      : await groupByField(db, tasks.length < MOST_TASKS ? tasks : await tallyTasks(db, episodes), by);
+      : await groupByField(db, hasAll ? tasks : await tallyTasks(db, episodes, { extra: passed }), by);
   return {
-    environments: [...new Set(ends.map(({ environment }) => environment))],
-    ...withTimes(totals),
-    endings,
+    ...profile,
     pass,
     pass_hat_k: passHatK(passes, MOST_K),
     components: await meanComponents(db, episodes),
     groups: await countGroups(db, episodes),
-    curve: await curveOf(db, episodes, totals.episodes),
+    curve: await curveOf(db, episodes, profile.episodes),
     task_count: passes.reduce((sum, each) => sum + each.tasks, 0),
     tasks: tasks.map(({ name, tally }) => ({ ...name, ...tally })),
     by: groups?.map(({ value, tasks }) => ({ value, ...tasks.map(({ tally }) => tally).reduce(addTallies) })),
   };
 }
 
-function addTallies(a: Tally, b: Tally): Tally {
-  const scored = a.scored + b.scored;
-  const sum = (a.mean_reward ?? 0) * a.scored + (b.mean_reward ?? 0) * b.scored;
-  return {
-    episodes: a.episodes + b.episodes,
-    scored,
-    errors: a.errors + b.errors,
-    mean_reward: scored > 0 ? sum / scored : null,
-  };
-}
-
-function countPasses(db: Database, episodes: Selection, pass: number): Promise<Passes[]> {
+function countPasses(db: Database, episodes: Selection, passed: RawBuilder<number>): Promise<Passes[]> {
   const tasks = sql`
-    select ${whole(sql`count(reward)`)} as trials, ${countOf(sql`reward >= ${pass - residueOf(pass)}`)} as passed
+    select ${whole(sql`count(reward)`)} as trials, ${passed} as passed
     from ${episodes} group by ${TASK}`;
   return rowsOf(
     db,

@@ -4,7 +4,7 @@ import type { Trajectory } from '../../engine/episodes/recording.js';
 import { messageOf, OpenEnvError, quote } from '../../protocol/errors.js';
 import type { ModelCall } from '../../protocol/replies.js';
 import type { Fields } from '../../protocol/wire.js';
-import { filtered, type Filter, type PageRequest } from './filter.js';
+import { filtered, isReplaced, type Filter, type PageRequest } from './filter.js';
 import { ModelCallReader } from './model-calls.js';
 import { fromParts, hasParts } from './parts.js';
 import { unpack } from './returned.js';
@@ -25,7 +25,7 @@ const STRETCH_ROWS = 200;
 const PAGE_BYTES = 2 * 2 ** 20;
 
 /** A trajectory's row, with the counts that it has reached if it still runs. */
-export type SummaryRow = TrajectoryRow & { step_count: number; tool_errors: number };
+export type SummaryRow = TrajectoryRow & { step_count: number; tool_errors: number; is_replaced: 0 | 1 };
 
 /** Reads the store. */
 export class Archive {
@@ -62,7 +62,8 @@ export class Archive {
   }
 
   async find(id: string): Promise<SummaryRow> {
-    const [row] = isUuid(id) ? await this.read(this.summaries().where('id', '=', id.toLowerCase())) : [];
+    const summaries = this.summaries(await this.format());
+    const [row] = isUuid(id) ? await this.read(summaries.where('id', '=', id.toLowerCase())) : [];
     if (!row) throw unknownTrajectory(id);
     return toSummary(row);
   }
@@ -164,7 +165,7 @@ export class Archive {
                 .offset(STRETCH_ROWS - 1),
             );
       if (edge) rest = rest.where('id', upTo, edge.id);
-      const rows = await this.read(filtered(this.summaries(rest), filter, format).limit(size));
+      const rows = await this.read(filtered(this.summaries(format, rest), filter, format).limit(size));
       yield* rows.map(toSummary);
       from = rows[size - 1]?.id ?? edge?.id;
     } while (from !== undefined);
@@ -211,7 +212,7 @@ export class Archive {
       .orderBy('idx');
   }
 
-  private summaries(rows = this.db.selectFrom('openenv_trajectories')) {
+  private summaries(format?: number, rows = this.db.selectFrom('openenv_trajectories')) {
     const whileRunning = (value: typeof COUNTS.step_count) =>
       sql<number>`case when end_reason is null then ${value} end`;
     return rows
@@ -220,6 +221,7 @@ export class Archive {
         whileRunning(COUNTS.step_count).as('steps_so_far'),
         whileRunning(COUNTS.total_reward).as('reward_so_far'),
         ofLastStep('details').as('last_details'),
+        sql<0 | 1>`case when ${isReplaced(format)} then 1 else 0 end`.as('is_replaced'),
       ]);
   }
 
@@ -244,7 +246,12 @@ function pageLength(sizes: { bytes: number }[]): number {
 function toSummary({
   last_details,
   ...row
-}: TrajectoryRow & { steps_so_far: number; reward_so_far: number; last_details: string | null }): SummaryRow {
+}: TrajectoryRow & {
+  steps_so_far: number;
+  reward_so_far: number;
+  last_details: string | null;
+  is_replaced: 0 | 1;
+}): SummaryRow {
   const total_reward = row.total_reward ?? (row.mode === 'simulation' ? row.reward_so_far : null);
   const { tool_errors = 0 } = JSON.parse(last_details ?? '{}') as StepDetails;
   return { ...row, step_count: row.step_count ?? row.steps_so_far, total_reward, tool_errors };

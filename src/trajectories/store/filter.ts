@@ -2,6 +2,8 @@ import { sql, type SelectQueryBuilder } from 'kysely';
 import { z } from 'zod';
 import { residueOf } from '../../protocol/rewards.js';
 import { MODES } from '../../protocol/wire.js';
+import { jsonOf, textOf } from './json-sql.js';
+import { LAST_TOOL_ERRORS } from './statements.js';
 import type { Tables, TrajectoryRow } from './tables.js';
 
 const ENDINGS = [
@@ -61,6 +63,10 @@ export const Filter = z
       .describe("A task as a run's summary names it."),
     scored: z.stringbool().describe('true or false: whether its reward counts in a mean.'),
     abandoned: z.stringbool().describe('true or false: whether it was abandoned.'),
+    replaced: z.stringbool().describe('true or false: whether a later attempt took its place in its run.'),
+    tool_errors: z
+      .stringbool()
+      .describe("true or false: whether a call failed for a cause that was not the policy's."),
     min_reward: Amount.describe('Ended, with at least this total reward.'),
     max_reward: Amount.describe('Ended, with at most this total reward.'),
     since: Time.describe('Started at this ISO 8601 time or later.'),
@@ -83,15 +89,23 @@ export function firstIdAt(ms: number): string {
 
 type Query<Row> = SelectQueryBuilder<Tables, 'openenv_trajectories', Row>;
 
-/** A store of format 1 is read as it is, without the later columns. */
-const added = (column: keyof TrajectoryRow, format?: number) =>
-  format === 1 ? sql`cast(null as text)` : sql.ref(column);
+/** An older store is read as it is, without the columns that came in the format `since`. */
+export const added = (column: keyof TrajectoryRow, format = Infinity, since = 2, type = 'text') =>
+  format < since ? sql`cast(null as ${sql.raw(type)})` : sql.ref(column);
+
+/** A live episode may be forked and still go on. It is then a rollout of its own, once it has ended with more steps. */
+export const isReplaced = (format = Infinity) =>
+  format < 3
+    ? sql<boolean>`false`
+    : sql<boolean>`(replaced_step is not null and (
+        end_reason is null or end_reason = 'error' or step_count <= replaced_step))`;
 
 export const isByHand = (format?: number) =>
   sql<boolean>`coalesce(${added('played_by', format)}, '') = '"hand"'`;
 
 export const isScored = (format?: number) => sql<boolean>`(
-  mode = 'simulation' and total_reward is not null and end_reason <> 'abandoned' and not ${isByHand(format)})`;
+  mode = 'simulation' and total_reward is not null and end_reason <> 'abandoned' and not ${isByHand(format)}
+  and not ${isReplaced(format)})`;
 
 export function filtered<Row>(all: Query<Row>, filter: Filter, format?: number): Query<Row> {
   const {
@@ -115,6 +129,8 @@ export function filtered<Row>(all: Query<Row>, filter: Filter, format?: number):
     task,
     scored,
     abandoned,
+    replaced,
+    tool_errors,
   } = filter;
   let query = all;
   if (environment !== undefined) query = query.where('environment', '=', environment);
@@ -135,6 +151,12 @@ export function filtered<Row>(all: Query<Row>, filter: Filter, format?: number):
     query = query.where(scored ? isScored(format) : sql<boolean>`not ${isScored(format)}`);
   if (abandoned !== undefined)
     query = query.where(sql`coalesce(end_reason, '')`, abandoned ? '=' : '<>', 'abandoned');
+  if (replaced !== undefined)
+    query = query.where(replaced ? isReplaced(format) : sql<boolean>`not ${isReplaced(format)}`);
+  if (tool_errors !== undefined) {
+    const count = sql`coalesce(${added('tool_errors', format, 3, 'integer')}, ${LAST_TOOL_ERRORS}, 0)`;
+    query = query.where(count, tool_errors ? '>' : '=', 0);
+  }
   if (min_reward !== undefined) query = query.where('total_reward', '>=', min_reward - residueOf(min_reward));
   if (max_reward !== undefined) query = query.where('total_reward', '<=', max_reward + residueOf(max_reward));
   if (since !== undefined) query = query.where('id', '>=', firstIdAt(since));
@@ -145,17 +167,11 @@ export function filtered<Row>(all: Query<Row>, filter: Filter, format?: number):
 function ofTask<Row>(query: Query<Row>, task: string, format?: number): Query<Row> {
   const { split, index, digest, seed } = TASK.exec(task)?.groups ?? {};
   if (split !== undefined) return filtered(query, { split, index: Number(index) });
-  if (digest) return query.where(added('task_digest', format), '=', digest);
+  if (digest) return query.where('task_index', 'is', null).where(added('task_digest', format), '=', digest);
   return filtered(query, { seed })
     .where('task_index', 'is', null)
     .where(added('task_digest', format), 'is', null);
 }
-
-// PostgreSQL's operators refuse JSON that escapes NUL or a lone surrogate. So on both sides of a comparison every
-// escape is spelled as a space and its four digits, which is valid, and keeps different texts different.
-const [ESCAPE, HARMLESS] = ['\\u', '\\u0020'];
-const jsonOf = (column: string) => sql`json(replace(${sql.ref(column)}, ${ESCAPE}, ${HARMLESS}))`;
-const textOf = (value: string) => JSON.stringify(value).replaceAll(ESCAPE, HARMLESS);
 
 /** Reads what every format has in its steps, so that nothing more is written. */
 function hasStep(caller?: string, tool?: string) {

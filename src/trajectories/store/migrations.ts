@@ -1,4 +1,6 @@
+import { sql } from 'kysely';
 import { messageOf, StartupError } from '../../protocol/errors.js';
+import { LAST_TOOL_ERRORS } from './statements.js';
 import type { Database } from './tables.js';
 
 const NUMBER = 'double precision';
@@ -91,13 +93,32 @@ const MIGRATIONS: ((db: Database, isPostgres: boolean) => Promise<void>)[] = [
       .where('run', 'is not', null)
       .execute();
   },
-  async ({ schema }) => {
+  async (db) => {
+    const { schema } = db;
     await schema
       .createTable('openenv_changes')
       .addColumn('trajectory_id', 'text', (column) => column.primaryKey())
       .addColumn('bytes', 'integer')
       .addColumn('is_truncated', 'integer')
       .addColumn('changes', 'text')
+      .execute();
+    for (const [column, type] of [
+      ['tool_errors', 'integer'],
+      ['model', 'text'],
+      ['attempt_of', 'text'],
+      ['replaced_step', 'integer'],
+    ] as const)
+      await schema.alterTable('openenv_trajectories').addColumn(column, type).execute();
+    await schema
+      .createIndex('openenv_by_attempt_of')
+      .on('openenv_trajectories')
+      .column('attempt_of')
+      .where('attempt_of', 'is not', null)
+      .execute();
+    await db
+      .updateTable('openenv_trajectories')
+      .set({ tool_errors: LAST_TOOL_ERRORS })
+      .where(sql<boolean>`end_reason is not null and ${LAST_TOOL_ERRORS} > 0`)
       .execute();
   },
 ];

@@ -1,6 +1,7 @@
 import { CompiledQuery, sql, type UpdateObject } from 'kysely';
 import type { Ending } from '../../protocol/replies.js';
 import { unread } from '../sqlite/sqlite-dialect.js';
+import { jsonOf } from './json-sql.js';
 import type {
   ChangesRow,
   ChunkId,
@@ -22,6 +23,7 @@ export interface End {
   reason: Ending;
   /** JSON. */
   components?: string;
+  toolErrors: number;
 }
 
 /** What one transaction writes. */
@@ -49,6 +51,11 @@ export const ofLastStep = <Column extends keyof StepRow>(column: Column) =>
 /** A trajectory's row is not touched while it runs, so its counts are those of its last step. */
 export const COUNTS = { step_count: ofLastStep('idx'), total_reward: ofLastStep('total_reward') };
 
+/** Null where the trajectory had none. Only the few steps that name the field are parsed. */
+export const LAST_TOOL_ERRORS = sql<number | null>`(
+  select case when details like '%"tool_errors":%' then cast(cast(${jsonOf('details')} -> 'tool_errors' as text) as integer) end
+  from openenv_steps where chunk = (${LAST_CHUNK}) order by idx desc limit 1)`;
+
 export function ending(reason: Ending, at: number): UpdateObject<Tables, 'openenv_trajectories'> {
   return {
     end_reason: reason,
@@ -74,13 +81,13 @@ export class Statements {
       ...this.inserts('openenv_trajectories', heads),
       ...this.inserts('openenv_changes', changes),
     ];
-    for (const [id, { reason, components = null }] of ends) {
+    for (const [id, { reason, components = null, toolErrors }] of ends) {
       const end = () =>
         db
           .updateTable('openenv_trajectories')
-          .set({ ...ending(reason, now), components })
+          .set({ ...ending(reason, now), components, tool_errors: toolErrors })
           .where('id', '=', id);
-      queries.push(this.query(reason, end, [reason, now, components, id]));
+      queries.push(this.query(reason, end, [reason, now, components, toolErrors, id]));
     }
     if (isProbed) queries.push(NO_STEP);
     const count = () =>

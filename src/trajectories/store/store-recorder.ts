@@ -11,6 +11,7 @@ import {
 import type { Definition } from '../../engine/definition/definition.js';
 import type { Ending } from '../../protocol/replies.js';
 import type { Archive } from './archive.js';
+import { replaceEarlier } from './attempts.js';
 import { CommitQueue } from './commit-queue.js';
 import { ModelCallWriter } from './model-calls.js';
 import { toStepRow } from './rows.js';
@@ -18,6 +19,7 @@ import { Statements, type Chunk } from './statements.js';
 import { CHUNK_STEPS, type TrajectoryRow } from './tables.js';
 import { Upkeep } from './upkeep.js';
 import { digestOf } from '../../authoring/tasks/tasks.js';
+import { modelOf } from '../../protocol/labels.js';
 import { addRewards } from '../../protocol/rewards.js';
 import { isFields } from '../../protocol/wire.js';
 
@@ -28,6 +30,8 @@ const STALLED_MS = 2000;
 export class StoreRecorder extends Recorder {
   private readonly writer = randomUUID();
   private readonly live = new Set<string>();
+  /** A split's tasks are the same objects in every episode, so each is hashed once. */
+  private readonly digests = new WeakMap<object, string>();
   private readonly queue: CommitQueue;
   private readonly upkeep: Upkeep;
 
@@ -79,9 +83,14 @@ export class StoreRecorder extends Recorder {
     const id = v7();
     const { queue, live } = this;
     let components: Map<string, number> | undefined;
+    let toolErrors = 0;
     const end = (reason: Ending) => {
       live.delete(id);
-      queue.end(id, { reason, components: components && JSON.stringify(Object.fromEntries(components)) });
+      queue.end(id, {
+        reason,
+        toolErrors,
+        components: components && JSON.stringify(Object.fromEntries(components)),
+      });
     };
     let stored = true;
     let chunk: Chunk;
@@ -95,9 +104,11 @@ export class StoreRecorder extends Recorder {
         const durable = queue.add(chunk, row, step.index === 0 ? this.toRow(id, head) : undefined);
         if (step.metadata?.reward_components)
           addComponents((components ??= new Map<string, number>()), step.metadata.reward_components);
+        toolErrors = step.toolErrors ?? 0;
         if (step.endReason) end(step.endReason);
-        if (step.index === 0) durable.catch(() => (stored = false));
-        return durable;
+        if (step.index > 0) return durable;
+        durable.catch(() => (stored = false));
+        return head.labels ? durable.then(() => replaceEarlier(this.archive.db, id, head)) : durable;
       },
       appendModelCall: (call) =>
         (calls ??= new ModelCallWriter(id, (row) => queue.addModelCall(row))).append(call),
@@ -127,7 +138,7 @@ export class StoreRecorder extends Recorder {
     await this.archive.db.destroy();
   }
 
-  private toRow(id: string, { episodeId, start, parent, labels }: TrajectoryHead): TrajectoryRow {
+  private toRow(id: string, { episodeId, start, parent, labels, attemptOf }: TrajectoryHead): TrajectoryRow {
     const { name, version, mode } = this.definition;
     return {
       id,
@@ -151,8 +162,17 @@ export class StoreRecorder extends Recorder {
       run: jsonOrNull(labels?.run),
       run_group: jsonOrNull(labels?.group),
       played_by: jsonOrNull(labels?.played_by),
-      task_digest: start.task !== undefined && start.index === undefined ? digestOf(start.task) : null,
+      task_digest: start.task === undefined ? null : this.digestOf(start.task),
+      model: jsonOrNull(labels && modelOf(labels)),
+      attempt_of: jsonOrNull(attemptOf),
     };
+  }
+
+  private digestOf(task: unknown): string {
+    if (!isFields(task)) return digestOf(task);
+    const digest = this.digests.get(task) ?? digestOf(task);
+    this.digests.set(task, digest);
+    return digest;
   }
 }
 

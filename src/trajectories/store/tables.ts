@@ -29,16 +29,25 @@ export interface TrajectoryRow {
   end_reason: Ending | null;
   step_count: number | null;
   total_reward: number | null;
-  // The rest came with format 2.
+  // These came with format 2.
   /** JSON: all its labels, and the three that are searched. */
   labels?: string | null;
   run?: string | null;
   run_group?: string | null;
   played_by?: string | null;
-  /** Of an inline task. */
+  /** Of its task's content. Format 2 has it only for an inline task. */
   task_digest?: string | null;
   /** JSON: each reward component's total, once a step has ended it. */
   components?: string | null;
+  // These came with format 3.
+  /** Set when it ends. Null also stands for none. */
+  tool_errors?: number | null;
+  /** JSON: the labels that name the model and its sampling settings. */
+  model?: string | null;
+  /** JSON. */
+  attempt_of?: string | null;
+  /** Set where a later attempt has taken over its steps up to this one. */
+  replaced_step?: number | null;
 }
 
 export const CHUNK_STEPS = 32;

@@ -4,7 +4,7 @@ import type { Log } from '../../config/log.js';
 import type { Settings } from '../../config/settings.js';
 import type { CommitQueue } from './commit-queue.js';
 import { removeOldest } from './retention.js';
-import { ending } from './statements.js';
+import { ending, LAST_TOOL_ERRORS } from './statements.js';
 import type { Database } from './tables.js';
 
 const INTERVAL_MS = 2000;
@@ -97,7 +97,7 @@ export class Upkeep {
       if (!live.has(id)) continue;
       await this.db
         .updateTable('openenv_trajectories')
-        .set({ end_reason: null, ended_at: null, step_count: null, total_reward: null })
+        .set({ end_reason: null, ended_at: null, step_count: null, total_reward: null, tool_errors: null })
         .where('id', '=', id)
         .where('end_reason', 'in', ['abandoned', 'closed'])
         .execute();
@@ -140,7 +140,7 @@ export class Upkeep {
         ] as const) {
           await db
             .updateTable('openenv_trajectories')
-            .set(ending(reason, Date.now()))
+            .set({ ...ending(reason, Date.now()), tool_errors: LAST_TOOL_ERRORS })
             .where('end_reason', 'is', null)
             .where('writer', '=', id)
             .where('mode', '=', mode)

@@ -1,10 +1,10 @@
-import type { Comparison, MovedTask, PairedDifference, RunSummary } from '../../../protocol/runs.js';
+import type { Comparison, MovedTask, RunSummary, UnpairedTask } from '../../../protocol/runs.js';
 import { useGet } from '../api/hooks.js';
 import { Facts, toneOf } from '../parts/badges.js';
 import { Field } from '../parts/controls.js';
 import { amount, count, gist, score, signed, tidy } from '../parts/format.js';
 import { Empty, Loading, Notice } from '../parts/states.js';
-import { go, queryText } from '../shell/router.js';
+import { go, link, queryText } from '../shell/router.js';
 import { Curves } from './curve.js';
 import { runLink, runPath, taskLink } from './figures.js';
 import { useRuns } from './list.js';
@@ -72,6 +72,18 @@ function Both({ a, b, split, by }: { a: string; b: string; split?: string; by?: 
       <span className="muted">{count(tasks.length, 'task')}</span>
     </FigureTable>
   );
+  const unpaired = (title: string, tasks: UnpairedTask[], run: string, other: string) => (
+    <FigureTable
+      title={title}
+      rows={tasks}
+      columns={{
+        Task: (task) => <a href={taskLink({ run }, task)}>{task.task}</a>,
+        [`In ${other}`]: (task) => <Absence of={task} />,
+      }}
+    >
+      <span className="muted">{count(tasks.length, 'task')}</span>
+    </FigureTable>
+  );
   return (
     <>
       <Finding of={paired.data} />
@@ -106,6 +118,12 @@ function Both({ a, b, split, by }: { a: string; b: string; split?: string; by?: 
         {moved('Worse in B', worse)}
         {moved('Better in B', better)}
       </div>
+      {only_a.length + only_b.length > 0 && (
+        <div className="halves">
+          {unpaired('Tasks that only A scored', only_a, a, 'B')}
+          {unpaired('Tasks that only B scored', only_b, b, 'A')}
+        </div>
+      )}
       {groups && (
         <FigureTable
           title="By task field"
@@ -128,16 +146,44 @@ function Shift({ by }: { by: number }) {
   return <span className={`reward ${toneOf(by)}`}>{signed(by)}</span>;
 }
 
-/** One run is called better only where the interval leaves out 0. */
-function Finding({ of: { paired, difference, interval } }: { of: PairedDifference }) {
-  if (difference === null)
-    return <Notice tone="warn">No task was scored in both runs, so they can't be paired.</Notice>;
-  const [low = 0, high = 0] = interval?.map(tidy) ?? [];
+/** Why the other run has no score for a task. */
+function Absence({ of: { changed, broken } }: { of: UnpairedTask }) {
+  if (!broken) return <span className="muted">{changed ? 'has other content' : 'not scored'}</span>;
+  const { trajectory_id, step } = broken;
   return (
-    <Notice tone={low > 0 ? 'good' : high < 0 ? 'bad' : 'info'}>
-      <strong>{low > 0 ? 'B is better' : high < 0 ? 'B is worse' : 'No clear difference'}:</strong>{' '}
-      {signed(difference)} over {count(paired, 'task')},{' '}
-      {interval ? `with a 95% interval of ${signed(low)} to ${signed(high)}` : 'too few for an interval'}.
+    <a className="problem" href={link(`trajectories/${trajectory_id}`, { step })}>
+      broke at step {step}
+    </a>
+  );
+}
+
+const VERDICTS = {
+  a: ['bad', 'B is worse'],
+  b: ['good', 'B is better'],
+  even: ['info', 'No clear difference'],
+  doubtful: ['warn', 'No verdict'],
+} as const;
+
+function Finding({ of: { paired, difference, interval, warnings, winner } }: { of: Comparison }) {
+  const [tone, verdict] = VERDICTS[winner ?? (warnings.length > 0 ? 'doubtful' : 'even')];
+  const range = interval?.map(tidy).map(signed).join(' to ');
+  return (
+    <Notice tone={tone}>
+      {difference === null ? (
+        "No task was scored in both runs, so they can't be paired."
+      ) : (
+        <>
+          <strong>{verdict}:</strong> {signed(difference)} over {count(paired, 'task')},{' '}
+          {range ? `with a 95% interval of ${range}` : 'too few for an interval'}.
+        </>
+      )}
+      {warnings.length > 0 && (
+        <ul aria-label="Warnings">
+          {warnings.map((warning) => (
+            <li key={warning}>{warning}</li>
+          ))}
+        </ul>
+      )}
     </Notice>
   );
 }

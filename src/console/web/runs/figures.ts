@@ -11,6 +11,7 @@ export const runLink = (run: string) => link(runPath(run));
 export const taskLink = (filter: Query, { environment, split, index, task }: TaskName) =>
   link('trajectories', {
     ...filter,
+    replaced: 'false',
     environment,
     ...(index === null ? { task } : { split: split ?? '', index }),
   });

@@ -21,9 +21,10 @@ interface Props {
 
 /** The figures of some episodes. Each count leads to those that it counts. */
 export function Report({ figures, filter }: Props) {
-  const { episodes, scored, errors, by_hand, mean_reward, groups, pass, pass_hat_k } = figures;
+  const { episodes, scored, errors, abandoned, tool_errors, by_hand, mean_reward, groups, pass, pass_hat_k } =
+    figures;
   const listed = (value: number, more?: Query) => (
-    <a href={link('trajectories', { ...filter, ...more })}>{amount(value)}</a>
+    <a href={link('trajectories', { ...filter, replaced: 'false', ...more })}>{amount(value)}</a>
   );
   const tasks = useMemo(() => figures.tasks.toSorted(worstFirst), [figures]);
   const isMixed = tasks.some(({ environment }) => environment !== tasks[0]?.environment);
@@ -45,6 +46,10 @@ export function Report({ figures, filter }: Props) {
             Episodes: listed(episodes),
             Scored: listed(scored, { scored: 'true' }),
             Errors: listed(errors, { end_reason: 'error' }),
+            Abandoned: abandoned > 0 && listed(abandoned, { end_reason: 'abandoned' }),
+            'Tool errors': tool_errors > 0 && listed(tool_errors, { tool_errors: 'true' }),
+            Model:
+              figures.models.length > 0 && [...new Set(figures.models.map(({ model }) => model))].join(', '),
             'By hand': by_hand > 0 && amount(by_hand),
             ...Object.fromEntries(
               ks.map((k) => [`pass^${k} at ${score(pass)}`, percent(pass_hat_k[k] ?? 0)]),
@@ -105,7 +110,7 @@ export function Report({ figures, filter }: Props) {
 }
 
 function LatestErrors({ filter }: { filter: Query }) {
-  const failed = { ...filter, end_reason: 'error' };
+  const failed = { ...filter, replaced: 'false', end_reason: 'error' };
   const { data, error } = useGet<Page>(`trajectories${queryText({ ...failed, limit: LATEST })}`);
   if (error && !data) return <Failure error={error} />;
   return (

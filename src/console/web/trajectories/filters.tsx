@@ -20,6 +20,8 @@ const LABELS = {
   environment: 'Environment',
   group: 'Group',
   scored: 'Counts in a mean',
+  tool_errors: 'Has tool errors',
+  replaced: 'Replaced by a later attempt',
   episode_id: 'Episode id',
   parent: 'Forks of trajectory',
   since: 'Started from',
@@ -42,6 +44,8 @@ const TAKES: Partial<Record<Name, string>> = {
   environment: "an environment's name",
   task: 'a number, or a name such as train/12 or seed:7',
   scored: 'true or false',
+  tool_errors: 'true or false',
+  replaced: 'true or false',
   parent: "a trajectory's whole id",
   since: 'a date or a time',
   until: 'a date or a time',
@@ -155,6 +159,8 @@ export function Filters({ applied }: { applied: Filter }) {
           {text('environment')}
           {text('group')}
           {select('scored', ['true', 'false'])}
+          {select('tool_errors', ['true', 'false'])}
+          {select('replaced', ['true', 'false'])}
           {text('episode_id')}
           {text('parent')}
           {moment('since')}
