@@ -14,10 +14,12 @@ export const COUNTER = join(ROOT, 'examples/counter.ts');
 export const fixture = (name) => join(ROOT, 'test/fixtures', name);
 export const bearer = (token) => (token ? { authorization: `Bearer ${token}` } : {});
 
-/** This process's variables, without any that would change the product's settings. */
+/** This process's variables, without any that would change the product's settings, or make Python compile its packages at each start. */
 export function cleanEnv() {
   return Object.fromEntries(
-    Object.entries(process.env).filter(([name]) => !/^(OPENENV_|RETAIL_|HOST$|PORT$)/.test(name)),
+    Object.entries(process.env).filter(
+      ([name]) => !/^(OPENENV_|RETAIL_|HOST$|PORT$|PYTHONDONTWRITEBYTECODE$)/.test(name),
+    ),
   );
 }
 
