@@ -25,7 +25,10 @@ export function cleanEnv() {
 
 /** Runs a program, and stops it when the test file is done. `exited` gives its code and output. */
 export function run(command, args, { env = {}, cwd = temporaryFolder(), ...options } = {}) {
-  const child = spawn(command, args, { cwd, env: { ...cleanEnv(), ...env }, ...options });
+  const quickPython = command.startsWith(join(ROOT, '.venv')) && {
+    PYTHONPATH: join(ROOT, 'test/python/no-web-page'),
+  };
+  const child = spawn(command, args, { cwd, env: { ...cleanEnv(), ...quickPython, ...env }, ...options });
   const output = { stdout: '', stderr: '' };
   for (const name of ['stdout', 'stderr'])
     child[name].setEncoding('utf8').on('data', (text) => (output[name] += text));
