@@ -4,6 +4,7 @@ import { chmodSync, cpSync, readdirSync, rmSync, statSync, writeFileSync } from 
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { bundleConsole } from './bundle-console.js';
+import { bundlePreload } from './bundle-preload.js';
 
 process.chdir(join(import.meta.dirname, '..'));
 const require = createRequire(import.meta.url);
@@ -17,6 +18,7 @@ const inputs = [
   'tsconfig.json',
   'scripts/build.js',
   'scripts/bundle-console.js',
+  'scripts/bundle-preload.js',
 ];
 
 if (inputs.some((path) => changedAt(path) >= changedAt(STAMP))) {
@@ -29,6 +31,7 @@ if (inputs.some((path) => changedAt(path) >= changedAt(STAMP))) {
     process.exit(1);
   }
   await bundleConsole();
+  await bundlePreload();
   // `/docs` needs only these of a package of 13 MB.
   for (const file of [
     'swagger-ui.css',

@@ -1,6 +1,57 @@
-# A PostgreSQL for trying the example, on loopback and with known passwords. The application's migrations fill it.
+# The helpdesk and its server, on loopback and with known passwords. OPENENV_MODE picks the mode.
 name: helpdesk
+x-helpdesk: &helpdesk
+  image: openenv-nest-helpdesk
+  build: { context: ., args: { BASE: server }, additional_contexts: { server: 'service:server' } }
+  user: '1000:1000'
+  init: true
+  read_only: true
+  cap_drop: [ALL]
+  security_opt: ['no-new-privileges:true']
+  tmpfs: [/tmp]
+  cpus: 2
+  mem_limit: 4g
+  pids_limit: 1024
 services:
+  # Only built, as the base of the helpdesk's image.
+  server:
+    <<: *helpdesk
+    image: openenv-nest
+    build: { context: ../.., dockerfile: docker/Dockerfile }
+    scale: 0
+  openenv:
+    <<: *helpdesk
+    stop_grace_period: 30s
+    ports: ['127.0.0.1:${PORT:-8000}:8000']
+    volumes: ['trajectories:/app/.openenv']
+    depends_on: { app: { condition: service_healthy } }
+    environment:
+      OPENENV_MODE: ${OPENENV_MODE:-simulation}
+      OPENENV_ALLOWED_HOSTS: localhost,127.0.0.1
+      OPENENV_INFRA_TOKEN: ${OPENENV_INFRA_TOKEN:-}
+      SEED_DATABASE_URL: postgres://trainer:trainer@postgres/seed
+      APP_URL: http://app:3000
+  # The live application, which only production calls.
+  app:
+    <<: *helpdesk
+    command: [node, helpdesk/app/dist/main.js]
+    ports: ['127.0.0.1:${APP_PORT:-3000}:3000']
+    depends_on: { postgres: { condition: service_healthy }, redis: { condition: service_started } }
+    healthcheck:
+      test: [CMD, node, -e, "fetch('http://127.0.0.1:3000/auth/me')"]
+      interval: 2s
+      retries: 30
+    environment:
+      PORT: '3000'
+      DATABASE_URL: postgres://helpdesk:helpdesk@postgres/helpdesk
+      REDIS_URL: redis://redis
+      JWT_SECRET: ${JWT_SECRET:-demo}
+      SMTP_URL: ${SMTP_URL:-smtp://127.0.0.1:25}
+      PAYMENTS_URL: ${PAYMENTS_URL:-}
+  redis:
+    <<: *helpdesk
+    command: [redis-server, --protected-mode, 'no', --save, '']
+    healthcheck: { disable: true }
   postgres:
     image: postgres:17.11-trixie
     user: '999:999'
@@ -23,3 +74,4 @@ services:
       retries: 60
 volumes:
   data:
+  trajectories:

@@ -67,11 +67,11 @@ function consoleRow({ mode, drawnToken }: Settings, url: string): Row[] {
   return mode === 'simulation' ? [['console', `${url}/web${drawnToken ? `#token=${drawnToken}` : ''}`]] : [];
 }
 
-function agents({ anonymousAgents, hasAgentCredential, agentTokens, oauthIssuer }: Settings): string {
+function agents({ anonymousAgents, hasAgentCredential, agentTokens, oauthIssuer, login }: Settings): string {
   if (anonymousAgents !== 'nobody') return 'no token needed';
   if (!hasAgentCredential)
     return 'only episode and infrastructure tokens get in; set OPENENV_AGENT_TOKEN to admit agents';
-  return `with ${[agentTokens.length > 0 && 'OPENENV_AGENT_TOKEN', oauthIssuer && `a token from ${oauthIssuer}`].filter(Boolean).join(' or ')}`;
+  return `with ${[agentTokens.length > 0 && 'OPENENV_AGENT_TOKEN', oauthIssuer && `a token from ${oauthIssuer}`, login && `a token that ${login} accepts`].filter(Boolean).join(' or ')}`;
 }
 
 function unknownVariables({ variables }: Settings, sources: string[]): string[] {

@@ -1,6 +1,7 @@
 import { Module, type DynamicModule, type Provider } from '@nestjs/common';
 import { Authenticator } from '../api/auth/authenticator.js';
 import { InfrastructureGuard } from '../api/auth/infrastructure.guard.js';
+import { Logins } from '../api/auth/logins.js';
 import { OAuth } from '../api/auth/oauth.js';
 import { RateLimiter } from '../api/auth/rate-limiter.js';
 import { FailureFilter } from '../api/http/failure.filter.js';
@@ -27,6 +28,7 @@ const SHARED = [
   AgentRequests,
   PlainRpc,
   OAuth,
+  Logins,
   Authenticator,
   RateLimiter,
   InfrastructureGuard,

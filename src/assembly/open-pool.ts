@@ -16,12 +16,16 @@ export interface OpenPool {
 export async function openPool(
   environment: EnvironmentClass,
   settings: Settings,
-  { overrides = [], ports }: { overrides?: Override[]; ports?: Provider[] } = {},
+  {
+    overrides = [],
+    ports,
+    skipsSplits,
+  }: { overrides?: Override[]; ports?: Provider[]; skipsSplits?: boolean } = {},
 ): Promise<OpenPool> {
   const root = SessionsModule.for(environment, settings, {
     ports,
     overrides,
-    extensions: extensionsOf(environment, settings),
+    extensions: [...extensionsOf(environment, settings), { skipsSplits }],
   });
   const quiet = () => {};
   // Nest would log a failed start, which is thrown anyway.
@@ -29,5 +33,6 @@ export async function openPool(
   const module = await NestFactory.createApplicationContext(root, { abortOnError: false, logger });
   const pool = module.get(SessionPool);
   module.useLogger({ ...nestLogger(pool.served.log), log: quiet, debug: quiet, verbose: quiet });
-  return { pool, close: () => pool.stop().then(() => module.close()) };
+  let closing: Promise<void> | undefined;
+  return { pool, close: () => (closing ??= pool.stop().then(() => module.close())) };
 }

@@ -9,9 +9,13 @@ import type {
   ValueProvider,
 } from '@nestjs/common';
 import type { ContentBlock, Fields, Mode } from '../protocol/wire.js';
-import type { Awaitable, ToolContext } from './hooks.js';
+import type { Actor, Awaitable, ToolContext } from './hooks.js';
 import type { Schema } from './schemas/schema.js';
 import type { TaskProvider, TaskSet } from './tasks/tasks.js';
+import type { ApplicationOptions } from './app.js';
+import type { MemberOptions, ToolAnnotations, ToolOptions } from './tool-options.js';
+
+export type { MemberOptions, ToolAnnotations, ToolOptions };
 
 /** A class marked with `@Environment`. */
 export type EnvironmentClass<Instance extends object = object> = new (...dependencies: never[]) => Instance;
@@ -84,6 +88,10 @@ export interface EnvironmentOptions {
    * A `useClass` fake is built for each episode, unless it is an `EpisodeResource`. `useValue` and `useFactory` give one for all.
    */
   fakes?: Override[];
+  /** An application that runs unchanged: a process for each episode in simulation, and the live one in production. */
+  app?: ApplicationOptions;
+  /** A provider that tells whose a bearer token on `/mcp` is, or gives undefined to refuse it. */
+  authenticator?: Type<{ authenticate(token: string): Awaitable<Actor | undefined> }>;
   /** In simulation, gives each episode its own time, from `start` (ISO 8601, with an offset) and `stepS` later before each step. */
   clock?: { start: string | Date; stepS?: number };
   /** Records the exported `effect` and every `ChatModel`, where the environment has no clock or resource that turns this on. */
@@ -97,39 +105,9 @@ export interface EnvironmentOptions {
   requiresSession?: boolean | Mode;
 }
 
-/** Hints about a tool's effects, as MCP defines them. */
-export interface ToolAnnotations {
-  title?: string;
-  readOnlyHint?: boolean;
-  destructiveHint?: boolean;
-  idempotentHint?: boolean;
-  openWorldHint?: boolean;
-}
-
-export interface MemberOptions {
-  /** Defaults to the method's name. */
-  name?: string;
-  description: string;
-  /** The only mode in which it exists. By default it exists in both. */
-  mode?: Mode;
-}
-
 export const TOOL_NAME = /^[\w./-]{1,128}$/;
 /** OpenEnv keeps these from tools. */
 export const RESERVED_NAMES = ['reset', 'step', 'state', 'close'];
-
-export interface ToolOptions extends MemberOptions {
-  input?: Schema;
-  /** Checked on every call, and published to MCP clients. */
-  output?: Schema;
-  /** Replaces `OPENENV_STEP_TIMEOUT_S` for this tool. */
-  timeoutS?: number;
-  annotations?: ToolAnnotations;
-  /** OAuth scopes that an agent needs, all of them. Infrastructure and episode tokens need none, until `actAs`. */
-  scopes?: string[];
-  /** Paths in its arguments and result, such as `card.number` or `customers.*.email`, that production stores as `[redacted]`. */
-  redact?: string[];
-}
 
 export interface ResourceOptions extends MemberOptions {
   /** A URI, or a template such as `orders://{id}` whose variables become the method's first argument. */

@@ -14,7 +14,7 @@ ENV OPENENV_INFRA_AUTH=none OPENENV_STORE=off
 `;
 
 /** The name of each template's environment. */
-const NAMES: Record<string, string> = { tools: 'shopping-list', qa: 'questions' };
+const NAMES: Record<string, string> = { tools: 'shopping-list', qa: 'questions', app: 'app' };
 
 interface Manifest {
   version: string;
@@ -23,20 +23,29 @@ interface Manifest {
   overrides: Record<string, string>;
 }
 
-export default async function init(dir: string, flags: JsonFlag & { template: string }): Promise<void> {
+export default async function init(
+  dir: string,
+  flags: JsonFlag & { template: string; openapi?: string },
+): Promise<void> {
   const target = resolve(dir);
   if (existsSync(target) && (await readdir(target)).some((name) => name !== '.git'))
     throw new StartupError(`${target} is not empty. Name a new or empty folder.`);
+  const template = flags.openapi === undefined ? flags.template : 'app';
+  const application =
+    flags.openapi === undefined
+      ? undefined
+      : await (await import('./init-app.js')).readApplication(flags.openapi);
   const own = JSON.parse(await readFile(join(PACKAGE, 'package.json'), 'utf8')) as Manifest;
   await mkdir(join(target, 'vendor'), { recursive: true });
   await pack(own, join(target, 'vendor'));
-  for (const part of ['project', flags.template])
+  for (const part of ['project', template])
     await cp(join(PACKAGE, 'templates', part), target, { recursive: true });
+  await application?.writeTo(target);
   // npm leaves a .gitignore out of a package.
   await rename(join(target, 'gitignore'), join(target, '.gitignore'));
 
   const specification = await readFile(join(target, 'openenv.yaml'), 'utf8');
-  await writeFile(join(target, 'openenv.yaml'), specification.replace('NAME', NAMES[flags.template] ?? ''));
+  await writeFile(join(target, 'openenv.yaml'), specification.replace('NAME', NAMES[template] ?? ''));
 
   const dockerfile = await readFile(join(target, 'Dockerfile'), 'utf8');
   await writeFile(join(target, 'validation/Dockerfile'), dockerfile + FOR_VALIDATION);
@@ -66,7 +75,7 @@ export default async function init(dir: string, flags: JsonFlag & { template: st
   };
   await writeFile(join(target, 'package.json'), `${JSON.stringify(manifest, null, 2)}\n`);
   report(flags, { directory: target, files: await readdir(target) }, [
-    `Made ${target}. In that folder, run:`,
+    `Made ${target}. In that folder, ${application ? 'fill in app in environment.ts, and then ' : ''}run:`,
     '  npm install',
     '  npm test',
     '  npm run check',

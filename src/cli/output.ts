@@ -26,3 +26,16 @@ export async function flushOutput(): Promise<void> {
     [process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write('', done))),
   );
 }
+
+/** Ends a command that has nothing to report after an interrupt. */
+export class Interrupted extends Error {}
+
+/** Sets the exit code at SIGINT or SIGTERM, and lets `stop` end the work in good order. It gives the function that ends this. */
+export function onInterrupt(stop: () => unknown = () => {}): () => void {
+  const interrupt = () => {
+    process.exitCode = EXIT.interrupted;
+    stop();
+  };
+  process.once('SIGINT', interrupt).once('SIGTERM', interrupt);
+  return () => void process.off('SIGINT', interrupt).off('SIGTERM', interrupt);
+}

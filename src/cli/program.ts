@@ -61,6 +61,11 @@ export function createProgram(): Command {
       keyword(['tools', 'qa']),
       'tools',
     )
+    .addOption(
+      new Option('--openapi <file>', 'for an application of yours instead: its OpenAPI document').conflicts(
+        'template',
+      ),
+    )
     .action(lazily(() => import('./init.js')));
 
   program
@@ -83,10 +88,33 @@ export function createProgram(): Command {
     .argument('[environment]', ENVIRONMENT)
     .option('--episodes <n>', 'how many episodes to play', whole(1, 1000), 8)
     .option('--steps <n>', 'the most steps in each', whole(1, 10_000), 40)
-    .option('--max-tasks <n>', 'try doing nothing on only the first n tasks of each split', whole(1))
+    .option(
+      '--max-tasks <n>',
+      'try doing nothing, and the solution, on only the first n tasks of each split',
+      whole(1),
+    )
     .option('--pass <reward>', 'the total reward that counts as a pass', amount, 1)
     .option('--parity', "also fail where production's tools are not those of simulation")
     .action(lazily(() => import('./check/check.js')));
+
+  const building = program
+    .command('tasks')
+    .description('make tasks')
+    .command('build')
+    .description(
+      'turn drafts into tasks, with the changes that each must make, and keep those that prove sound',
+    )
+    .argument('<environment>', 'a .ts or .js file')
+    .argument('<drafts>', 'a file of tasks that each have a request and answer.calls')
+    .requiredOption('--out <dir>', 'the folder for train.jsonl, test.jsonl and rejected.jsonl')
+    .option(
+      '--test <share>',
+      'the share of the tasks that goes to test',
+      number('a number from 0 to 1', (value) => value >= 0 && value <= 1),
+      0.2,
+    )
+    .option('--pass <reward>', 'the total reward that counts as a pass', amount, 1)
+    .action(lazily(() => import('./tasks/build.js')));
 
   program
     .command('eval')
@@ -186,6 +214,7 @@ export function createProgram(): Command {
   for (const [name, field] of Object.entries(Filter.shape))
     exporting.option(`--${name.replace('_', '-')} <value>`, field.unwrap().description);
 
-  for (const command of program.commands) command.option('--json', 'print the result as JSON');
+  for (const command of [...program.commands.filter(({ commands }) => commands.length === 0), building])
+    command.option('--json', 'print the result as JSON');
   return program;
 }

@@ -159,6 +159,9 @@ export class Settings {
   /** Set when simulation had no infrastructure token and drew this one. */
   drawnToken?: string;
 
+  /** Set where the environment lets in an application's own tokens: the option that says so. */
+  login?: string;
+
   /** Every variable, for the environment's own providers. */
   variables: Record<string, string> = {};
 
@@ -176,7 +179,7 @@ export class Settings {
   }
 
   get hasAgentCredential(): boolean {
-    return this.agentTokens.length > 0 || this.oauthIssuer !== undefined;
+    return this.agentTokens.length > 0 || this.oauthIssuer !== undefined || this.login !== undefined;
   }
 
   /** Undefined when recording is off. */

@@ -1,17 +1,22 @@
 import { environmentOptionsOf, type EnvironmentClass } from '../authoring/decorators.js';
 import type { Settings } from '../config/settings.js';
 import type { Extension } from '../engine/definition/extension.js';
+import { appExtension } from './app/app.js';
+import { authenticatorExtension } from './authenticator/authenticator.js';
 import { auditExtension } from './audit/audit.js';
 import { codeModeExtension } from './code-mode/code-mode.js';
 import { harnessExtension } from './harness/harnesses.js';
 import { Tracing } from './tracing/tracing.js';
 
 /** Every feature's addition to one environment. */
-export function extensionsOf(environment: EnvironmentClass, { mode, variables }: Settings): Extension[] {
-  const { harness, codeMode } = environmentOptionsOf(environment) ?? {};
+export function extensionsOf(environment: EnvironmentClass, settings: Settings): Extension[] {
+  const { mode, variables } = settings;
+  const options = environmentOptionsOf(environment);
+  const { harness, codeMode } = options ?? {};
   return [
     { providers: [Tracing] },
     auditExtension(mode),
+    ...(options ? [appExtension(options, settings), authenticatorExtension(options, settings)] : []),
     codeModeExtension(environment, codeMode, mode),
     harnessExtension(harness, variables.OPENENV_HARNESS),
   ];

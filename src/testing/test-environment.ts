@@ -45,7 +45,6 @@ export async function testEnvironment(
   const actor = caller && callerOf(caller);
   const { pool, close } = await openPool(environment, parseSettings(values), { overrides });
   const trainer = new LocalTrainer(pool, actor);
-  let closing: Promise<void> | undefined;
   return {
     reset: (options) => trainer.reset(options),
     step: (action) => trainer.step(action),
@@ -55,7 +54,7 @@ export async function testEnvironment(
     listTools: async () =>
       (await trainer.step({ type: 'list_tools' })).observation.tools as ToolDescription[],
     state: () => trainer.state(),
-    close: () => (closing ??= close()),
-    [Symbol.asyncDispose]: () => (closing ??= close()),
+    close,
+    [Symbol.asyncDispose]: close,
   };
 }

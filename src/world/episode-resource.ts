@@ -39,6 +39,8 @@ export abstract class EmbeddedResource<Value = unknown> extends EpisodeResource<
   /** Each environment that uses it calls these once. */
   abstract start(options: { hasClock: boolean }): Promise<void>;
   abstract stop(): Promise<void>;
+  /** Undoes what it has done ahead of `start`, where the server's start has failed. */
+  abstract abandon(): Promise<void>;
 
   /** Lets an environment find it where no provider leads to it, as inside an ORM. */
   announce(): void {

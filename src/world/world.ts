@@ -8,6 +8,14 @@ import { Closers } from './closers.js';
 import type { Tape } from './effects/tape.js';
 import type { Phase } from './phase.js';
 
+export interface TableKeys {
+  /** The columns of the primary key, and those of them that have a default. */
+  keyNames: string[];
+  generated: string[];
+  /** For each column of a foreign key, the table that it refers to. */
+  references: Record<string, string>;
+}
+
 /** An `EpisodeResource`, as a world uses it. */
 export interface Resource<Value = unknown> {
   /** Names it in messages, in place of its class. */
@@ -20,6 +28,8 @@ export interface Resource<Value = unknown> {
   changes?(value: Value): Awaitable<Change[]>;
   /** With what `reset` changed, for a replay's report. */
   changesSinceOpen?(value: Value): Awaitable<Change[]>;
+  /** Where it knows how the rows of a table are told apart. */
+  keysOf?(table: string): TableKeys | undefined;
 }
 
 export function nameOf(resource: Resource): string {

@@ -14,6 +14,8 @@ const plain = (text: string) => text.trim().toLowerCase().replace(/\.$/, '');
   tasks: {
     schema: Task,
     splits: { train: new URL('train.csv', import.meta.url), test: new URL('test.csv', import.meta.url) },
+    // With this, `check` proves that each task can be solved.
+    solution: ({ answer }: z.infer<typeof Task>) => [{ tool_name: 'answer', arguments: { text: answer } }],
   },
 })
 export default class Questions {

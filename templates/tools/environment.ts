@@ -8,7 +8,13 @@ const Item = z.object({ item: z.string().min(1).max(100).describe('One item, in 
   name: 'shopping-list',
   description: 'Keep a shopping list as the user asks.',
   maxSteps: 10,
-  tasks: { schema: Task, splits: { train: new URL('tasks.jsonl', import.meta.url) } },
+  tasks: {
+    schema: Task,
+    splits: { train: new URL('tasks.jsonl', import.meta.url) },
+    // With this, `check` proves that each task can be solved.
+    solution: ({ answer }: z.infer<typeof Task>) =>
+      answer.map((item) => ({ tool_name: 'add_item', arguments: { item } })),
+  },
 })
 export default class ShoppingList {
   // Each episode gets a new instance, so fields need no clearing.

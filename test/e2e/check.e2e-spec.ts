@@ -6,6 +6,14 @@ async function check(FAULTS) {
     env: { FAULTS },
   });
   const remarks = result.findings.filter(({ status }) => status !== 'pass');
+  // It has no solution.
+  const unsolved = remarks.splice(
+    remarks.findIndex(({ check }) => check === 'solvable'),
+    4,
+  );
+  expect(unsolved.map(({ check, status }) => `${check} ${status}`)).toEqual(
+    ['solvable', 'strict', 'farming', 'overlap'].map((check) => `${check} skipped`),
+  );
   return {
     code,
     ...Object.fromEntries(

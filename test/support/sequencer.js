@@ -3,6 +3,7 @@ import Sequencer from '@jest/test-sequencer';
 /** Short files that install packages or start many processes, the slowest first. */
 const SLOW = [
   'system/package',
+  'system/helpdesk',
   'system/hosts',
   'system/python',
   'system/store',
@@ -11,6 +12,8 @@ const SLOW = [
   'system/prisma',
   'system/audit',
   'e2e/check',
+  'e2e/app-world',
+  'e2e/solutions',
   'e2e/learn',
   'e2e/harness',
   'e2e/sessions',

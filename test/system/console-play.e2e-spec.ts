@@ -17,7 +17,7 @@ describe('with several environments', () => {
   beforeAll(async () => {
     const postgres = await startPostgres();
     server = await serve(
-      `connect4,${join(ROOT, 'examples/helpdesk/environment.ts')}`,
+      `connect4,${join(ROOT, 'test/fixtures/tickets/environment.ts')}`,
       {
         SEED_DATABASE_URL: await newSeed(postgres),
         OPENENV_STORE: postgres.url,

@@ -1,18 +1,29 @@
-import { cpSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { splits } from '../../examples/helpdesk/tasks.js';
+import fc from 'fast-check';
 import { temporaryFolder } from '../support/cleanup.js';
 import { cli } from '../support/cli.js';
 import { copiesOn, newSeed } from '../support/episode-pool.js';
-import { startIssuer } from '../support/issuer.js';
 import { streamableClient } from '../support/mcp-clients.js';
 import { mockModel, sends } from '../support/mock-model.js';
-import { query, startPostgres } from '../support/postgres.js';
-import { INFRA, listening, ROOT, run, serve as serveAnyhow } from '../support/server.js';
+import { freePort, startPostgres } from '../support/postgres.js';
+import { at, INFRA, listening, ROOT, run } from '../support/server.js';
 
-// Its clock patches the process's globals.
-const serve = (environment, env, options) => serveAnyhow(environment, env, { ...options, spawn: true });
-const HELPDESK = join(ROOT, 'examples/helpdesk/environment.ts');
+const HELPDESK = join(ROOT, 'examples/helpdesk');
+const ENVIRONMENT = join(ROOT, 'examples/helpdesk/environment.ts');
+const TASKS = readFileSync(join(HELPDESK, 'tasks/train.jsonl'), 'utf8')
+  .trim()
+  .split('\n')
+  .map((line) => JSON.parse(line));
+const SCALE = Number(process.env.FUZZ_SCALE ?? 1);
+
+const call = (tool_name, args) => ({ tool_name, arguments: args });
+const start = (env, ...args) =>
+  listening(
+    run(join(HELPDESK, 'start.sh'), ['--port', '0', ...args], {
+      env: { OPENENV_INFRA_TOKEN: INFRA, ...env },
+    }),
+  );
 
 let postgres, env;
 beforeAll(async () => {
@@ -20,188 +31,188 @@ beforeAll(async () => {
   env = { SEED_DATABASE_URL: await newSeed(postgres) };
 });
 
-async function play(server, reset, calls) {
-  const trainer = await server.socket();
-  const id = (await trainer.reset(reset)).metadata.trajectory_id;
-  const seen = [];
-  for (const call of calls) seen.push((await trainer.call(...call)).observation);
-  const { reward } = await trainer.step({ type: 'finish' });
-  await trainer.close();
-  return { id, seen, reward };
-}
+describe('in simulation', () => {
+  let server, trainer;
+  beforeAll(async () => {
+    server = await start(env);
+    trainer = await server.socket();
+  }, 120_000);
 
-it("scores a first episode with the manual's own class", async () => {
-  const folder = temporaryFolder();
-  cpSync(join(ROOT, 'examples/helpdesk/app'), join(folder, 'app'), { recursive: true });
-  symlinkSync(join(ROOT, 'node_modules'), join(folder, 'node_modules'));
-  writeFileSync(
-    join(folder, 'first.ts'),
-    /```ts\n([^]*?)```/.exec(readFileSync(join(ROOT, 'docs/backend.md'), 'utf8'))[1],
-  );
-  const server = await serve(join(folder, 'first.ts'), env);
-  for (const [id, reward] of [
-    [1, 1],
-    [2, 0],
-  ])
-    expect((await play(server, {}, [['close_ticket', { id }]])).reward).toBe(reward);
-  await server.stop();
-});
-
-it('passes check', async () => {
-  const { code, result } = await cli(['check', HELPDESK], { env });
-  expect([
-    code,
-    result.findings.filter(
-      ({ check, details }) => details.length > 0 && check !== 'modes' && check !== 'coverage',
-    ),
-  ]).toEqual([0, []]);
-  expect(await copiesOn(postgres)).toEqual([]);
-}, 200_000);
-
-it('starts by one command, gives 1 for each reference solution and 0 for nothing or too much, and leaves no copy', async () => {
-  const server = await listening(
-    run(join(ROOT, 'examples/helpdesk/start.sh'), ['--port', '0'], {
-      env: { ...env, OPENENV_INFRA_TOKEN: INFRA },
-    }),
-  );
-  for (const [split, tasks] of Object.entries(splits)) {
-    for (const [index, { answer }] of tasks.entries()) {
-      const attempts = [
-        answer.solution,
-        [],
-        [...answer.solution, ['assign', { id: index === 0 ? 2 : 1, staff: 'agent-2' }]],
-      ];
-      const played = await Promise.all(attempts.map((calls) => play(server, { split, index }, calls)));
-      expect(played.map(({ reward }) => reward)).toEqual([1, 0, 0]);
+  /** Gives the calls with each `$result` filled in, their results, and the reward. */
+  async function play(reset, calls) {
+    const id = (await trainer.reset(reset)).metadata.trajectory_id;
+    const [sent, results] = [[], []];
+    const filled = (_, value) =>
+      value?.$result?.split('.').reduce((inner, key) => inner[key], results) ?? value;
+    for (const each of calls) {
+      sent.push(JSON.parse(JSON.stringify(each), filled));
+      const { result, error } = (await trainer.step(sent.at(-1))).observation;
+      results.push(error ?? result.data);
     }
+    return { id, sent, results, reward: (await trainer.step({ type: 'finish' })).reward };
   }
-  expect([(await server.stop()).code, await copiesOn(postgres)]).toEqual([0, []]);
-  expect(await query(env.SEED_DATABASE_URL, "select from pg_tables where schemaname = 'public'")).toEqual([]);
-}, 200_000);
 
-it("replays exactly after SIGKILL, in worker threads too, and drops the killed server's copies but not a neighbour's", async () => {
-  const neighbour = await serve(HELPDESK, env);
-  const first = await serve(HELPDESK, env);
-  const played = [];
-  for (const [index, { answer }] of splits.train.slice(0, 4).entries())
-    played.push(await play(first, { index }, [...answer.solution, ['get_ticket', { id: index + 1 }]]));
-  expect(played[1].seen.at(-1).result.data.refund).toMatchObject({
-    receipt: expect.stringMatching(/^[\da-f-]{36}$/),
-    paidAt: '2026-01-01T09:01:00.000Z',
+  it("the application's own guards, validation and serialiser apply", async () => {
+    const task = { staff: 'agent-1', request: '', answer: { changes: [] } };
+    const { results, reward } = await play({ task }, [
+      call('refund', { id: 1001 }),
+      call('update_ticket', { id: 1, status: 'gone' }),
+      call('list_staff'),
+    ]);
+    expect([results[0].message, results[1].message, results[2][0], reward]).toEqual([
+      expect.stringMatching(/^403/),
+      expect.stringMatching(/^400.*status must be one of/),
+      { id: 'agent-1', role: 'agent', team: 'shipping' },
+      1,
+    ]);
   });
-  expect(played[3].seen.at(-1).result.data).toMatchObject({
-    status: 'escalated',
-    replies: [{ sentAt: '2026-01-03T09:03:00.000Z' }],
-  });
-  await first.stop('SIGKILL');
 
-  const second = await serve(HELPDESK, { ...env, OPENENV_WORKERS: '2' }, { cwd: first.cwd });
-  // The neighbour's, and one for each thread.
-  expect((await copiesOn(postgres)).filter((name) => name.endsWith('template'))).toHaveLength(4);
-  for (const { id } of played)
-    expect((await second.post(`/trajectories/${id}/replay`)).body).toMatchObject({
-      matches: true,
-      replayed_reward: 1,
-    });
-  expect(
-    (await play(second, { fork_from: played[3].id, fork_step: 1 }, splits.train[3].answer.solution.slice(1)))
-      .reward,
-  ).toBe(1);
-  expect((await play(neighbour, { index: 0 }, splits.train[0].answer.solution)).reward).toBe(1);
-  await second.stop();
-  await neighbour.stop();
-  expect(await copiesOn(postgres)).toEqual([]);
-}, 200_000);
+  it(
+    'any right solution earns 1, and every kind of spoiled one 0',
+    async () => {
+      const READS = [call('list_staff'), call('get_ticket', { id: 7 }), call('refund', { id: 1 })];
+      const isWrite = ({ tool_name }) => !/^(get|find|list)_/.test(tool_name);
+      const property = fc.asyncProperty(
+        fc.nat(TASKS.length - 1),
+        fc.nat(),
+        fc.nat(),
+        async (index, seed, pick) => {
+          const rewardOf = async (calls) => (await play({ index, seed }, calls)).reward;
+          const { sent, reward } = await play({ index, seed: seed + 1 }, TASKS[index].answer.calls);
+          const writes = sent.filter(isWrite);
+          // Only a wait has to come after what it waits for.
+          const reordered = writes.some(({ tool_name }) => tool_name === 'wait')
+            ? writes
+            : writes.toReversed();
+          const reworded = reordered.map((each) =>
+            each.arguments.text ? call('reply', { ...each.arguments, text: `Note ${seed}` }) : each,
+          );
+          expect([
+            reward,
+            await rewardOf(reworded.flatMap((each, place) => [READS[(pick + place) % 3], each])),
+          ]).toEqual([1, 1]);
 
-it('serves production from the same file, on the real database and payment provider', async () => {
-  const [issuer, provider, DATABASE_URL] = [
-    await startIssuer(),
-    await mockModel(sends('application/json', '{"receipt":"R-1"}')),
-    await newSeed(postgres),
-  ];
-  const server = await serve(HELPDESK, {
-    ...issuer.settings,
-    OPENENV_MODE: 'production',
-    DATABASE_URL,
-    PAYMENTS_URL: provider.url,
+          const chosen = writes[pick % writes.length];
+          const { id } = writes.find(({ tool_name }) => tool_name === 'update_ticket').arguments;
+          const elsewhere = (each) =>
+            call(each.tool_name, {
+              ...each.arguments,
+              id: each.arguments.id + (each.arguments.id % 100 === 0 ? -1 : 1),
+            });
+          const spoiled = [
+            writes.filter((each) => each !== chosen),
+            writes.map((each) =>
+              each === (chosen.arguments.id ? chosen : writes[0]) ? elsewhere(each) : each,
+            ),
+            // Only an insert makes a difference when it is repeated.
+            [...writes, call('reply', { id, text: 'Once more.' })],
+            [
+              ...writes,
+              call('update_ticket', { id: (id % 600) + 2 > 600 ? 300 : (id % 600) + 2, priority: 'urgent' }),
+            ],
+            [
+              ...writes,
+              call(
+                'update_ticket',
+                writes.some((each) => each.arguments.priority)
+                  ? { id, status: 'solved' }
+                  : { id, priority: 'urgent' },
+              ),
+            ],
+          ];
+          for (const calls of spoiled) expect(await rewardOf(calls)).toBe(0);
+        },
+      );
+      await fc.assert(property, {
+        seed: Number(process.env.FUZZ_SEED ?? 1),
+        numRuns: 15 * SCALE,
+        endOnFailure: true,
+      });
+    },
+    120_000 * SCALE,
+  );
+
+  it(
+    'queue jobs and a month of cron jobs each run at their own time, and replay exactly',
+    async () => {
+      const task = { staff: 'lead-1', request: '', answer: { changes: [] } };
+      for (let seed = 0; seed < SCALE; seed++) {
+        const { id, results } = await play({ task, seed }, [
+          call('update_ticket', { id: 1, status: 'waiting' }),
+          call('update_ticket', { id: 2, status: 'solved' }),
+          call('reply', { id: 1, text: 'Soon.' }),
+          call('refund', { id: 1001 }),
+          call('wait', { hours: 720 }),
+          call('get_ticket', { id: 1 }),
+          call('get_ticket', { id: 2 }),
+        ]);
+        expect(results.slice(-2)).toMatchObject([
+          { status: 'escalated', updatedAt: '2026-01-07T09:01:00.000Z' },
+          { status: 'closed', updatedAt: '2026-01-18T03:00:00.000Z' },
+        ]);
+        const tables = (await server.get(`/trajectories/${id}`)).body.changes.map(({ table }) => table);
+        expect(tables).toEqual(['refunds', 'replies', 'tickets', 'tickets', '@mail', '@http']);
+        expect((await server.post(`/trajectories/${id}/replay`)).body).toMatchObject({
+          matches: true,
+          steps_replayed: 8,
+        });
+      }
+    },
+    60_000 * SCALE,
+  );
+
+  it('leaves no copy', async () => {
+    expect([(await server.stop()).code, await copiesOn(postgres)]).toEqual([0, []]);
   });
-  const refund = async (roles) =>
-    server.rpc(
-      'tools/call',
-      { name: 'refund', arguments: { id: 2 } },
-      { token: await issuer.sign({ roles }) },
-    );
-  expect((await refund(['agent'])).error.message).toBe('Forbidden resource');
-  expect((await refund(['lead'])).result.data.receipt).toBe('R-1');
-  expect([provider.requests, await query(DATABASE_URL, 'select cents from refunds')]).toMatchObject([
-    [{ orderId: 2 }],
-    [{ cents: 1400 }],
-  ]);
-  expect([(await server.get('/helpdesk/tickets/1')).status, await copiesOn(postgres)]).toEqual([403, []]);
 });
 
-it('closes the loop: drift finds a wrong fake in what agents did, and their sessions become tasks', async () => {
-  const [issuer, provider, store] = [
-    await startIssuer(),
-    await mockModel(sends('application/json', '{"receipt":"R-1"}')),
-    await newSeed(postgres),
-  ];
-  const production = await serve(HELPDESK, {
-    ...issuer.settings,
-    OPENENV_MODE: 'production',
-    OPENENV_STORE: store,
-    OPENENV_STORE_CLAIMS: 'roles',
+it("in production an official client signs in with the helpdesk's own JWT, and drift finds no difference", async () => {
+  const provider = await mockModel(sends('application/json', '{"receipt":"R-1"}'));
+  const [APP_PORT, OPENENV_STORE] = [await freePort(), `sqlite:${join(temporaryFolder(), 'live.db')}`];
+  const live = {
+    APP_PORT,
+    REDIS_PORT: await freePort(),
     DATABASE_URL: await newSeed(postgres),
     PAYMENTS_URL: provider.url,
-  });
-  for (const [sub, roles, { answer }] of [
-    ['lead-1', ['agent', 'lead'], splits.train[1]],
-    ['agent-2', ['agent'], splits.train[2]],
-  ]) {
-    const agent = await streamableClient(production, await issuer.sign({ sub, roles }));
-    for (const [name, args] of answer.solution) await agent.callTool({ name, arguments: args });
-  }
-  await query(postgres.url, 'create role auditor login in role pg_read_all_data');
-  const reading = ['--store', store.replace(/\w+@/, 'auditor@')];
-
-  const folder = temporaryFolder();
-  cpSync(join(ROOT, 'examples/helpdesk'), folder, { recursive: true });
-  symlinkSync(join(ROOT, 'node_modules'), join(folder, 'node_modules'));
-  const edited = (...changes) => {
-    const source = changes.reduce((text, change) => text.replace(...change), readFileSync(HELPDESK, 'utf8'));
-    writeFileSync(join(folder, 'environment.ts'), source);
-    return join(folder, 'environment.ts');
+    SMTP_URL: 'smtp://127.0.0.1:1',
   };
-  const wrong = await cli(['drift', edited(['async () => randomUUID()', 'async () => 1001']), ...reading], {
-    env,
-  });
-  expect([wrong.code, wrong.result.examples]).toMatchObject([
-    1,
-    [{ tool: 'refund', path: 'result.receipt', production: 'string', simulation: 'number' }],
-  ]);
-  const mended = await cli(['drift', HELPDESK, ...reading], { env });
-  expect([mended.code, mended.result.tools.refund]).toEqual([
-    0,
-    { calls: 2, same: 1, same_shape: 1, different: 0, skipped: 0 },
-  ]);
-  expect([provider.requests.length, await copiesOn(postgres)]).toEqual([1, []]);
-
-  const file = join(folder, 'live.jsonl');
-  await cli(['export', '--format', 'tasks', '--out', file, ...reading]);
-  const simulation = await serve(
-    edited(
-      ['tasks: { splits }', `tasks: { splits: { live: '${file}' } }`],
-      [/actAs\(\{[^]+?\}\);/, 'actAs(task.caller);'],
-    ),
-    env,
-  );
-  const trainer = await simulation.socket();
-  const errors = [];
-  for (const [index, line] of readFileSync(file, 'utf8').trim().split('\n').entries()) {
-    await trainer.reset({ index });
-    for (const call of JSON.parse(line).calls)
-      errors.push((await trainer.step(call)).observation.error?.message);
+  const server = await start({ ...live, OPENENV_STORE }, '--mode', 'production');
+  const refunds = [];
+  for (const id of ['agent-1', 'lead-1']) {
+    const { token } = (await at(`http://127.0.0.1:${APP_PORT}`).post('/auth/login', { id, password: 'demo' }))
+      .body;
+    const agent = await streamableClient(server, token);
+    refunds.push(await agent.callTool({ name: 'refund', arguments: { id: 1002 } }));
+    await agent.callTool({ name: 'update_ticket', arguments: { id: id.length, assignee: id } });
+    await agent.callTool({ name: 'get_ticket', arguments: { id: id.length } });
+    await agent.close();
   }
-  expect(errors).toEqual([undefined, undefined, 'Forbidden resource', undefined]);
-  await simulation.stop();
-}, 200_000);
+  expect(refunds).toMatchObject([{ isError: true }, { structuredContent: { receipt: 'R-1' } }]);
+  await expect(streamableClient(server, 'not.a.token')).rejects.toThrow();
+  await server.stop();
+
+  const { code, result } = await cli(['drift', ENVIRONMENT, '--store', OPENENV_STORE], { env, spawn: true });
+  expect([code, result.examples, result.tools.refund, provider.requests.length]).toEqual([
+    0,
+    [],
+    { calls: 2, same: 1, same_shape: 1, different: 0, skipped: 0 },
+    1,
+  ]);
+}, 120_000);
+
+it("tasks build turns the manual's draft into a task, by the tables' own keys", async () => {
+  const out = temporaryFolder();
+  await cli(['tasks', 'build', ENVIRONMENT, join(ROOT, 'examples/helpdesk/first-draft.json'), '--out', out], {
+    env,
+    spawn: true,
+  });
+  const ANY = { $any: true };
+  expect(JSON.parse(readFileSync(join(out, 'train.jsonl'), 'utf8')).answer.changes).toEqual([
+    {
+      table: '@mail',
+      insert: { to: ['customer300@example.com'], subject: 'Re: About my mirror', text: ANY },
+    },
+    { table: 'orders', update: { id: 1257 }, set: { address: '1 Orchard Row' } },
+    { table: 'replies', insert: { id: ANY, ticket_id: 5, author: 'agent-1', text: ANY, sent_at: ANY } },
+  ]);
+}, 120_000);

@@ -18,6 +18,8 @@ export interface Identity {
   grant?: Grant;
   /** When a JWT stops being valid, in milliseconds since the epoch. */
   expiresAt?: number;
+  /** Rejects once the application no longer accepts its own token, for a socket that outlives it. */
+  confirm?: () => Promise<unknown>;
 }
 
 const IDENTITY = Symbol('identity');

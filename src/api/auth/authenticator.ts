@@ -8,6 +8,8 @@ import { SessionPool } from '../../engine/sessions/session-pool.js';
 import { OpenEnvError } from '../../protocol/errors.js';
 import type { Identity } from './access.js';
 import { OAuth } from './oauth.js';
+import { Logins } from './logins.js';
+import { isSecretId } from '../../engine/sessions/directory.js';
 
 const ANONYMOUS: Identity = { caller: Object.freeze({ kind: 'anonymous', id: 'anonymous', scopes: [] }) };
 const TRAINER: Identity = { caller: INFRASTRUCTURE };
@@ -23,6 +25,7 @@ export class Authenticator {
     private readonly settings: Settings,
     private readonly pool: SessionPool,
     private readonly oauth: OAuth,
+    private readonly logins: Logins,
   ) {
     this.known = [
       ...settings.infraTokens.map((token) => ({ hash: hash(token), identity: TRAINER })),
@@ -65,13 +68,10 @@ export class Authenticator {
     const grant = this.pool.directory.grantOf(token);
     if (grant) return { caller: grant.caller, grant };
     if (this.oauth.enabled && token.split('.').length === 3) return this.oauth.verify(token);
-    throw new OpenEnvError(
-      'unauthorized',
-      'The token is not recognised. An episode token dies at the next reset or close.',
-      {
-        headers: this.oauth.challenge({ error: 'invalid_token' }),
-      },
-    );
+    // A dead episode token is still ours, and so is whatever comes as the password of a URL.
+    if (this.logins.login && /^bearer +[!-~]+$/i.test(authorization) && !isSecretId(token))
+      return this.byLogin(token, socket.remoteAddress);
+    throw this.unknown('The token is not recognised. An episode token dies at the next reset or close.');
   }
 
   /** Anthropic's clients send their key as `x-api-key`, and some agents send a key of their own beside ours. */
@@ -84,6 +84,18 @@ export class Authenticator {
       "The API key must be an episode's token (episode.agent_token in the state), which dies at the next reset or close.",
       { headers: { 'WWW-Authenticate': 'Bearer realm="openenv"' } },
     );
+  }
+
+  private async byLogin(token: string, address?: string): Promise<Identity> {
+    const caller = await this.logins.callerOf(token, address);
+    if (!caller) throw this.unknown('The application does not accept the token.');
+    return { caller, confirm: () => this.byLogin(token, address) };
+  }
+
+  private unknown(message: string): OpenEnvError {
+    return new OpenEnvError('unauthorized', message, {
+      headers: this.oauth.challenge({ error: 'invalid_token' }),
+    });
   }
 
   private match(token: string): Identity | undefined {

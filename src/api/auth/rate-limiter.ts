@@ -15,7 +15,11 @@ export class RateLimiter {
   take({ kind, id }: Caller, address = '', count = 1): void {
     const limit = this.settings.agentRequestsPerMinute;
     if (limit === 0 || kind === 'infrastructure' || kind === 'episode') return;
-    const key = `${kind}:${kind === 'anonymous' ? address : id}`;
+    this.spend(`${kind}:${kind === 'anonymous' ? address : id}`, limit, count, 'OPENENV_AGENT_RATE_LIMIT');
+  }
+
+  /** `subject` says in the refusal which limit it is. */
+  spend(key: string, limit: number, count: number, subject: string): void {
     const now = performance.now();
     let bucket = this.buckets.get(key);
     if (!bucket) this.buckets.set(key, (bucket = { tokens: limit, at: now }));
@@ -28,7 +32,7 @@ export class RateLimiter {
     const seconds = Math.ceil(((count - bucket.tokens) * 60) / limit);
     throw new OpenEnvError(
       'rate_limited',
-      `Too many requests: the limit is ${limit} a minute (OPENENV_AGENT_RATE_LIMIT). Retry in ${seconds} s.`,
+      `Too many requests: the limit is ${limit} a minute (${subject}). Retry in ${seconds} s.`,
       { headers: { 'Retry-After': String(seconds) }, data: { retry_after_s: seconds } },
     );
   }

@@ -28,7 +28,7 @@ export class HarnessSocket implements SocketHandler {
     private readonly session: Session,
     private readonly served: ServedEnvironment,
     private readonly harnesses: Harnesses,
-    private readonly admit: () => void,
+    private readonly admit: () => Promise<void>,
     expiresAt?: number,
   ) {
     const caller = session.owner;
@@ -50,7 +50,7 @@ export class HarnessSocket implements SocketHandler {
   async answer(text: string): Promise<string | undefined> {
     if (!(await this.started)) return undefined;
     const { content } = parseWith(Message, parseMessage(text), 'message');
-    this.admit();
+    await this.admit();
     try {
       const outcome = await this.session.step({ type: 'message', message: content }, this.request);
       const { response } = JSON.parse(whole(outcome.observation)) as Fields;

@@ -36,12 +36,15 @@ export class HarnessGateway extends Gateway implements OnModuleInit {
   }
 
   private connect(loop: SocketLoop, upgrade: IncomingMessage): SocketHandler {
-    const { caller, grant, expiresAt } = identityOf(upgrade);
+    const { caller, grant, expiresAt, confirm } = identityOf(upgrade);
     // Its holder needs no scopes, so a harness could otherwise start another with more rights than its own.
     if (grant)
       throw new OpenEnvError('forbidden', "/harness needs an agent's credential, not an episode's token.");
     const address = upgrade.socket.remoteAddress;
-    const admit = () => this.rateLimiter.take(caller, address);
+    const admit = async () => {
+      this.rateLimiter.take(caller, address);
+      await confirm?.();
+    };
     return new HarnessSocket(
       loop,
       this.pool.open('harness', caller),

@@ -35,7 +35,7 @@ export class McpGateway extends Gateway implements OnModuleInit {
   }
 
   private connect(loop: SocketLoop, upgrade: IncomingMessage): SocketHandler {
-    const { caller, grant, expiresAt = Infinity } = identityOf(upgrade);
+    const { caller, grant, expiresAt = Infinity, confirm } = identityOf(upgrade);
     const address = upgrade.socket.remoteAddress;
     const session = grant?.session ?? this.pool.open('mcp', caller);
     const request: AgentRequest = { caller, grant, session, transport: 'mcp-ws', startsItself: true };
@@ -51,6 +51,7 @@ export class McpGateway extends Gateway implements OnModuleInit {
             throw new OpenEnvError('unauthorized', 'The access token has expired.');
           }
           this.rateLimiter.take(caller, address);
+          if (confirm) await confirm();
         } catch (error) {
           return this.rpc.refuse(idIn(text), error, request);
         }

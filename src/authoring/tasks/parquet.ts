@@ -11,7 +11,7 @@ import { parseExact } from '../../protocol/json.js';
 import { isFields, type Fields } from '../../protocol/wire.js';
 import { cellValue } from './cells.js';
 import { Field } from './field.js';
-import type { PlacedTask } from './placed-task.js';
+import { placed, type PlacedTask } from './placed-task.js';
 
 const DAY_MS = 86_400_000;
 const FRACTION_DIGITS: Record<string, number> = { MILLIS: 3, MICROS: 6, NANOS: 9 };
@@ -82,8 +82,7 @@ export function parquetTasks({ rows, decimals }: Table, path: string, schema?: F
     if (names.has(name)) throw new StartupError(`${path}: two columns are named ${quote(name)}.`);
     names.set(name, column);
   }
-  return rows.map((row, index) => {
-    const place = `${path}, task ${index}`;
+  const read = (row: Fields, place: string) => {
     const named = [...names].map(([name, column]) => {
       if (decimals.has(column) && Math.abs(row[column] as number) > Number.MAX_SAFE_INTEGER)
         throw new StartupError(
@@ -91,8 +90,9 @@ export function parquetTasks({ rows, decimals }: Table, path: string, schema?: F
         );
       return [name, row[column]] as const;
     });
-    return { task: valueOf(Object.fromEntries(named), task, place), place };
-  });
+    return valueOf(Object.fromEntries(named), task, place);
+  };
+  return rows.map((row, index) => placed(`${path}, task ${index}`, (place) => read(row, place)));
 }
 
 /** A value as JSON has it, and as its field's type. Arrow writes null for a field that a row lacks. */

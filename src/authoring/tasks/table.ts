@@ -4,7 +4,7 @@ import type { Fields } from '../../protocol/wire.js';
 import { cellValue, readingOf, type DecimalMark, type Notation } from './cells.js';
 import { dateIn, type DateOrder } from './dates.js';
 import { Field } from './field.js';
-import type { PlacedTask } from './placed-task.js';
+import { placed, type PlacedTask } from './placed-task.js';
 
 const DELIMITERS = [',', ';', '\t', '|'];
 const OPENING_ROWS = 30;
@@ -64,8 +64,7 @@ export function tableTasks(
   const columns = columnsOf(head, rows, task, path);
   const notation = notationOf(rows, columns, delimiter);
 
-  return rows.map(({ cells, line }) => {
-    const place = `${path}, line ${line}`;
+  const read = (cells: string[], place: string) => {
     const missing = columns.find(({ at, field }) => at >= cells.length && (field.isRequired || !schema));
     if (missing || cells.slice(head.cells.length).some((cell) => cell.trim() !== '')) {
       throw new StartupError(
@@ -76,8 +75,9 @@ export function tableTasks(
       ({ at, name, field }) =>
         [name, cellValue(cells[at] ?? '', field, notation, `${place}, ${name}`)] as const,
     );
-    return { task: Object.fromEntries(entries.filter(([, value]) => value !== undefined)), place };
-  });
+    return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
+  };
+  return rows.map(({ cells, line }) => placed(`${path}, line ${line}`, (place) => read(cells, place)));
 }
 
 function rowsOf(text: string, options: { delimiter: string; trim?: boolean; to?: number }): Row[] {

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { describeIssues, invalid, OpenEnvError, quote, StartupError } from '../../protocol/errors.js';
 import { toJson } from '../../protocol/json.js';
-import { isFields, type Seed } from '../../protocol/wire.js';
+import { isFields, type Fields, type Seed } from '../../protocol/wire.js';
 import type { Awaitable } from '../hooks.js';
 import { createRng } from '../rng.js';
 import { compileSchema } from '../schemas/compile-schema.js';
@@ -17,6 +17,8 @@ export interface TaskSet<Task = unknown> {
   schema?: Schema<Task>;
   /** What the task routes show of a task. By default, every field but `answer`. */
   view?(task: Task): unknown;
+  /** The actions that solve a task, by which `check` proves it. The argument `{ $result: '0.id' }` is that path in the first call's result. */
+  solution?(task: Task): Awaitable<readonly object[]>;
 }
 
 /** A provider that gives the tasks, where they depend on settings or on other providers. */
@@ -42,7 +44,10 @@ export class Tasks {
   private readonly values = new WeakMap<object, unknown>();
   private readonly validator?: Validator;
 
-  private constructor(private readonly set: TaskSet) {
+  /** With no splits: it takes only the tasks that a reset brings. */
+  constructor(private readonly set: TaskSet) {
+    if (set.solution !== undefined && typeof set.solution !== 'function')
+      throw new StartupError('tasks.solution must be a function that gives the actions for a task.');
     this.validator = set.schema && compileSchema(set.schema, 'data', 'The task schema');
   }
 
@@ -56,7 +61,7 @@ export class Tasks {
       if (!inFile && !inCode)
         throw new StartupError(`Split ${quote(name)} must be a list of tasks, or the path of a file.`);
       const placed = inFile
-        ? await readTaskFile(source, tasks.validator?.jsonSchema)
+        ? await readTaskFile(source, tasks.jsonSchema)
         : source.map((task, index) => ({ task, place: `Split ${quote(name)}, task ${index}` }));
       if (placed.length === 0)
         throw new StartupError(`Split ${quote(name)} has no tasks${inFile ? ` in ${String(source)}` : ''}.`);
@@ -69,6 +74,18 @@ export class Tasks {
 
   get names(): string[] {
     return [...this.splits.keys()];
+  }
+
+  get jsonSchema(): Fields | undefined {
+    return this.validator?.jsonSchema;
+  }
+
+  get hasSolutions(): boolean {
+    return this.set.solution !== undefined;
+  }
+
+  async solutionOf(task: unknown): Promise<unknown> {
+    return this.set.solution?.(await this.valueOf(task));
   }
 
   count(split: string): number {

@@ -16,6 +16,11 @@ export type CodeTask = z.infer<typeof CodeTask>;
 
 export const publicPart = ({ task_id, prompt, entry_point }: CodeTask) => ({ task_id, prompt, entry_point });
 
+function solution({ prompt, canonical_solution }: CodeTask) {
+  if (canonical_solution === undefined) throw new Error('the task has no canonical_solution');
+  return [{ tool_name: 'submit', arguments: { code: prompt + canonical_solution } }];
+}
+
 function own(signature: string, doc: string, body: string[], cases: [string, string][]): CodeTask {
   const [entry_point = ''] = signature.split('(');
   const indented = (lines: string[]) => lines.map((line) => `    ${line}\n`).join('');
@@ -80,6 +85,6 @@ export class CodeTasks implements TaskProvider<CodeTask> {
 
   tasks(): TaskSet<CodeTask> {
     const file = this.config.get<string>('OPENENV_CODE_TASKS')?.trim();
-    return { splits: { test: file || OWN }, schema: CodeTask, view: publicPart };
+    return { splits: { test: file || OWN }, schema: CodeTask, view: publicPart, solution };
   }
 }

@@ -24,6 +24,18 @@ export class Simulation implements TaskProvider<RetailTask> {
       splits: await this.dataset.splits(),
       schema: RetailTask,
       view: ({ id, user_scenario }) => ({ id, user_scenario }),
+      solution,
     };
   }
+}
+
+/** What must be said comes first, since a transfer to a human may be among the actions. */
+function solution({ evaluation_criteria: { actions, communicate_info } }: RetailTask) {
+  const said = communicate_info?.length
+    ? [{ name: 'message_customer', arguments: { text: communicate_info.join('; ') } }]
+    : [];
+  return [...said, ...(actions ?? [])].map(({ name, arguments: args }) => ({
+    tool_name: name,
+    arguments: args,
+  }));
 }

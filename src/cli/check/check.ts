@@ -2,7 +2,7 @@ import { fork } from 'node:child_process';
 import { describeDifference, firstMismatch } from '../../engine/episodes/rerun.js';
 import { StartupError } from '../../protocol/errors.js';
 import { MODES } from '../../protocol/wire.js';
-import { report, type JsonFlag } from '../output.js';
+import { EXIT, Interrupted, onInterrupt, report, type JsonFlag } from '../output.js';
 import type { CheckOptions, Exploration, Job, Played } from './plan.js';
 
 const MAX_SHOWN = 10;
@@ -19,21 +19,33 @@ export default async function check(
   { json, ...options }: CheckOptions & JsonFlag,
 ) {
   const found = await probe<Exploration>({ kind: 'explore', environment, options });
-  const { played, idle } = found;
-  const differences = async (kind: 'repeat' | 'interleave') =>
-    (await probe<Played[]>({ kind, environment, played })).flatMap(
-      (again, index) => differenceOf(played[index % played.length] as Played, again) ?? [],
-    );
-  // In the same order, state that instances share gives the same values again, so only chance makes a difference.
-  const unrepeatable = await differences('repeat');
-  const shared = unrepeatable.length > 0 ? undefined : await differences('interleave');
+  const { played, idle, solutions } = found;
+  const playAgain = (kind: 'repeat' | 'interleave', episodes = played, app?: Job['app']) =>
+    probe<Played[]>({ kind, environment, played: episodes, app });
+  const { unrepeatable, remembered } = await repeatability(found, playAgain);
+  const shared =
+    unrepeatable.length > 0 || remembered?.length
+      ? undefined
+      : differences(played, await playAgain('interleave'));
 
   const findings = [
     judge('hooks', 'reset, score and state throw nothing', found.failures),
     judge('determinism', 'the same seed and actions give the same episode', unrepeatable),
     judge('isolation', 'instances share no state', shared),
+    ...(found.reuses ? [judge('reuse', 'a reused process plays as a fresh one does', remembered)] : []),
     judge('schemas', 'outputs fit their schemas', found.misfits),
     judge('idle', `no task is passed by doing nothing (${idle?.tried ?? 0} tried)`, idle?.passed),
+    judge(
+      'solvable',
+      `each task's solution passes (${solutions ? `${solutions.tried} tried` : 'this needs tasks.solution'})`,
+      solutions?.solvable,
+    ),
+    judge('strict', 'no spoiled solution passes', solutions?.strict),
+    ...(solutions?.unproved.length
+      ? [judge('unproved', 'tasks on which strict could not be tried', solutions.unproved, 'note')]
+      : []),
+    judge('farming', 'no repeated call earns as much as the solution', solutions?.farming),
+    judge('overlap', 'no task is in two splits', solutions?.overlap),
     ...(options.parity
       ? [judge('parity', "simulation has each of production's tools, alike", found.disparities)]
       : []),
@@ -50,6 +62,25 @@ export default async function check(
   const steps = played.reduce((sum, { actions }) => sum + actions.length, 0);
   const lines = [`${found.name}: ${played.length} episodes, ${steps} steps`, ...findings.flatMap(describe)];
   report({ json }, { environment: found.name, ok, episodes: played.length, steps, findings }, lines, ok);
+}
+
+/** What differs when the episodes are played again, and what differs only because a process was reused. */
+async function repeatability(
+  { played, reuses, solutions }: Exploration,
+  playAgain: (kind: 'repeat', episodes?: Played[], app?: Job['app']) => Promise<Played[]>,
+): Promise<{ unrepeatable: string[]; remembered?: string[] }> {
+  // In the same order, state that instances share gives the same values again, so only chance makes a difference.
+  if (!reuses) return { unrepeatable: differences(played, await playAgain('repeat')) };
+  const fresh = await playAgain('repeat', [...played, ...(solutions?.samples ?? [])], { reuse: false });
+  const remembered = differences(fresh, await playAgain('repeat', [...fresh, ...fresh], { max: 1 }));
+  const unrepeatable =
+    remembered.length > 0 ? differences(fresh, await playAgain('repeat', fresh, { reuse: false })) : [];
+  return { unrepeatable, remembered: unrepeatable.length > 0 ? undefined : remembered };
+}
+
+/** `again` has the episodes of `played` once or several times over. */
+function differences(played: Played[], again: Played[]): string[] {
+  return again.flatMap((each, index) => differenceOf(played[index % played.length] as Played, each) ?? []);
 }
 
 function judge(
@@ -104,13 +135,14 @@ function probe<Result>(job: Job): Promise<Result> {
   // What the author's code prints goes to standard error, clear of the report.
   const child = fork(new URL('./probe.js', import.meta.url), { stdio: ['ignore', 2, 2, 'ipc'] });
   child.send(job);
-  return new Promise((resolve, reject) => {
-    child.on('message', ({ result, error }: { result: Result; error?: string }) =>
-      error ? reject(new StartupError(error)) : resolve(result),
-    );
-    child.on('error', reject);
-    child.on('close', (code, signal) =>
-      reject(new StartupError(`The environment ended its process (${code ?? signal}).`)),
-    );
-  });
+  const forget = onInterrupt(() => child.kill());
+  return new Promise<Result>((resolve, reject) => {
+    let reply: { result: Result; error?: string } | undefined;
+    child.on('message', (message: typeof reply) => (reply = message)).on('error', reject);
+    child.on('close', (code, signal) => {
+      if (process.exitCode === EXIT.interrupted) reject(new Interrupted());
+      else if (reply && !reply.error) resolve(reply.result);
+      else reject(new StartupError(reply?.error ?? `The environment ended its process (${code ?? signal}).`));
+    });
+  }).finally(forget);
 }

@@ -31,12 +31,17 @@ export async function repeat(pool: SessionPool, played: Played[]): Promise<Playe
 }
 
 /**
- * Plays each episode twice with all of them open at once. First they take turns, which shows best whose step did the
+ * Plays each episode twice with as many open at once as its resources allow. First they take turns, which shows best whose step did the
  * harm. Then they step in the same tick, since a shared batcher such as a DataLoader mixes up only such calls.
  */
 export async function interleave(pool: SessionPool, played: Played[]): Promise<Played[]> {
   const twice = [...played, ...played];
-  return [...(await inLockstep(pool, twice)), ...(await inLockstep(pool, twice, Infinity))];
+  const size = Math.min(twice.length, pool.served.scopes.worlds.capacity);
+  const again: Played[] = [];
+  for (const atOnce of [1, Infinity])
+    for (let at = 0; at < twice.length; at += size)
+      again.push(...(await inLockstep(pool, twice.slice(at, at + size), atOnce)));
+  return again;
 }
 
 async function inLockstep(pool: SessionPool, played: Played[], atOnce = 1): Promise<Played[]> {

@@ -2,19 +2,18 @@ import type { Definition } from '../../engine/definition/definition.js';
 import { LocalTrainer } from '../../engine/sessions/local-trainer.js';
 import type { SessionPool } from '../../engine/sessions/session-pool.js';
 import { describeIssues } from '../../protocol/errors.js';
-import { reaches } from '../../protocol/rewards.js';
-import type { CallToolObservation, Fields, ResetOptions } from '../../protocol/wire.js';
+import type { CallToolObservation, Fields } from '../../protocol/wire.js';
 import { ActionMaker } from './actions.js';
 import { look } from './episodes.js';
 import { disparitiesOf } from './parity.js';
 import type { CheckOptions, Exploration, Played } from './plan.js';
+import { checkSolutions, resetsOf, type PlacedReset } from './solutions.js';
+import type { Player } from '../solutions/player.js';
+import { Proofs } from '../solutions/proofs.js';
 
 /** Plays made-up actions, and then nothing at all. `hidden` fills with the exceptions that the server hides. */
-export async function explore(
-  pool: SessionPool,
-  options: CheckOptions,
-  hidden: string[],
-): Promise<Exploration> {
+export async function explore(player: Player, options: CheckOptions, hidden: string[]): Promise<Exploration> {
+  const { pool } = player;
   const { definition } = pool.served;
   const played: Played[] = [];
   // Every other episode avoids the tools that have ended one, so that it gets further.
@@ -24,12 +23,24 @@ export async function explore(
     enders.add(String(episode.actions.at(-1)?.tool_name));
     played.push(episode);
   }
-  const idle = definition.tools.size > 0 && definition.has.score ? await doNothing(pool, options) : undefined;
+  const idle =
+    definition.tools.size > 0 && definition.has.score ? await doNothing(player, options) : undefined;
 
   const seen = played.flatMap((episode) => episode.seen);
   const reached = seen
     .map(({ observation }) => observation as Partial<CallToolObservation> | undefined)
     .filter((each) => each?.result);
+  const calls = new Map(
+    played.flatMap(({ actions, seen }) =>
+      actions
+        .filter((_, at) => (seen[at + 1]?.observation as Fields | undefined)?.result)
+        .map((action) => [action.tool_name, action]),
+    ),
+  );
+  const { tasks } = definition;
+  const solutions = tasks?.hasSolutions
+    ? await checkSolutions(player, tasks, options, [...calls.values()])
+    : undefined;
   const isMisfit = (fault: string) => fault.includes('does not fit its output schema');
   const isOfTool = (fault: string) => /^The (tool|validator) /.test(fault);
   const refusedResets = played.flatMap(({ seen: [first] }) => (first?.error as string | undefined) ?? []);
@@ -46,6 +57,8 @@ export async function explore(
     tools: definition.toolsOfBothModes.map(({ name, mode }) => ({ name, mode })),
     disparities: disparitiesOf(definition.toolsOfBothModes),
     idle,
+    solutions,
+    reuses: definition.options.app?.reuse === true,
   };
 }
 
@@ -88,27 +101,13 @@ function isFinish({ metadata }: Fields): boolean {
   return (metadata as Fields).end_reason === 'finished';
 }
 
-async function doNothing(pool: SessionPool, { episodes, maxTasks = Infinity, pass }: CheckOptions) {
-  const { tasks } = pool.served.definition;
-  const upTo = (length: number) => Array.from({ length }, (_, index) => index);
-  const resets: [string, ResetOptions][] = tasks
-    ? tasks.names.flatMap((split) =>
-        upTo(Math.min(tasks.count(split), maxTasks)).map((index): [string, ResetOptions] => [
-          `${split} ${index}`,
-          { split, index, seed: index },
-        ]),
-      )
-    : upTo(episodes).map((seed) => [`seed ${seed}`, { seed }]);
-  const trainer = new LocalTrainer(pool);
-  const passed: string[] = [];
-  for (const [label, reset] of resets) {
-    // A failure here is among the hidden exceptions.
-    const last = await trainer
-      .reset(reset)
-      .then(() => trainer.step({ type: 'finish' }))
-      .catch(() => undefined);
-    if (typeof last?.reward === 'number' && reaches(last.reward, pass)) passed.push(label);
-  }
-  await trainer.close();
-  return { tried: resets.length, passed };
+async function doNothing(player: Player, { episodes, maxTasks, pass }: CheckOptions) {
+  const { tasks } = player.pool.served.definition;
+  const resets: PlacedReset[] = tasks
+    ? resetsOf(tasks, maxTasks)
+    : Array.from({ length: episodes }, (_, seed) => ({ label: `seed ${seed}`, reset: { seed } }));
+  const proofs = new Proofs(player, pass);
+  // A failure here is among the hidden exceptions.
+  const passes = await player.each('Doing nothing', resets, ({ reset }) => proofs.idle(reset));
+  return { tried: resets.length, passed: resets.filter((_, at) => passes[at]).map(({ label }) => label) };
 }

@@ -15,6 +15,20 @@ export interface Played {
   seen: Fields[];
 }
 
+/** What the tasks' solutions showed. Each list has faults. */
+export interface SolutionFaults {
+  tried: number;
+  solvable: string[];
+  /** Absent where no resource reports changes. */
+  strict?: string[];
+  farming: string[];
+  overlap: string[];
+  /** Tasks on which `strict` could not be tried. */
+  unproved: string[];
+  /** A few solutions, to be played again. */
+  samples: Played[];
+}
+
 export interface Exploration {
   name: string;
   played: Played[];
@@ -31,9 +45,14 @@ export interface Exploration {
   disparities: string[];
   /** Absent where an episode can't be finished without acting. */
   idle?: { tried: number; passed: string[] };
+  /** Absent where the tasks have no `solution`. */
+  solutions?: SolutionFaults;
+  /** Whether an application's process serves several episodes. */
+  reuses: boolean;
 }
 
 /** What one probe is asked to do. Each runs in a process of its own, so that none sees another's leftovers. */
-export type Job = { environment?: string } & (
-  { kind: 'explore'; options: CheckOptions } | { kind: 'repeat' | 'interleave'; played: Played[] }
-);
+export type Job = {
+  environment?: string;
+  /** Replaces these of the option `app`. */ app?: { reuse?: boolean; max?: number };
+} & ({ kind: 'explore'; options: CheckOptions } | { kind: 'repeat' | 'interleave'; played: Played[] });

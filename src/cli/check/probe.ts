@@ -12,8 +12,12 @@ import '../../index.js';
 import { interleave, repeat } from './episodes.js';
 import { explore } from './explore.js';
 import type { Job } from './plan.js';
+import { Environment, environmentOptionsOf } from '../../authoring/decorators.js';
+import { EXIT } from '../output.js';
+import { Player } from '../solutions/player.js';
 
 const hidden: string[] = [];
+let leave: () => void = () => process.exit(EXIT.interrupted);
 
 class NotingLog extends Log {
   override hide(...args: Parameters<Log['hide']>) {
@@ -33,16 +37,20 @@ async function probe(job: Job) {
   const log = new NotingLog(settings);
   surviveStrayErrors(log);
   const target = await loadEnvironment(settings.environment);
+  const options = environmentOptionsOf(target);
+  if (options && job.app) Environment({ ...options, app: { ...options.app, ...job.app } })(target);
   const { pool, close } = await openPool(target, settings, { ports: [{ provide: Log, useValue: log }] });
+  // So that no database copy is left behind.
+  leave = () => void close().finally(() => process.exit(EXIT.interrupted));
   const work =
     job.kind === 'explore'
-      ? explore(pool, job.options, hidden)
+      ? explore(new Player(pool), job.options, hidden)
       : { repeat, interleave }[job.kind](pool, job.played);
   return work.finally(close);
 }
 
 const [job] = (await once(process, 'message')) as [Job];
-process.on('disconnect', () => process.exit());
+for (const event of ['disconnect', 'SIGINT', 'SIGTERM']) process.on(event, () => leave());
 const reply = await probe(job).then(
   (result) => ({ result }),
   (error: unknown) => ({ error: describeFailure(error) }),

@@ -13,7 +13,7 @@ import { callsOf } from '../../trajectories/export/calls.js';
 import { Archive } from '../../trajectories/store/archive.js';
 import { Filter } from '../../trajectories/store/filter.js';
 import { openDatabase } from '../../trajectories/store/open-database.js';
-import { EXIT, report, type JsonFlag } from '../output.js';
+import { EXIT, onInterrupt, report, type JsonFlag } from '../output.js';
 import { settingsWithStore } from '../stored.js';
 import { Findings } from './findings.js';
 import { play } from './play.js';
@@ -77,8 +77,7 @@ async function playAll(
       `Played ${played}${total === undefined ? '' : ` of ${Math.max(total, played)}`} trajectories; different calls: ${findings.total('different')}\n`,
     );
   const progress = setInterval(show, PROGRESS_MS);
-  for (const signal of ['SIGINT', 'SIGTERM'])
-    process.once(signal, () => (process.exitCode = EXIT.interrupted));
+  onInterrupt();
   try {
     for await (const summary of archive.all(filter)) {
       if (process.exitCode === EXIT.interrupted) break;

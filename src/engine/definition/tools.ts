@@ -36,7 +36,10 @@ export interface CompiledTool extends Omit<ToolOptions, 'input' | 'output'>, Cal
 }
 
 /** The tools of both modes, decorated and discovered. */
-export function compileTools(target: EnvironmentClass, discovered: DiscoveredTool[]): CompiledTool[] {
+export function compileTools(
+  target: EnvironmentClass,
+  discovered: (DiscoveredTool & Partial<ToolOptions>)[],
+): CompiledTool[] {
   const owner = (part: string, name: string) => `The ${part} of tool ${quote(name)}`;
   const tools: CompiledTool[] = [
     ...membersOf(target.prototype as object, 'tool').map(
@@ -57,13 +60,18 @@ export function compileTools(target: EnvironmentClass, discovered: DiscoveredToo
     ...discovered.map((tool): CompiledTool => {
       const { name, inputSchema, outputSchema } = tool;
       const compile = tool.checksItself ? unchecked : compileJsonSchema;
+      const validatorOf = (use: 'input' | 'output', jsonSchema?: Fields) =>
+        tool[use]
+          ? compileSchema(tool[use], use, owner(use, name))
+          : jsonSchema && compile(jsonSchema, use, owner(use, name));
       const call: Callable['call'] = (args, context, instance) =>
         tool.call(args as Fields, context as ToolContext, instance);
       Object.defineProperty(call, 'name', { value: name });
       return {
         ...tool,
-        input: inputSchema ? compile(inputSchema, 'input', owner('input', name)) : NO_FIELDS,
-        output: outputSchema && compile(outputSchema, 'output', owner('output', name)),
+        input: validatorOf('input', inputSchema) ?? NO_FIELDS,
+        output: validatorOf('output', outputSchema),
+        checksItself: tool.checksItself && !tool.output,
         subject: `arguments for ${name}`,
         enhanced: enhancersOf(target, call),
         call,

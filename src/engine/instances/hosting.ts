@@ -54,8 +54,8 @@ export interface Snapshot {
 /** An environment's instance, in this thread or another. It only runs the author's code: `Episode` has the rules. */
 export interface Instance {
   reset(call: Call): Awaitable<Reset>;
-  /** Moves the episode's clock on by one step's time. */
-  tick(call: Call): Awaitable<void>;
+  /** Moves the episode's clock on, by default by one step's time. */
+  tick(call: Call, seconds?: number): Awaitable<void>;
   /** The episode's time, in milliseconds since the epoch. */
   now(call: Call): Awaitable<number>;
   /** Runs a tool's guards, and not the tool. It gives a value only where a filter has answered in the tool's place. */

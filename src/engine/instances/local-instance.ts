@@ -72,8 +72,8 @@ export class LocalInstance implements Instance {
     });
   }
 
-  tick(call: Call): Awaitable<void> {
-    return this.run(call, 'tick', () => this.world.time?.advance(this.worlds.clock?.stepS ?? 0));
+  tick(call: Call, seconds = this.worlds.clock?.stepS ?? 0): Awaitable<void> {
+    return this.run(call, 'tick', () => this.world.time?.advance(seconds));
   }
 
   now(): number {

@@ -5,7 +5,6 @@ import {
   type OnApplicationBootstrap,
   type OnApplicationShutdown,
   type OnModuleInit,
-  type Provider,
   type Type,
 } from '@nestjs/common';
 import { ModuleRef } from '@nestjs/core';
@@ -76,9 +75,15 @@ export class EnvironmentModule implements OnModuleInit, OnApplicationBootstrap, 
     const worlds = new Worlds(target, options, mode, imports.length > 0);
     const assembler = new Assembler({ worlds, options, mode, provided, parts: [maker, parts], overrides });
 
-    const definition: Provider = {
+    const load = (set: TaskSet) =>
+      extensions.some(({ skipsSplits }) => skipsSplits) ? new Tasks(set) : Tasks.load(set);
+    const added = extensions.flatMap(({ ownProviders = [] }) => ownProviders);
+    const definition: FactoryProvider<Definition> = {
       provide: Definition,
-      inject: ['openenv:tasks', ...(options.toolProviders ?? [])],
+      inject: [
+        'openenv:tasks',
+        ...[options, ...extensions].flatMap(({ toolProviders = [] }) => toolProviders),
+      ],
       useFactory: async (source: TaskProvider | null, ...toolProviders: ToolProvider[]) => {
         const { sandbox } = worlds;
         for (const { sandboxPaths } of extensions) if (sandboxPaths) sandbox.use(sandboxPaths);
@@ -100,7 +105,7 @@ export class EnvironmentModule implements OnModuleInit, OnApplicationBootstrap, 
           extensions,
           warnings: [...unknownOptions(target, options, taskSet), ...assembler.warnings],
           discovered,
-          tasks: source ? await Tasks.load(taskSet as TaskSet) : undefined,
+          tasks: source ? await load(taskSet as TaskSet) : undefined,
         });
       },
     };
@@ -117,9 +122,13 @@ export class EnvironmentModule implements OnModuleInit, OnApplicationBootstrap, 
         { provide: Sandbox, useClass: InstanceSandbox },
         ...enhancers,
         ...providers,
+        ...added,
         maker,
         parts,
-        definition,
+        {
+          ...definition,
+          useFactory: (...given: unknown[]) => worlds.orAbandonStart(definition.useFactory(...given)),
+        },
         {
           provide: Scopes,
           inject: [ModuleRef],
@@ -129,7 +138,7 @@ export class EnvironmentModule implements OnModuleInit, OnApplicationBootstrap, 
         { provide: Assembler, useValue: assembler },
         beforeInstances((graph, own) => assembler.assemble(graph, own)),
       ],
-      exports: [Definition, Scopes],
+      exports: [Definition, Scopes, ...added],
     };
   }
 

@@ -1,8 +1,6 @@
 import { Logger } from '@nestjs/common';
-import { z } from 'zod';
 import type { EnvironmentClass, EnvironmentOptions } from '../../authoring/decorators.js';
-import { dateOf } from '../../authoring/schemas/revive.js';
-import { quote, StartupError } from '../../protocol/errors.js';
+import { StartupError } from '../../protocol/errors.js';
 import { type Mode, type Seed } from '../../protocol/wire.js';
 import { EpisodeTime } from '../../world/clock/episode-time.js';
 import { followEpisodes } from '../../world/clock/globals.js';
@@ -10,15 +8,9 @@ import { watchConnections } from '../../world/connections.js';
 import { EmbeddedResource } from '../../world/episode-resource.js';
 import { SandboxPlan } from '../../world/sandbox/plan.js';
 import { World, type Resource, type WorldOwner } from '../../world/world.js';
+import { clockOf } from '../../world/clock/clock-option.js';
 
 const MAX_WARNINGS = 100;
-
-const ClockOption = z.strictObject({
-  start: z.union([z.date(), z.string().transform(dateOf).pipe(z.date())], {
-    error: 'expected a time such as 2026-01-01T09:00:00Z',
-  }),
-  stepS: z.number().min(0).default(0),
-});
 
 /** The embedded resources that some environment has as a provider. */
 const claimed = new WeakSet<Resource>();
@@ -35,7 +27,7 @@ function namesChatModel(target: unknown): boolean {
 
 /** Knows one environment's clock and resources, and makes the world of each of its instances. */
 export class Worlds implements WorldOwner {
-  readonly clock?: z.output<typeof ClockOption>;
+  readonly clock?: ReturnType<typeof clockOf>;
   readonly sandbox: SandboxPlan;
   readonly live = new Set<World>();
   /** In the order in which they open. */
@@ -48,17 +40,14 @@ export class Worlds implements WorldOwner {
 
   constructor(
     target: EnvironmentClass,
-    { name, clock, sandbox, effects = false }: EnvironmentOptions,
+    options: EnvironmentOptions,
     private readonly mode: Mode,
     hasImports: boolean,
   ) {
-    const { data, error } = ClockOption.optional().safeParse(clock);
-    if (error)
-      throw new StartupError(
-        `The clock of environment ${quote(String(name))} is not { start, stepS? }: ${z.prettifyError(error)}`,
-      );
+    const { sandbox, effects = false } = options;
+    const clock = clockOf(options);
     if (typeof effects !== 'boolean') throw new StartupError('The effects option must be true or false.');
-    if (mode === 'simulation') this.clock = data;
+    if (mode === 'simulation') this.clock = clock;
     this.sandbox = new SandboxPlan(sandbox);
     this.recordsEffects = effects || namesChatModel(target);
     if (hasImports && mode === 'simulation') this.destinations = new Set();
@@ -87,6 +76,17 @@ export class Worlds implements WorldOwner {
     if (this.mode === 'simulation') EmbeddedResource.starting.add(this.seenAtStart);
     if (this.clock) await followEpisodes();
     if (this.destinations) watchConnections();
+  }
+
+  /** Nest runs no shutdown hook after a provider has failed, so what has started by then is stopped here. */
+  async orAbandonStart<T>(building: T | Promise<T>): Promise<T> {
+    try {
+      return await building;
+    } catch (error) {
+      EmbeddedResource.starting.delete(this.seenAtStart);
+      await Promise.all([...this.seenAtStart].map((resource) => resource.abandon()));
+      throw error;
+    }
   }
 
   /** Before any environment ends its start, so that an environment with no pool doesn't adopt another environment's pool. */

@@ -17,6 +17,11 @@ function digest(secret: string): string {
   return hash('sha256', secret, 'base64');
 }
 
+/** Whether `text` is shaped like what `newId` gives, on any replica. */
+export function isSecretId(text: string): boolean {
+  return /^[\w-]{1,63}\.[\da-f]{36}$/.test(text);
+}
+
 /** Finds live episodes by their agent token or their trajectory. */
 export class Directory<Session> {
   // By digest, so that the time of a lookup says nothing about a token.

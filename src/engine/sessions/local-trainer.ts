@@ -6,6 +6,7 @@ import { encodeOutcome, type Outcome } from '../episodes/replies.js';
 import { INFRASTRUCTURE } from '../calls/call.js';
 import type { SessionPool } from './session-pool.js';
 import type { Session, SessionRequest } from './session.js';
+import type { Change } from '../../protocol/replies.js';
 
 /** A trainer in this process. Values pass through JSON both ways, as on the wire. */
 export class LocalTrainer {
@@ -28,6 +29,22 @@ export class LocalTrainer {
 
   async state(): Promise<Fields & EpisodeState> {
     return parse(await this.session.state(), 'episode') as Fields & EpisodeState;
+  }
+
+  /** What `score` would get from `changes()` now. Undefined where no resource reports any. */
+  async changes(): Promise<Change[] | undefined> {
+    const stored = await this.session.read(
+      'changes',
+      (instance, call) => instance.changes(call),
+      this.request,
+    );
+    if (stored?.isTruncated) throw new Error('its changes are larger than the limit of 1 MB');
+    return stored && (parseExact(stored.json) as Change[]);
+  }
+
+  /** Moves the episode's clock on, with no step. */
+  wait(seconds: number): Promise<void> {
+    return this.session.read('The clock', (instance, call) => instance.tick(call, seconds), this.request);
   }
 
   close(): Promise<void> {

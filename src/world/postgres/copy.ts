@@ -28,6 +28,10 @@ export interface CopyPlan {
   defaults?: [name: string, value: string][];
 }
 
+export function tableOf(plan: CopyPlan | undefined, label: string): Table | undefined {
+  return [...(plan?.tables.values() ?? [])].find((table) => table.label === label);
+}
+
 /** What an episode has left on a copy's connections. */
 export interface Leftovers {
   /** A query may still be running. */

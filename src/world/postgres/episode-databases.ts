@@ -2,10 +2,10 @@ import type pg from 'pg';
 import type { ResourceContext } from '../../authoring/hooks.js';
 import { EmbeddedResource } from '../episode-resource.js';
 import { Stock, type Bounds } from '../stock.js';
-import { frames, outside, type World } from '../world.js';
+import { frames, outside, type TableKeys, type World } from '../world.js';
 import { changesIn, snapshotOf, type Change } from './changes.js';
 import { isFull } from './cluster.js';
-import { Copy, type CopyPlan } from './copy.js';
+import { Copy, tableOf, type CopyPlan } from './copy.js';
 import { Lease, type Setting } from './lease.js';
 import { Template } from './template.js';
 
@@ -33,6 +33,7 @@ export class EpisodeDatabases extends EmbeddedResource<EpisodeDatabase> {
   readonly [Symbol.toStringTag] = 'its database';
   private template?: Promise<Template>;
   private sealing?: Promise<Sealed>;
+  private plan?: CopyPlan;
   private users = 0;
 
   constructor(
@@ -55,7 +56,7 @@ export class EpisodeDatabases extends EmbeddedResource<EpisodeDatabase> {
 
   async stop(): Promise<void> {
     this.users--;
-    await this.dropUnlessUsed();
+    await this.abandon();
   }
 
   async open({ seed, lost, signal }: ResourceContext): Promise<EpisodeDatabase> {
@@ -102,6 +103,10 @@ export class EpisodeDatabases extends EmbeddedResource<EpisodeDatabase> {
     return changesIn(this.pool, [...plan.tables.values()]);
   }
 
+  keysOf(table: string): TableKeys | undefined {
+    return tableOf(this.plan, table);
+  }
+
   /** The calling episode's lease or, during start-up, the template's. */
   async lease(): Promise<Lease> {
     const world = frames.getStore()?.world;
@@ -115,7 +120,8 @@ export class EpisodeDatabases extends EmbeddedResource<EpisodeDatabase> {
     return (await this.openTemplate()).lease;
   }
 
-  async dropUnlessUsed(): Promise<void> {
+  /** Drops the databases, unless an environment uses them. */
+  async abandon(): Promise<void> {
     if (this.users > 0) return;
     const { template } = this;
     this.template = undefined;
@@ -140,7 +146,7 @@ export class EpisodeDatabases extends EmbeddedResource<EpisodeDatabase> {
   private seal(hasClock: boolean): Promise<Sealed> {
     return (this.sealing ??= outside(async () => {
       const template = await this.openTemplate();
-      const plan = await template.seal(hasClock);
+      const plan = (this.plan = await template.seal(hasClock));
       const { cluster, settings } = template;
       const copies = new Stock({ make: () => Copy.of(cluster, plan), names: NAMES }, this.bounds);
       // An open episode's connections go last, since it may keep a setting or a temporary table on them.

@@ -58,7 +58,7 @@ export class EpisodePool extends pg.Pool {
   override end(): Promise<void>;
   override end(callback: () => void): void;
   override end(callback?: () => void): Promise<void> | void {
-    const ending = this.#databases.dropUnlessUsed();
+    const ending = this.#databases.abandon();
     return callback ? void ending.then(() => callback()) : ending;
   }
 }

@@ -1,12 +1,12 @@
 import type pg from 'pg';
+import type { TableKeys } from '../world.js';
 
-/** A table that holds rows: a plain one, or a partition. All names but `label` and `keyNames` are quoted for SQL. */
-export interface Table {
+/** A table that holds rows: a plain one, or a partition. Its own names but `label` are quoted for SQL. */
+export interface Table extends TableKeys {
   oid: number;
   name: string;
   /** What `changes` calls it: a partition's root, with its schema unless that is `public`. */
   label: string;
-  keyNames: string[];
   key: string[];
   keyIndex: string | null;
   insertable: string[];
@@ -27,9 +27,9 @@ export const NOT_SYSTEM = "n.nspname !~ '^(pg_|information_schema$|openenv$|open
 const columns = (condition: string) =>
   `array(select quote_ident(attname) from pg_attribute where attrelid = c.oid and attnum > 0 and not attisdropped and attgenerated = '' and ${condition} order by attnum)`;
 
-const key = (name: string) =>
+const key = (name: string, condition = 'true') =>
   `array(select ${name} from unnest(i.indkey::int2[]) with ordinality k(attnum, place) join pg_attribute a on a.attrelid = c.oid and a.attnum = k.attnum
-     where place <= i.indnkeyatts order by place)`;
+     where place <= i.indnkeyatts and ${condition} order by place)`;
 
 /** Every table that the role can change. */
 export async function tablesOf(client: pg.ClientBase): Promise<Table[]> {
@@ -38,6 +38,11 @@ export async function tablesOf(client: pg.ClientBase): Promise<Table[]> {
       select c.oid::bigint, format('%I.%I', n.nspname, c.relname) as name,
         case rn.nspname when 'public' then r.relname::text else rn.nspname || '.' || r.relname end as label,
         ${key('attname::text')} as "keyNames", ${key('quote_ident(attname)')} as key,
+        ${key('attname::text', "(atthasdef or attidentity <> '')")} as generated,
+        (select coalesce(jsonb_object_agg(attname, case fn.nspname when 'public' then f.relname::text else fn.nspname || '.' || f.relname end), '{}')
+          from pg_constraint k join pg_attribute on attrelid = conrelid and attnum = any (conkey)
+            join pg_class f on f.oid = coalesce(pg_partition_root(confrelid), confrelid) join pg_namespace fn on fn.oid = f.relnamespace
+          where conrelid = c.oid and contype = 'f') as "references",
         (select quote_ident(relname) from pg_class where oid = i.indexrelid) as "keyIndex",
         ${columns('true')} as insertable, ${columns("attidentity <> 'a'")} as updatable,
         array(select format('%L, (%s)::%s', attname, pg_get_expr(adbin, adrelid), format_type(atttypid, atttypmod))

@@ -1,0 +1,58 @@
+import type { Fields } from '../protocol/wire.js';
+import type { Awaitable } from './hooks.js';
+import type { Schema } from './schemas/schema.js';
+import type { ToolOptions } from './tool-options.js';
+
+export interface RequestParts {
+  /** Fill in the `{names}` of the route's path. */
+  params?: object;
+  /** A list repeats its key, and an object is sent as JSON text. */
+  query?: object;
+  /** Sent as JSON. */
+  body?: unknown;
+  headers?: Record<string, string>;
+}
+
+/** The application of the option `app`: the calling episode's own in simulation, and the live one in production. */
+export abstract class App {
+  /** Makes a request, such as `GET /users/{id}`, as the current caller. It gives the parsed body, or throws as a tool would. */
+  abstract request<Reply = Fields>(route: string, parts?: RequestParts): Promise<Reply>;
+}
+
+export interface RouteToolOptions extends Omit<ToolOptions, 'name' | 'description' | 'input'> {
+  route: string;
+  /** These two replace the document's. */
+  description?: string;
+  input?: Schema;
+}
+
+/** An application that runs as it ships, and whose routes are the tools. */
+export interface ApplicationOptions {
+  /** Simulation starts this for each episode, such as `['node', 'dist/main.js']`. */
+  command?: string[];
+  cwd?: string | URL;
+  /** All of its variables but `PATH` and `TMPDIR`. `${DATABASE_URL}`, `${REDIS_URL}`, `${SMTP_PORT}` and their kin are filled in. */
+  env?: Record<string, string | number | undefined>;
+  /** The URL of the PostgreSQL database of which each episode gets a copy. */
+  database?: string;
+  /** Answers the application's HTTP calls, by host. Any other connection is refused. */
+  outbound?: Record<string, (request: Request) => Awaitable<Response>>;
+  /** Turns the caller of `actAs` into the headers of its requests. Production never calls it. */
+  signIn?: (caller: { id: string; claims: Readonly<Fields> }, app: App) => Awaitable<Record<string, string>>;
+  /** The port of the server to call, where the application has several. */
+  port?: number;
+  /** How long nothing must have been pending before a step ends. Defaults to 0. */
+  settleMs?: number;
+  /** How many processes may run at once. Defaults to 8. */
+  max?: number;
+  /** Lets a process serve one episode after another. For an application that keeps nothing in memory. */
+  reuse?: boolean;
+  /** The live application, which production calls. */
+  url?: string;
+  /** The route that tells production whose a bearer token is. `claims` takes the user out of an envelope. */
+  me?: string | { route: string; claims?(reply: Fields): unknown };
+  /** An OpenAPI 3 document: a file, or a path on the application. */
+  openapi?: string | URL;
+  /** By the tool's name, a route such as `GET /users/{id}`. */
+  tools?: Record<string, string | RouteToolOptions>;
+}

@@ -1,0 +1,117 @@
+// What must hold of a task and its solution. Each proof gives its faults, as text that an author can act on.
+import { compareChanges, type WantedChanges } from '../../authoring/compare-changes.js';
+import { digestOf } from '../../authoring/tasks/tasks.js';
+import { toJson } from '../../protocol/json.js';
+import { reaches } from '../../protocol/rewards.js';
+import type { Fields, ResetOptions } from '../../protocol/wire.js';
+import { describeMoves, type Move, type Play, type Player } from './player.js';
+import type { Spoiler } from './spoil.js';
+import { describeChange } from './wanted.js';
+
+const MAX_REPEATS = 50;
+const MAX_ROWS_SHOWN = 3;
+
+/** A task, and how its solution played. */
+export interface Solved {
+  reset: ResetOptions;
+  moves: Move[];
+  play: Play;
+  /** Undefined where that is not known. */
+  wanted?: WantedChanges;
+}
+
+export class Proofs {
+  constructor(
+    private readonly player: Player,
+    private readonly pass: number,
+  ) {}
+
+  passes({ error, total }: Play): boolean {
+    return error === undefined && reaches(total, this.pass);
+  }
+
+  solvable({ moves, play, wanted }: Solved): string[] {
+    if (this.passes(play)) return [];
+    const outcome = play.error === undefined ? `earns ${play.total}` : `breaks its episode (${play.error})`;
+    return [
+      [
+        `the solution ${outcome}: ${describeMoves(moves) || 'no action'}`,
+        ...play.refusals,
+        ...differences(play, wanted),
+      ].join('; '),
+    ];
+  }
+
+  async idle(reset: ResetOptions): Promise<boolean> {
+    return this.passes(await this.player.play(reset, []));
+  }
+
+  /** Stops at the first spoiled solution that passes. */
+  async strict({ reset, moves, play, wanted }: Solved, spoiler: Spoiler, turn: number): Promise<string[]> {
+    for (const { how, moves: spoiled } of spoiler.spoil(moves, play, turn)) {
+      const attempt = await this.player.play(reset, spoiled);
+      if (attempt.error !== undefined)
+        return [`with ${how}, the episode breaks (${attempt.error}): ${describeMoves(spoiled)}`];
+      const found = differences(attempt, wanted);
+      if (this.passes(attempt) && found.length > 0)
+        return [
+          [`with ${how}, it still earns ${attempt.total}: ${describeMoves(attempt.taken)}`, ...found].join(
+            '; ',
+          ),
+        ];
+    }
+    return [];
+  }
+
+  /** Repeats each call of the solution, and each of `others`. */
+  async farming({ reset, play, wanted }: Solved, others: Fields[]): Promise<string[]> {
+    const times = Math.min(MAX_REPEATS, this.player.pool.served.definition.maxSteps ?? Infinity);
+    const distinct = (actions: Fields[]) => [
+      ...new Map(actions.map((action) => [toJson(action), action])).values(),
+    ];
+    const own = distinct(play.taken.map(({ action }) => action).filter(({ type }) => type !== 'finish'));
+    for (const action of distinct([...own, ...others])) {
+      const farmed = await this.player.play(reset, Array<Move>(times).fill({ action }));
+      if (farmed.error !== undefined || !reaches(farmed.total, play.total)) continue;
+      const found = differences(farmed, wanted);
+      const earnsMore = !reaches(play.total, farmed.total);
+      // With no changes to go by, it has solved the task if it is the whole solution, or the environment said so once.
+      const isPaidOnce = farmed.rewards.filter((reward) => reward > 0).length <= 1;
+      const solves = wanted
+        ? found.length === 0
+        : (own.length === 1 && own[0] === action) ||
+          (isPaidOnce && (farmed.isTerminated || this.passes(await this.player.play(reset, [{ action }]))));
+      // A shorter way may well earn more, where steps cost something.
+      if (solves && (!earnsMore || farmed.taken.length <= play.taken.length)) continue;
+      return [
+        [
+          `${describeMoves([{ action }])}, ${farmed.taken.length} times, earns ${farmed.total}, and the solution ${play.total}`,
+          ...found,
+        ].join('; '),
+      ];
+    }
+    return [];
+  }
+}
+
+function differences({ changes }: Play, wanted?: WantedChanges): string[] {
+  if (!changes || !wanted) return [];
+  const { missing, unwanted } = compareChanges(changes, wanted);
+  const some = (texts: string[]) => [
+    ...texts.slice(0, MAX_ROWS_SHOWN),
+    ...(texts.length > MAX_ROWS_SHOWN ? [`and ${texts.length - MAX_ROWS_SHOWN} more`] : []),
+  ];
+  return [
+    ...some(missing.map((entry) => `missing: ${toJson(entry)}`)),
+    ...some(unwanted.map((change) => `unwanted: ${describeChange(change)}`)),
+  ];
+}
+
+/** Equal for two copies of a task, even under different ids, as long as `outcome` is equal too. */
+export function identityOf({ id: _, task_id: __, source: ___, ...task }: Fields, outcome: unknown): string {
+  const plain = (value: unknown) => (typeof value === 'string' ? value.trim().replace(/\s+/g, ' ') : value);
+  return digestOf([
+    Object.fromEntries(Object.entries(task).map(([key, value]) => [key, plain(value)])),
+    outcome,
+  ]);
+}

@@ -1,0 +1,52 @@
+import { z } from 'zod';
+import { propertiesOf } from '../../authoring/schemas/subschemas.js';
+import { readTasksAndFaults } from '../../authoring/tasks/task-file.js';
+import { StartupError } from '../../protocol/errors.js';
+import { isFields, type Fields } from '../../protocol/wire.js';
+import { movesOf, type Move } from '../solutions/player.js';
+import { Freedom } from '../solutions/wanted.js';
+
+const Shape = z.object({
+  request: z.string('expected the text of what the agent is asked').trim().min(1, 'it is empty'),
+  answer: Freedom.extend({
+    calls: z
+      .array(z.custom<Fields>(isFields, 'expected { tool_name, arguments }'), 'expected a list of calls')
+      .min(1, 'it has no call'),
+  }),
+});
+
+export interface Draft {
+  /** Such as `drafts.jsonl, line 3`. */
+  place: string;
+  /** As it was written. */
+  source: unknown;
+  /** Why it is not kept. */
+  reason?: string;
+  task: Fields & { answer: Fields };
+  moves: Move[];
+  freedom: Freedom;
+}
+
+/** `schema` is that of the environment's tasks, by which the cells of a table are read. */
+export async function readDrafts(file: string, schema: Fields = {}): Promise<Draft[]> {
+  const properties = { ...propertiesOf(schema), request: { type: 'string' }, answer: { type: 'object' } };
+  const placed = await readTasksAndFaults(file, { $defs: schema.$defs, type: 'object', properties });
+  if (placed.length === 0) throw new StartupError(`${file} has no drafts.`);
+  return placed.map(({ task: source, place, fault }) => {
+    const { calls, ...rest } = isFields(source) ? source : {};
+    // The export `tasks` has its calls beside its caller, where the task routes would show them.
+    const answer = { calls, ...(isFields(rest.answer) && rest.answer) };
+    const task = { ...rest, answer };
+    const { data, error } = Shape.safeParse(task);
+    const issues = error?.issues.map(({ path, message }) => `${path.join('.')}: ${message}`).join('; ');
+    const reason = fault?.message ?? (isFields(source) ? issues : 'a draft must be an object');
+    return {
+      place,
+      source,
+      reason,
+      task,
+      moves: movesOf(data?.answer.calls ?? []),
+      freedom: data?.answer ?? { free: [], ignore: [] },
+    };
+  });
+}

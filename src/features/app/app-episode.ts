@@ -1,0 +1,157 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
+import pLimit from 'p-limit';
+import type { ResourceContext } from '../../authoring/hooks.js';
+import type { Change } from '../../protocol/replies.js';
+import type { Fields } from '../../protocol/wire.js';
+import { frames, outside, type Frame, type World } from '../../world/world.js';
+import type { Deployment } from './deployment.js';
+import type { HttpReply, HttpRequest } from './http-exchange.js';
+import { MAX_POLLS, POLL_MS, type Moment } from './messages.js';
+import type { ServiceUser } from './services/services.js';
+import type { SignIns } from './sign-ins.js';
+
+/** Set while a function of `outbound` runs. A request of its own can't wait for the request that waits for it. */
+const answering = new AsyncLocalStorage<true>();
+
+/** One episode's use of a deployment. Its requests and its clock's moves take turns, and each ends when the application is quiet. */
+export class AppEpisode implements ServiceUser {
+  /** Mail and outbound calls. */
+  private sent: Change[] = [];
+  private isCounting = true;
+  private wasRefused = false;
+  private frame: Frame;
+  /** By phase, so that a read or a new rubric shifts no tool's seed. */
+  private readonly moments = new Map<string, number>();
+  private nextJobMs = Infinity;
+  private readonly inTurn = pLimit(1);
+
+  constructor(
+    readonly deployment: Deployment,
+    private readonly world: World,
+    private readonly context: ResourceContext,
+    private readonly signIns: SignIns,
+  ) {
+    this.frame = { world, phase: 'build' };
+    deployment.process.user = this;
+    if (world.time)
+      world.time.follower = (untilMs) => this.take(() => this.settling(() => this.advance(untilMs)));
+  }
+
+  get isQuiet(): boolean {
+    return this.inTurn.activeCount + this.inTurn.pendingCount === 0;
+  }
+
+  send(request: HttpRequest): Promise<HttpReply> {
+    const { caller } = frames.getStore() ?? {};
+    const send = () => this.signIns.send(caller, request, this);
+    return answering.getStore() ? send() : this.take(send);
+  }
+
+  /** One request as it is, inside a turn. */
+  async exchange(request: HttpRequest): Promise<HttpReply> {
+    const { process } = this.deployment;
+    const moment = await this.nextMoment();
+    const settle = async () => answering.getStore() ?? this.settling(() => process.peers.settle(moment));
+    const reply = await process.request(moment, request).finally(settle);
+    return reply.status >= 500 ? { ...reply, output: process.output } : reply;
+  }
+
+  /** What `job` writes and sends is no change. */
+  async uncounted<T>(job: () => Promise<T>): Promise<T> {
+    this.isCounting = false;
+    try {
+      return await (this.deployment.database?.uncounted(job) ?? job());
+    } finally {
+      this.isCounting = true;
+    }
+  }
+
+  async baseline(): Promise<void> {
+    this.sent = [];
+    await this.deployment.database?.baseline();
+  }
+
+  async changes(): Promise<Change[]> {
+    return [...((await this.deployment.database?.changes()) ?? []), ...structuredClone(this.sent)];
+  }
+
+  record(table: string, row: Fields): void {
+    if (this.isCounting) this.sent.push({ table, before: null, after: row });
+  }
+
+  run<T>(job: () => T): T {
+    return frames.run(this.frame, () => answering.run(true, job));
+  }
+
+  refused(): void {
+    this.wasRefused = true;
+  }
+
+  lose(cause: string): void {
+    this.context.lost(cause);
+  }
+
+  private take<T>(job: () => Promise<T>): Promise<T> {
+    const frame = frames.getStore() ?? this.frame;
+    return this.inTurn(async () => {
+      // A request that a tool left behind must not reach a process that now serves another episode.
+      if (this.deployment.process.user !== this) throw new Error('App was used after its episode had ended.');
+      try {
+        return await frames.run((this.frame = frame), job);
+      } finally {
+        if (this.wasRefused && frame.tape) frame.tape.isToolError = true;
+        this.wasRefused = false;
+      }
+    });
+  }
+
+  /** Waits for the application's own work. Where that outlasts the step, the policy is not to blame. */
+  private settling(work: () => Promise<void>): Promise<void> {
+    const { process } = this.deployment;
+    const limitS = this.world.timeoutS * 0.8;
+    const timer = setTimeout(
+      () => process.lose(`it did not become quiet within ${+limitS.toFixed(3)} s (OPENENV_STEP_TIMEOUT_S)`),
+      limitS * 1000,
+    );
+    const quiet = process.orFail(outside(work)).finally(() => clearTimeout(timer));
+    return this.world.waitFor('the application to become quiet', quiet);
+  }
+
+  private async nextMoment(): Promise<Moment> {
+    const { phase } = this.frame;
+    const count = (this.moments.get(phase) ?? 0) + 1;
+    const [nowMs, seed] = [this.world.time?.nowMs, String(this.context.seed)];
+    this.moments.set(phase, count);
+    await this.deployment.database?.setClock({ nowMs, seed });
+    return { nowMs, seed: `${seed} ${phase} ${count}` };
+  }
+
+  /** Stops at each timer and delayed job on the way, so that each sees its own time. */
+  private async advance(untilMs: number): Promise<void> {
+    const time = this.world.time as NonNullable<World['time']>;
+    const { peers, services } = this.deployment.process;
+    const moveTo = (atMs: number) => ((time.nowMs = Math.max(time.nowMs, atMs)), this.nextMoment());
+    const runJobs = async (moment: Moment, isEnd: boolean) => {
+      await peers.fireParked(moment, isEnd);
+      await services.redis?.wakeWorkers();
+      await peers.settle(moment);
+      peers.hasUsedRedis = true;
+    };
+    let [hasStopped, polls] = [false, 0];
+    for (; ; hasStopped = true) {
+      if (services.redis && peers.hasUsedRedis) {
+        peers.hasUsedRedis = false;
+        this.nextJobMs = await services.redis.nextJobMs(time.nowMs + (polls < MAX_POLLS ? 0 : POLL_MS));
+      }
+      const { nextTimerMs } = peers;
+      if (Math.min(nextTimerMs, this.nextJobMs) > untilMs) break;
+      if (nextTimerMs <= this.nextJobMs) await peers.fireNext(await moveTo(nextTimerMs));
+      else {
+        if (this.nextJobMs - time.nowMs <= POLL_MS) polls++;
+        await runJobs(await moveTo(this.nextJobMs), false);
+      }
+    }
+    if (polls >= MAX_POLLS) await runJobs(await moveTo(untilMs), true);
+    else if (hasStopped) await peers.fireParked(await moveTo(untilMs), true);
+  }
+}

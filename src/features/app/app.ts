@@ -1,0 +1,38 @@
+import type { Provider } from '@nestjs/common';
+import { App } from '../../authoring/app.js';
+import type { EnvironmentOptions } from '../../authoring/decorators.js';
+import type { Settings } from '../../config/settings.js';
+import type { Extension } from '../../engine/definition/extension.js';
+import { Login } from '../../engine/definition/login.js';
+import { clockOf } from '../../world/clock/clock-option.js';
+import type { Backend } from './app-client.js';
+import type { LiveApp } from './live-app.js';
+import { checkOptions } from './options.js';
+
+const BACKEND = Symbol('The backend of App');
+
+/** The option `app`. Its code is loaded only by an environment that has it. */
+export function appExtension(environment: EnvironmentOptions, settings: Settings): Extension {
+  if (environment.app === undefined) return {};
+  const options = checkOptions(environment.app, settings);
+  const isLive = settings.mode === 'production';
+  const backend = async () =>
+    isLive
+      ? new (await import('./live-app.js')).LiveApp(options, settings)
+      : new (await import('./simulated-app.js')).SimulatedApp(
+          options,
+          settings,
+          clockOf(environment)?.start.getTime(),
+        );
+  const client = async (backend: Backend) =>
+    new (await import('./app-client.js')).AppClient(options, settings, backend);
+  const login: Provider = { provide: Login, inject: [BACKEND], useFactory: (live: LiveApp) => live.login };
+  return {
+    ownProviders: [
+      { provide: BACKEND, useFactory: backend },
+      { provide: App, inject: [BACKEND], useFactory: client },
+      ...(isLive && options.me ? [login] : []),
+    ],
+    toolProviders: [App],
+  };
+}

@@ -1,0 +1,103 @@
+import { resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { closest } from 'fastest-levenshtein';
+import { z } from 'zod';
+import type { ApplicationOptions, RouteToolOptions } from '../../authoring/app.js';
+import type { Settings } from '../../config/settings.js';
+import { quote, StartupError } from '../../protocol/errors.js';
+import { variablesIn } from './variables.js';
+
+const fn = <T>() => z.custom<NonNullable<T>>((value) => typeof value === 'function', 'expected a function');
+const Path = z.union([z.string().min(1), z.instanceof(URL)], 'expected a path or a file URL');
+/** An unset variable is often the empty text. */
+const url = (scheme: RegExp, example: string) =>
+  z
+    .string()
+    .trim()
+    .refine((text) => text === '' || scheme.test(text), `expected a URL such as ${example}`)
+    .transform((text) => text || undefined)
+    .optional();
+
+function strict<Shape extends z.ZodRawShape>(shape: Shape) {
+  const nearest = (key: string) =>
+    `there is no option ${quote(key)}; the nearest is ${quote(closest(key, Object.keys(shape)))}`;
+  return z.strictObject(shape, {
+    error: (issue) => (issue.code === 'unrecognized_keys' ? issue.keys.map(nearest).join('; ') : undefined),
+  });
+}
+
+/** Lets a route alone stand for `{ route }`. */
+const routeOr = <T extends z.ZodType>(schema: T) =>
+  z.preprocess((value) => (typeof value === 'string' ? { route: value } : value), schema);
+
+const toolOption = <Name extends keyof RouteToolOptions>() => z.custom<RouteToolOptions[Name]>().optional();
+const RouteTool = strict({
+  route: z.string(),
+  description: z.string().optional(),
+  mode: toolOption<'mode'>(),
+  input: toolOption<'input'>(),
+  output: toolOption<'output'>(),
+  timeoutS: z.number().optional(),
+  annotations: toolOption<'annotations'>(),
+  scopes: z.array(z.string()).optional(),
+  redact: z.array(z.string()).optional(),
+} satisfies Record<keyof RouteToolOptions, unknown>);
+
+const Options = strict({
+  command: z.array(z.string(), "expected a list such as ['node', 'dist/main.js']").min(1).optional(),
+  cwd: Path.default('.').transform((path) => (path instanceof URL ? fileURLToPath(path) : resolve(path))),
+  env: z
+    .record(
+      z.string(),
+      z.union([z.string(), z.number().transform(String), z.undefined()], 'expected text or a number'),
+    )
+    .default({}),
+  database: url(/^postgres(ql)?:\/\//i, 'postgres://user:password@host/database'),
+  outbound: z.record(z.string(), fn<NonNullable<ApplicationOptions['outbound']>[string]>()).default({}),
+  signIn: fn<ApplicationOptions['signIn']>().optional(),
+  port: z.int().min(1).max(65_535).optional(),
+  settleMs: z.number().min(0).default(0),
+  max: z.int().min(1).default(8),
+  reuse: z.boolean().default(false),
+  url: url(/^https?:\/\/[^\s/?#@]+(\/[^\s?#]*)?$/i, 'https://api.example.com, with no password or query'),
+  me: routeOr(strict({ route: z.string(), claims: fn<(reply: unknown) => unknown>().optional() })).optional(),
+  openapi: Path.optional(),
+  tools: z.record(z.string(), routeOr(RouteTool)).default({}),
+} satisfies Record<keyof ApplicationOptions, unknown>);
+
+export type AppPlan = z.output<typeof Options>;
+
+/** Checks what both modes use, so that a fault shows in either, and then what this mode needs. */
+export function checkOptions(given: ApplicationOptions, { mode, workers, stepTimeoutS }: Settings): AppPlan {
+  const { data: options, error } = Options.safeParse(given);
+  if (!options)
+    throw new StartupError(
+      error.issues.map(({ path, message }) => `${['app', ...path].join('.')}: ${message}.`).join('\n'),
+    );
+  const require = (holds: unknown, fault: string) => {
+    if (!holds) throw new StartupError(fault);
+  };
+  const { command, database, env, openapi, outbound, settleMs, tools } = options;
+  const usesDatabase = variablesIn(env).some((name) => name.startsWith('DATABASE_'));
+  require(workers === 0, 'app runs the application in processes of its own, so OPENENV_WORKERS must be 0.');
+  require(openapi ||
+    Object.keys(tools).length ===
+      0, 'app.tools needs app.openapi, the document that describes those routes.');
+  for (const host of Object.keys(outbound))
+    require(/^([\w.-]+|\[[\da-f:]+\])(:\d+)?$/i.test(
+      host,
+    ), `app.outbound takes hosts such as "api.stripe.com" or "localhost:9000", not ${quote(host)}.`);
+  require(env.UV_THREADPOOL_SIZE ===
+    undefined, "app.env can't set UV_THREADPOOL_SIZE: with one thread, the server can tell when the application's jobs are done.");
+  if (mode === 'production') {
+    require(options.url, 'Production needs app.url, the address of the live application. Is its variable set?');
+    return options;
+  }
+  require(command, "Simulation needs app.command, such as ['node', 'dist/main.js'].");
+  require(database ||
+    !usesDatabase, 'app.env uses ${DATABASE_…}, so simulation needs app.database, the URL of the database to copy. Is its variable set?');
+  require(usesDatabase ||
+    !database, 'app.database is set, but the application would not hear of its copy. Put ${DATABASE_URL} or ${DATABASE_NAME} in app.env.');
+  require(settleMs < stepTimeoutS * 250, 'app.settleMs must be under a quarter of OPENENV_STEP_TIMEOUT_S.');
+  return options;
+}

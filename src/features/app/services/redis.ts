@@ -1,0 +1,110 @@
+import { existsSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { Redis } from 'ioredis';
+import { StartupError } from '../../../protocol/errors.js';
+import { ProcessTree } from '../../../world/processes/process-tree.js';
+
+/** Bull and BullMQ keep a delayed job under its time in milliseconds, times this. */
+const SCORE_A_MS = 4096;
+const inEachDatabase = (body: string) =>
+  `for db in redis.call('info', 'keyspace'):gmatch('db(%d+):') do redis.call('select', db) ${body} end`;
+const NEXT_JOB = `local first ${inEachDatabase(`
+  for _, key in ipairs(redis.call('keys', '*:delayed')) do
+    local score = redis.call('type', key).ok == 'zset' and redis.call('zrangebyscore', key, ARGV[1], '+inf', 'withscores', 'limit', 0, 1)[2]
+    if score and (not first or tonumber(score) < tonumber(first)) then first = score end
+  end`)} return first`;
+const SAVE = `local all = {} ${inEachDatabase(`
+  for _, key in ipairs(redis.call('keys', '*')) do
+    all[#all + 1] = { db, key, math.max(0, redis.call('pttl', key)), redis.call('dump', key) }
+  end`)} return all`;
+const RESTORE = `redis.call('flushall') for at = 1, #ARGV, 4 do
+  redis.call('select', ARGV[at]) redis.call('restore', ARGV[at + 1], ARGV[at + 2], ARGV[at + 3]) end`;
+
+/** A `redis-server` of one application process's own, on a Unix socket. */
+export class RedisServer {
+  private saved: (Buffer | number)[] = [];
+
+  private constructor(
+    private readonly tree: ProcessTree,
+    private readonly client: Redis,
+  ) {}
+
+  static async start(
+    path: string,
+    folder: string,
+    password: string | undefined,
+    onExit: () => void,
+  ): Promise<RedisServer> {
+    const folders = (process.env.PATH ?? '').split(delimiter);
+    const command = ['redis-server', 'valkey-server']
+      .flatMap((name) => folders.map((each) => join(each, name)))
+      .find(existsSync);
+    if (!command)
+      throw new StartupError(
+        'app.env uses Redis, but neither redis-server nor valkey-server is on the PATH. Install one: apt-get install redis-server, or brew install redis.',
+      );
+    const args = [
+      '--port',
+      '0',
+      '--unixsocket',
+      path,
+      '--dir',
+      folder,
+      '--save',
+      '',
+      ...(password ? ['--requirepass', password] : []),
+    ];
+    const tree = new ProcessTree({ command, args, env: {} });
+    let output = '';
+    await new Promise<void>((resolve, reject) => {
+      tree.child.stdout.setEncoding('utf8').on('data', (text: string) => {
+        if (/ready to accept connections/i.test((output = (output + text).slice(-2000)))) resolve();
+      });
+      tree.child
+        .once('error', reject)
+        .once('close', () => reject(new Error(`${command} did not start:\n${output}${tree.stderr}`)));
+    });
+    tree.child.once('exit', onExit);
+    const client = new Redis({ path, password, retryStrategy: () => null, enableReadyCheck: false });
+    return new RedisServer(
+      tree,
+      client.on('error', () => {}),
+    );
+  }
+
+  /** Redis has one thread. By its second answer, it has answered all that was sent before the first, and woken every reader. */
+  async drain(): Promise<void> {
+    await this.client.ping();
+    await this.client.ping();
+  }
+
+  /** When the first delayed job after `afterMs` is due. */
+  async nextJobMs(afterMs: number): Promise<number> {
+    const score = await this.client.eval(NEXT_JOB, 0, (afterMs + 1) * SCORE_A_MS);
+    return score ? Math.floor(Number(score) / SCORE_A_MS) : Infinity;
+  }
+
+  /** A BullMQ worker waits for a delayed job in a blocking read, which only real time would end. */
+  async wakeWorkers(): Promise<void> {
+    const clients = String(await this.client.client('LIST'));
+    for (const [, id = ''] of clients.matchAll(/^id=(\d+) .*flags=\w*b.* cmd=(bzpopmin|brpoplpush)\b/gm))
+      await this.client.client('UNBLOCK', id);
+    await this.drain();
+  }
+
+  /** Keeps what start-up has stored, such as a queue's schedules. */
+  async save(): Promise<void> {
+    this.saved = ((await this.client.callBuffer('eval', SAVE, 0)) as (Buffer | number)[][]).flat();
+  }
+
+  async restore(): Promise<void> {
+    await this.client.call('eval', [RESTORE, 0, ...this.saved]);
+    await this.wakeWorkers();
+  }
+
+  close(): Promise<void> {
+    this.client.disconnect();
+    this.tree.kill();
+    return this.tree.close();
+  }
+}

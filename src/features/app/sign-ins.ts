@@ -1,0 +1,80 @@
+import type { Caller } from '../../authoring/hooks.js';
+import { messageOf, quote } from '../../protocol/errors.js';
+import { toJson } from '../../protocol/json.js';
+import { isFields } from '../../protocol/wire.js';
+import type { EpisodeTime } from '../../world/clock/episode-time.js';
+import { RequestingApp } from './app-client.js';
+import type { HttpReply, HttpRequest } from './http-exchange.js';
+import type { AppPlan } from './options.js';
+import type { Requests } from './routes.js';
+
+/** No token expires sooner, so less real time than this is no move of the clock. */
+const MIN_REAL_MOVE_MS = 1000;
+
+interface Episode {
+  exchange(request: HttpRequest): Promise<HttpReply>;
+  uncounted<T>(job: () => Promise<T>): Promise<T>;
+  lose(cause: string): void;
+}
+
+interface SignedIn {
+  headers: Record<string, string>;
+  atMs: number;
+}
+
+/** The headers of each caller of one episode, by the option `signIn`. */
+export class SignIns {
+  private readonly byCaller = new Map<string, SignedIn>();
+
+  constructor(
+    private readonly signIn: AppPlan['signIn'],
+    private readonly requests: Requests,
+    private readonly time?: EpisodeTime,
+  ) {}
+
+  async send(caller: Caller | undefined, request: HttpRequest, episode: Episode): Promise<HttpReply> {
+    if (!this.signIn || caller?.kind !== 'oauth') return episode.exchange(request);
+    const key = toJson([caller.id, caller.claims]);
+    const sendAs = (signedIn: SignedIn) => {
+      this.byCaller.set(key, signedIn);
+      return episode.exchange({ ...request, headers: { ...signedIn.headers, ...request.headers } });
+    };
+    const known = this.byCaller.get(key);
+    const reply = await sendAs(known ?? (await this.run(caller, episode)));
+    const hasMoved = known && this.nowMs() - known.atMs >= (this.time ? 1 : MIN_REAL_MOVE_MS);
+    return reply.status === 401 && hasMoved ? sendAs(await this.run(caller, episode)) : reply;
+  }
+
+  private async run({ id, claims = {} }: Caller, episode: Episode): Promise<SignedIn> {
+    // For an application whose session is a cookie, which `app.request` doesn't show.
+    const cookies = new Map<string, string>();
+    const withCookies = (): Record<string, string> =>
+      cookies.size > 0 ? { cookie: [...cookies.values()].join('; ') } : {};
+    const app = new RequestingApp(this.requests, async (request) => {
+      const reply = await episode.exchange({ ...request, headers: { ...withCookies(), ...request.headers } });
+      for (const [pair = ''] of reply.cookies.map((cookie) => cookie.split(';')))
+        cookies.set(pair.replace(/=.*/, ''), pair);
+      return reply;
+    });
+    try {
+      const given: unknown = await episode.uncounted(async () =>
+        this.signIn?.({ id, claims: structuredClone(claims) }, app),
+      );
+      if (!isFields(given) || Object.values(given).some((value) => typeof value !== 'string'))
+        throw new TypeError('it must return headers, such as { authorization: `Bearer ${token}` }');
+      const headers = {
+        ...withCookies(),
+        ...Object.fromEntries(new Headers(given as Record<string, string>)),
+      };
+      return { headers, atMs: this.nowMs() };
+    } catch (error) {
+      const cause = `app.signIn failed for ${quote(id)}: ${messageOf(error)}`;
+      episode.lose(cause);
+      throw new Error(cause, { cause: error });
+    }
+  }
+
+  private nowMs(): number {
+    return this.time?.nowMs ?? performance.now();
+  }
+}
