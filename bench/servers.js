@@ -57,6 +57,7 @@ async function start(command, args, env = {}) {
   return {
     port,
     cwd,
+    kill: (signal) => child.kill(signal),
     /** In microseconds: user and system time, of all threads. */
     cpu() {
       const [user, system] = read('stat').split(') ')[1].split(' ').slice(11, 13).map(Number);
@@ -92,7 +93,7 @@ export async function using(starting, measure) {
   }
 }
 
-async function freePort() {
+export async function freePort() {
   const server = createServer().listen(0, '127.0.0.1');
   await once(server, 'listening');
   const { port } = server.address();
