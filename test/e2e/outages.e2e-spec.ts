@@ -113,6 +113,22 @@ it("gives a harness its model and tools through a shutdown, so that its turn's s
   await stopping;
 });
 
+it.each([
+  ["a harness's turn", { message: 'cracked' }],
+  ['a run of code', { tool_name: 'run_code', arguments: { code: 'return tools.talk({})' } }],
+])('does not score %s whose own deadline passes while a model is pending', async (_, action) => {
+  const own = await models.serve(action.message ? LOOPING : { CODE_MODE: 'on' });
+  // It starts the agent or the code's thread, which the short deadline has no time for.
+  models.faults = { policy: says('Hi.') };
+  await own.post('/reset', { index: 1 });
+  await own.post('/step', {
+    action: action.message ? action : { ...action, arguments: { code: 'return 1' } },
+  });
+  models.faults = { user: (response) => void setTimeout(() => says('Later.')(response), 700) };
+  expect((await own.post('/step', { action, timeout_s: 0.4 })).text).toMatch(/deadline.*user/);
+  expect((await own.get('/state')).body.episode).toMatchObject({ end_reason: 'error', total_reward: null });
+});
+
 it('eval plays chosen tasks, and says when no tool was called or a deadline passed', async () => {
   const evaluate = async (policy, ...flags) => {
     models.faults = { policy };

@@ -1,5 +1,6 @@
 import { addRewards } from '../../protocol/rewards.js';
 import type { StepAction } from './actions.js';
+import { Breakage } from './breakage.js';
 import type { Episode } from './episode.js';
 import type { Outcome } from './replies.js';
 import type { CompletedAction, Request } from './request.js';
@@ -12,6 +13,7 @@ export class OpenAction {
   private readonly firstStep: number;
   private readonly startedAt = performance.now();
   private reward: number | null = null;
+  private waitedFor?: Promise<string | undefined>;
 
   constructor(
     private readonly episode: Episode,
@@ -26,8 +28,16 @@ export class OpenAction {
     if (reward !== null) this.reward = addRewards(this.reward ?? 0, reward);
   }
 
+  /** In simulation, where its deadline has passed. If that was not the policy's doing, it will end in an error. */
+  noteDeadline(): void {
+    const asking = async () => this.episode.call((instance, call) => instance.waitingFor(call));
+    this.waitedFor = asking().catch(() => undefined);
+  }
+
   /** Takes its own step. The reply's reward is the sum of all. */
-  async close(action: StepAction, request: Request, result: CompletedAction['result']): Promise<Outcome> {
+  async close(action: StepAction, request: Request, given: CompletedAction['result']): Promise<Outcome> {
+    const cause = this.waitedFor && (await this.waitedFor);
+    const result = cause ? new Breakage(`The step passed its deadline while it waited for ${cause}.`) : given;
     const inner = { inner_steps: this.episode.stepCount - this.firstStep, inner_reward: this.reward };
     const completed = { kind: this.kind, result, inner, startedAt: this.startedAt };
     const outcome = await this.episode.step(action, request, { completed });

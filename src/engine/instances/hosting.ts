@@ -58,6 +58,8 @@ export interface Instance {
   tick(call: Call, seconds?: number): Awaitable<void>;
   /** The episode's time, in milliseconds since the epoch. */
   now(call: Call): Awaitable<number>;
+  /** What the instance is waiting for that is not the policy's doing, such as a simulated user. */
+  waitingFor(call: Call): Awaitable<string | undefined>;
   /** Runs a tool's guards, and not the tool. It gives a value only where a filter has answered in the tool's place. */
   authorize(call: Call, name: string, args: Fields): Awaitable<ToolValue | undefined>;
   callTool(call: Call, name: string, args: Fields): Awaitable<ToolValue>;

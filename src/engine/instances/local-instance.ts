@@ -80,6 +80,10 @@ export class LocalInstance implements Instance {
     return this.world.time?.nowMs ?? Date.now();
   }
 
+  waitingFor(): string | undefined {
+    return this.world.waitingFor;
+  }
+
   authorize(call: Call, name: string, args: Fields): Awaitable<ToolValue | undefined> {
     const tool = this.definition.tools.get(name) as CompiledTool;
     let isAllowed = false;

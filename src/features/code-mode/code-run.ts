@@ -53,7 +53,10 @@ export class CodeRun {
     // It fires when the harness that made the call has been told to stop.
     const turnOver = episode.innerCalls?.stopped;
     const seconds = request.timeoutS ?? Math.max(this.tool.timeoutS ?? 0, this.served.settings.stepTimeoutS);
-    const timer = setTimeout(() => this.stop(() => this.late(seconds)), seconds * 1000);
+    const timer = setTimeout(() => {
+      if (this.served.definition.rules.hasEpisodes) this.open.noteDeadline();
+      this.stop(() => this.late(seconds));
+    }, seconds * 1000);
     const cancel = () => this.stop(() => this.threw(new Interruption('cancelled')));
     const endTurn = () => this.stop(() => this.failed('The turn is over.'));
     const attachment = { cancel };

@@ -137,6 +137,8 @@ export class Harness {
       if (!(error instanceof Interruption)) return error as Error;
       stop_reason = interrupted = error.reason;
     }
+    // The signal that stops the server may have reached the agent too.
+    if (stop_reason === 'cancelled' && this.served.draining.signal.aborted) interrupted ??= 'cancelled';
     const metadata = { turn_number: this.episode.turns + 1, stop_reason };
     return { observation: toJson({ response: turn.response }), metadata, interrupted };
   }
@@ -160,6 +162,7 @@ export class Harness {
       return stopReason ?? (await this.stop(agent, turn, answer));
     } catch (error) {
       if (error instanceof Interruption) {
+        if (error.reason === 'timeout' && definition.rules.hasEpisodes) turn.action.noteDeadline();
         await this.stop(agent, turn, answer);
         throw error;
       }

@@ -23,7 +23,7 @@ export class OpenTurn implements InnerCalls {
 
   constructor(
     private readonly episode: Episode,
-    private readonly action: OpenAction,
+    readonly action: OpenAction,
     readonly events: TurnEvents,
     private readonly agent: () => AcpAgent | undefined,
   ) {}
