@@ -1,7 +1,7 @@
 import { sql } from 'kysely';
 import type { MovedTask, TaskName, UnpairedTask } from '../../protocol/runs.js';
 import type { Database } from '../store/tables.js';
-import { addTallies, tallyTasks, type Selection, type TaskTally } from './selection.js';
+import { addTallies, tallyTasks, TASK, type Selection, type TaskTally } from './selection.js';
 
 /** A task as one run scored it, with the digest of its content where the record has that. */
 type Version = TaskTally<string | null>;
@@ -22,13 +22,13 @@ const keyOf = ({ environment, task }: TaskName) => `${environment} ${task}`;
 export async function tasksPlayed(db: Database, episodes: Selection): Promise<Played> {
   const scored: Played['scored'] = new Map();
   const digest = sql<string | null>`task_digest`;
-  for (const task of await tallyTasks(db, episodes, { extra: digest, byContent: true }))
+  for (const task of await tallyTasks(db, episodes, digest, sql`${TASK}, task_digest`))
     if (task.tally.scored > 0) scored.set(keyOf(task.name), [...(scored.get(keyOf(task.name)) ?? []), task]);
 
   const unscored = sql`(select * from ${episodes} where end_reason in ('error', 'abandoned')) as episodes`;
   const latest = sql<string>`max(id || ' ' || step_count)`;
   const broken: Played['broken'] = new Map();
-  for (const { name, extra } of await tallyTasks(db, unscored, { extra: latest })) {
+  for (const { name, extra } of await tallyTasks(db, unscored, latest)) {
     const [trajectory_id = '', step] = extra.split(' ');
     broken.set(keyOf(name), { trajectory_id, step: Number(step) });
   }

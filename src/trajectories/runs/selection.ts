@@ -82,7 +82,7 @@ export interface TaskTally<Extra = unknown> {
   extra: Extra;
 }
 
-interface TaskRow<Extra> extends Tally {
+export interface TaskRow<Extra> extends Tally {
   environment: string;
   split: string | null;
   task_index: number | null;
@@ -91,32 +91,25 @@ interface TaskRow<Extra> extends Tally {
   extra: Extra;
 }
 
-interface TaskQuery<Extra> {
-  /** One more aggregate over each task's episodes. */
-  extra: RawBuilder<Extra>;
-  /** Keeps only those with the lowest means. */
-  most?: number;
-  /** Gives a task one entry for each content that it has had. */
-  byContent?: boolean;
+/** A query of one `TaskRow` for each task. `extra` is one more aggregate over its episodes. */
+export function taskRows(episodes: Selection, extra: RawBuilder<unknown>, key = TASK) {
+  return sql`select ${TASK}, ${TALLY}, max(id) as sample, ${extra} as extra from ${episodes} group by ${key}`;
+}
+
+export function toTaskTally<Extra>(row: TaskRow<Extra>): TaskTally<Extra> {
+  const { environment, split: json, task_index: index, other_task, sample, extra, ...tally } = row;
+  const split = JSON.parse(json ?? 'null') as string | null;
+  const name = { environment, split, index, task: other_task ?? `${split}/${index}` };
+  return { name, tally, sample, extra };
 }
 
 /** By environment, split and index. */
 export async function tallyTasks<Extra>(
   db: Database,
   episodes: Selection,
-  { extra, most, byContent }: TaskQuery<Extra>,
+  extra: RawBuilder<Extra>,
+  key = TASK,
 ): Promise<TaskTally<Extra>[]> {
-  const limit = most === undefined ? sql`` : sql`order by mean_reward nulls first, sample limit ${most}`;
-  const key = byContent ? sql`${TASK}, task_digest` : TASK;
-  const rows = await rowsOf<TaskRow<Extra>>(
-    db,
-    sql`select * from (
-          select ${TASK}, ${TALLY}, max(id) as sample, ${extra} as extra from ${episodes} group by ${key} ${limit}
-        ) as tasks order by ${TASK}`,
-  );
-  return rows.map(({ environment, split: json, task_index: index, other_task, sample, extra, ...tally }) => {
-    const split = JSON.parse(json ?? 'null') as string | null;
-    const name = { environment, split, index, task: other_task ?? `${split}/${index}` };
-    return { name, tally, sample, extra };
-  });
+  const rows = await rowsOf<TaskRow<Extra>>(db, sql`${taskRows(episodes, extra, key)} order by ${TASK}`);
+  return rows.map(toTaskTally);
 }

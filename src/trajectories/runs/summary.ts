@@ -3,7 +3,20 @@ import { residueOf } from '../../protocol/rewards.js';
 import type { Statistics, Stretch } from '../../protocol/runs.js';
 import type { Database } from '../store/tables.js';
 import { profileOf } from './profile.js';
-import { addTallies, countOf, rowsOf, TALLY, tallyTasks, TASK, whole, type Selection } from './selection.js';
+import {
+  addTallies,
+  countOf,
+  rowsOf,
+  TALLY,
+  tallyTasks,
+  TASK,
+  taskRows,
+  toTaskTally,
+  whole,
+  type Selection,
+  type TaskRow,
+  type TaskTally,
+} from './selection.js';
 import { passHatK, type Passes } from './statistics.js';
 import { groupByField } from './task-fields.js';
 
@@ -25,15 +38,15 @@ export async function summarise(
 ): Promise<Statistics> {
   const profile = await profileOf(db, episodes);
   const passed = countOf(sql`reward >= ${pass - residueOf(pass)}`);
-  const tasks = await tallyTasks(db, episodes, { extra: passed, most: MOST_TASKS });
-  const hasAll = tasks.length < MOST_TASKS;
-  const passes = hasAll
-    ? tasks.map(({ tally, extra }) => ({ trials: tally.scored, passed: extra, tasks: 1 }))
-    : await countPasses(db, episodes, passed);
+  const { tasks, passes } = await tasksAndPasses(db, episodes, passed);
   const groups =
     by === undefined
       ? undefined
-      : await groupByField(db, hasAll ? tasks : await tallyTasks(db, episodes, { extra: passed }), by);
+      : await groupByField(
+          db,
+          tasks.length < MOST_TASKS ? tasks : await tallyTasks(db, episodes, passed),
+          by,
+        );
   return {
     ...profile,
     pass,
@@ -47,14 +60,23 @@ export async function summarise(
   };
 }
 
-function countPasses(db: Database, episodes: Selection, passed: RawBuilder<number>): Promise<Passes[]> {
-  const tasks = sql`
-    select ${whole(sql`count(reward)`)} as trials, ${passed} as passed
-    from ${episodes} group by ${TASK}`;
-  return rowsOf(
+/** The tasks with the lowest means, and the passes of all. Grouping by task is the slowest step, so one query gives both. */
+async function tasksAndPasses(db: Database, episodes: Selection, passed: RawBuilder<number>) {
+  const rows = await rowsOf<TaskRow<number> & { alike: number }>(
     db,
-    sql`select trials, passed, ${whole(sql`count(*)`)} as tasks from (${tasks}) as tasks group by 1, 2`,
+    sql`with tasks as materialized (${taskRows(episodes, passed)})
+        select * from (select *, 0 as alike from tasks order by mean_reward nulls first, sample limit ${MOST_TASKS}) as lowest
+        union all
+        select null, null, null, null, null, scored, null, null, null, extra, ${whole(sql`count(*)`)}
+        from tasks group by scored, extra
+        order by ${TASK}`,
   );
+  const [tasks, passes]: [TaskTally<number>[], Passes[]] = [[], []];
+  for (const { alike, ...row } of rows) {
+    if (alike === 0) tasks.push(toTaskTally(row));
+    else passes.push({ trials: row.scored, passed: row.extra, tasks: alike });
+  }
+  return { tasks, passes };
 }
 
 async function meanComponents(db: Database, episodes: Selection): Promise<Record<string, number>> {
