@@ -141,15 +141,28 @@ describe('the reference', () => {
     expect(listed).toEqual(new Set(exported.map(({ name }) => name)));
   });
 
+  /** The options of `type` that stand in none of the sections that `links` lead to. */
+  function missingOptions(type, links = []) {
+    const named = links.flatMap((link) => namesIn(follow('docs/reference.md', link) ?? ''));
+    const options = checker.getPropertiesOfType(type).map(({ name }) => name);
+    expect(options).not.toEqual([]);
+    return options.filter((name) => !named.includes(name)).map((name) => `${type.symbol.name}.${name}`);
+  }
+
   it("gives every option of an exported type, where that type's row links to", () => {
-    const types = exported.filter(({ name }) => /(Options|Config|TaskSet)$/.test(name));
-    const missing = types.flatMap((symbol) => {
-      const links = rows.find(({ names }) => names.includes(symbol.name))?.links ?? [];
-      const named = links.flatMap((link) => namesIn(follow('docs/reference.md', link) ?? ''));
-      const options = checker.getPropertiesOfType(checker.getDeclaredTypeOfSymbol(symbol));
-      expect(options).not.toEqual([]);
-      return options.filter(({ name }) => !named.includes(name)).map(({ name }) => `${symbol.name}.${name}`);
-    });
+    const missing = exported
+      .filter(({ name }) => /(Options|Config|TaskSet)$/.test(name))
+      .flatMap((symbol) => {
+        const row = rows.find(({ names }) => names.includes(symbol.name));
+        return missingOptions(checker.getDeclaredTypeOfSymbol(symbol), row?.links);
+      });
     expect(missing).toEqual([]);
+  });
+
+  it.each(['app', 'clock'])('gives every option inside `%s`, whose type is not exported', (option) => {
+    const all = checker.getDeclaredTypeOfSymbol(exported.find(({ name }) => name === 'EnvironmentOptions'));
+    const type = checker.getTypeOfSymbol(all.getProperty(option)).getNonNullableType();
+    const row = read('docs/reference.md').match(new RegExp(`^\\| \`${option}\` .*`, 'm'))[0];
+    expect(missingOptions(type, linksIn(row))).toEqual([]);
   });
 });

@@ -30,6 +30,15 @@ it("examples/checkout.ts keeps the card's number out of production's store", asy
   expect(steps.at(-1).action.arguments).toEqual({ card: { number: '[redacted]' }, cents: 500 });
 });
 
+it('examples/signed-in.ts serves the owner of a key, and nobody else', async () => {
+  const server = await serve(join(ROOT, 'examples/signed-in.ts'), { OPENENV_MODE: 'production' });
+  const call = { jsonrpc: '2.0', id: 1, method: 'tools/call', params: { name: 'whoami', arguments: {} } };
+  const [known, ...others] = await Promise.all(
+    ['key-of-ada', 'key-of-nobody', null].map((token) => server.post('/mcp', call, { token })),
+  );
+  expect([known.body.result.data, ...others.map(({ status }) => status)]).toEqual(['ada', 401, 401]);
+});
+
 it.each(['examples/harnesses/claude-code.json', 'examples/harnesses/codex.json'])(
   '%s is a harness that the server accepts',
   async (file) => {
