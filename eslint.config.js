@@ -5,7 +5,7 @@ import globals from 'globals';
 import ts from 'typescript-eslint';
 
 export default defineConfig(
-  { ignores: ['dist', '**/.venv', '.tools', '.openenv'] },
+  { ignores: ['**/dist', '**/.venv', '.tools', '.openenv'] },
   { languageOptions: { globals: globals.node } },
   js.configs.recommended,
   ts.configs.recommended,

@@ -1,5 +1,5 @@
-// npm run bench:soak [-- MINUTES]: two recording servers under connects, resets, forks, agents and killed clients.
-// One is retail. In the other, each episode has a database, a harness and a sandbox.
+// npm run bench:soak [-- MINUTES]: three recording servers under connects, resets, forks, agents and killed clients.
+// One is retail. In the second, each episode has a database, a harness and a sandbox, and in the third an application.
 import { execFileSync } from 'node:child_process';
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
@@ -72,6 +72,30 @@ async function visitEverything(server, counts) {
   socket.close();
 }
 
+async function visitApplication(server, counts) {
+  const { socket, ask } = await openSocket(server);
+  const run = (code) => ({ tool_name: 'run', arguments: { code } });
+  const work = run(`await state.pool.query('insert into notes default values');
+    await state.mailer.sendMail({ from: 'a@example.com', to: 'b@example.com', text: 'Hello.' });
+    return [await state.redis.incr('n'), (await state.pool.query('table notes')).rowCount];`);
+  const fork_from = (await ask('reset', { user: 'ann' })).metadata.trajectory_id;
+  counts.episodes++;
+  await ask('step', work);
+  if (rng.int(1, 3) === 1) {
+    await ask('reset', { fork_from });
+    counts.forks++;
+  }
+  if (rng.int(1, 4) === 1) {
+    socket.send(JSON.stringify({ type: 'step', data: run('await new Promise(() => {})') }));
+    await sleep(rng.int(0, 200));
+    socket.terminate();
+    return void counts.killed++;
+  }
+  const second = await ask('step', work);
+  check(String(second.observation.result?.data) === '2,2', second);
+  socket.close();
+}
+
 /** `held` counts what else the server must give back. */
 async function soak(name, server, visit, clients, held = () => ({})) {
   const counts = { episodes: 0, forks: 0, killed: 0 };
@@ -89,6 +113,8 @@ async function soak(name, server, visit, clients, held = () => ({})) {
   // Until start-up's own connections have closed.
   await sleep(15_000);
   const before = await note('before');
+  // Until every server has noted its own.
+  await sleep(10_000);
   let going = true;
   const visitors = Array.from({ length: clients }, async () => {
     while (going) await visit(server, counts);
@@ -108,18 +134,27 @@ async function soak(name, server, visit, clients, held = () => ({})) {
 }
 
 const postgres = await startPostgres();
-const [SEED_DATABASE_URL, TMPDIR] = [postgres.url.replace(/postgres$/, 'seed'), temporaryFolder()];
+const SEED_DATABASE_URL = postgres.url.replace(/postgres$/, 'seed');
 const settings = { ...RECORDING, OPENENV_RETENTION_MB: '200' };
 const copies = async () =>
   (await query(postgres.url, "select from pg_database where datname like 'openenv%'")).length;
+/** Also those that have lost their parent. */
+const processes = () =>
+  execFileSync('ps', ['-eo', 'args'], { encoding: 'utf8' }).match(
+    /^\S*(bwrap|node \S*acp-agent|node main\.js|redis-server unixsocket)/gm,
+  )?.length ?? 0;
+const TMPDIR = temporaryFolder();
 const leftovers = async () => ({
   copies: await copies(),
-  // Also those that have lost their parent.
-  processes:
-    execFileSync('ps', ['-eo', 'args'], { encoding: 'utf8' }).match(/^\S*(bwrap|node \S*acp-agent)/gm)
-      ?.length ?? 0,
+  processes: processes(),
   folders: readdirSync(TMPDIR).length,
 });
+const ON_START = `state.pool = new (require('pg').Pool)({ connectionString: process.env.DB });
+  state.redis = new (require('ioredis'))(process.env.REDIS);
+  state.mailer = require('nodemailer').createTransport({ host: '127.0.0.1', port: process.env.MAIL });`;
+const env = { ON_START, DB: '${DATABASE_URL}', REDIS: '${REDIS_URL}', MAIL: '${SMTP_PORT}' };
+// Its spares then fill the stock from the start, so the load can add none that would stay.
+const APP = JSON.stringify({ database: SEED_DATABASE_URL, env, max: 2 });
 try {
   await query(postgres.url, 'create database seed');
   await query(SEED_DATABASE_URL, 'create table notes (id serial primary key)');
@@ -128,10 +163,19 @@ try {
     SEED_DATABASE_URL,
     TMPDIR,
   });
+  const application = ours(join(ROOT, 'test/fixtures/app/environment.ts'), {
+    ...settings,
+    APP,
+    STEP_S: '60',
+    TMPDIR,
+  });
   await Promise.all([
     using(ours('retail', settings), (server) => soak('retail', server, visitRetail, 32)),
     using(everything, (server) => soak('everything', server, visitEverything, 4, leftovers)),
+    using(application, (server) => soak('application', server, visitApplication, 1)),
   ]);
+  await sleep(1000);
+  check(processes() === 0 && readdirSync(TMPDIR).length === 0, 'A process or a folder outlived its server.');
   check((await copies()) === 0, 'A copy of the database outlived the server.');
 } finally {
   await runCleanups();

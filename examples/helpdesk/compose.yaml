@@ -62,7 +62,7 @@ services:
     mem_limit: 2g
     pids_limit: 1024
     tmpfs: [/tmp, '/var/run/postgresql:uid=999,gid=999']
-    volumes: ['data:/var/lib/postgresql/data', './roles.sql:/docker-entrypoint-initdb.d/roles.sql:ro']
+    volumes: ['postgres:/var/lib/postgresql/data', './roles.sql:/docker-entrypoint-initdb.d/roles.sql:ro']
     ports: ['127.0.0.1:54329:5432']
     command: [postgres, -c, max_connections=200]
     environment:
@@ -73,5 +73,5 @@ services:
       interval: 1s
       retries: 60
 volumes:
-  data:
+  postgres:
   trajectories:

@@ -126,6 +126,11 @@ it.each(
     [{ cwd: 'nowhere' }, /app.cwd does not exist/],
     [{ env: { ON_START: "console.log('bad config'); process.exit(3)" } }, /exited with code 3[^]*bad config/],
     [{ command: ['node', '-e', "console.log('nothing to do')"] }, /exited with code 0[^]*nothing to do/],
+    [
+      { port: 9 },
+      /no HTTP server listened on port 9 within 10 s[^]*listening http/,
+      { OPENENV_STEP_TIMEOUT_S: '1' },
+    ],
     [{ env: { R: '${REDIS_URL}' } }, /apt-get install redis-server/, { PATH: '/nowhere' }],
     [{}, /OPENENV_WORKERS must be 0/, { OPENENV_WORKERS: '1' }],
     [{}, /Production needs app.url/, { OPENENV_MODE: 'production' }],

@@ -75,6 +75,18 @@ describe.each([false, true])('with a database and Redis, and reuse %s', (reuse) 
       expect(await own.changes()).toMatchObject([{ after: { name: 'late' } }]);
     }));
 
+  it('a delayed job runs at its own time, as Bull keeps it', () =>
+    server.within({}, async (own) => {
+      // Bull 4 adds a job's number to its time, and asks again at once while the job is not due.
+      await own.run(`await state.redis.zadd('bull:q:delayed', (Date.now() + 60_000) * 4096 + 7, 'job');
+        const poll = async () => {
+          if (await state.redis.zremrangebyscore('bull:q:delayed', 0, Date.now() * 4096)) state.ranAt = new Date();
+          else await poll();
+        };
+        setTimeout(poll, 60_000)`);
+      expect(await own.run('return state.ranAt')).toBe('2026-01-01T09:02:00.000Z');
+    }));
+
   if (reuse)
     return void it('leaves no copy at shutdown', async () =>
       expect([(await server.stop()).code, await copiesOn(postgres)]).toEqual([0, []]));

@@ -89,6 +89,12 @@ describe('the next episode starts clean', () => {
       'select count(*), current_setting($$work_mem$$) from pg_db_role_setting',
     ],
     [
+      'ALTER ROLE, where every episode gets a new copy',
+      "select lo_from_bytea(7, 'seed')",
+      "alter role current_user set work_mem = '9MB'",
+      'select count(*), current_setting($$work_mem$$) from pg_db_role_setting',
+    ],
+    [
       'a setting of its own',
       '',
       "begin; set local app.org = '1'; commit",

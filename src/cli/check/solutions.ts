@@ -10,6 +10,8 @@ import type { CheckOptions, SolutionFaults } from './plan.js';
 
 /** So many tasks are also farmed with calls that are not their solution's, and played in reused processes. */
 const SAMPLE = 3;
+/** So many are farmed up to the limit whatever a few repeats earn. */
+const THOROUGH = 100;
 
 export interface PlacedReset {
   label: string;
@@ -70,7 +72,10 @@ export async function checkSolutions(
     return {
       unproved: named(each.label, unstable ? [unstable] : []),
       strict: named(each.label, wanted ? await proofs.strict({ ...each, wanted }, spoiler, turn) : []),
-      farming: named(each.label, await proofs.farming({ ...each, wanted }, turn < SAMPLE ? calls : [])),
+      farming: named(
+        each.label,
+        await proofs.farming({ ...each, wanted }, turn < SAMPLE ? calls : [], turn < THOROUGH),
+      ),
     };
   });
   return {

@@ -9,6 +9,7 @@ import type { Spoiler } from './spoil.js';
 import { describeChange } from './wanted.js';
 
 const MAX_REPEATS = 50;
+const TRIAL_REPEATS = 3;
 const MAX_ROWS_SHOWN = 3;
 
 /** A task, and how its solution played. */
@@ -63,15 +64,17 @@ export class Proofs {
     return [];
   }
 
-  /** Repeats each call of the solution, and each of `others`. */
-  async farming({ reset, play, wanted }: Solved, others: Fields[]): Promise<string[]> {
+  /** Repeats each call of the solution, and each of `others`. Unless `isThorough`, a call must first earn something in a few repeats. */
+  async farming({ reset, play, wanted }: Solved, others: Fields[], isThorough: boolean): Promise<string[]> {
     const times = Math.min(MAX_REPEATS, this.player.pool.served.definition.maxSteps ?? Infinity);
     const distinct = (actions: Fields[]) => [
       ...new Map(actions.map((action) => [toJson(action), action])).values(),
     ];
     const own = distinct(play.taken.map(({ action }) => action).filter(({ type }) => type !== 'finish'));
     for (const action of distinct([...own, ...others])) {
-      const farmed = await this.player.play(reset, Array<Move>(times).fill({ action }));
+      const repeated = (count: number) => this.player.play(reset, Array<Move>(count).fill({ action }));
+      if (!isThorough && (await repeated(TRIAL_REPEATS)).total <= 0) continue;
+      const farmed = await repeated(times);
       if (farmed.error !== undefined || !reaches(farmed.total, play.total)) continue;
       const found = differences(farmed, wanted);
       const earnsMore = !reaches(play.total, farmed.total);

@@ -132,6 +132,7 @@ export class AppEpisode implements ServiceUser {
     const { peers, services } = this.deployment.process;
     const moveTo = (atMs: number) => ((time.nowMs = Math.max(time.nowMs, atMs)), this.nextMoment());
     const runJobs = async (moment: Moment, isEnd: boolean) => {
+      await services.redis?.makeDue(time.nowMs);
       await peers.fireParked(moment, isEnd);
       await services.redis?.wakeWorkers();
       await peers.settle(moment);
@@ -144,8 +145,9 @@ export class AppEpisode implements ServiceUser {
         this.nextJobMs = await services.redis.nextJobMs(time.nowMs + (polls < MAX_POLLS ? 0 : POLL_MS));
       }
       const { nextTimerMs } = peers;
+      if (polls >= MAX_POLLS && nextTimerMs <= untilMs) await services.redis?.makeDue(nextTimerMs);
       if (Math.min(nextTimerMs, this.nextJobMs) > untilMs) break;
-      if (nextTimerMs <= this.nextJobMs) await peers.fireNext(await moveTo(nextTimerMs));
+      if (nextTimerMs < this.nextJobMs) await peers.fireNext(await moveTo(nextTimerMs));
       else {
         if (this.nextJobMs - time.nowMs <= POLL_MS) polls++;
         await runJobs(await moveTo(this.nextJobMs), false);

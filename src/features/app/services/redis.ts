@@ -13,6 +13,13 @@ const NEXT_JOB = `local first ${inEachDatabase(`
     local score = redis.call('type', key).ok == 'zset' and redis.call('zrangebyscore', key, ARGV[1], '+inf', 'withscores', 'limit', 0, 1)[2]
     if score and (not first or tonumber(score) < tonumber(first)) then first = score end
   end`)} return first`;
+/** BullMQ's queues have the key `meta`, and Bull's don't. */
+const MAKE_DUE = inEachDatabase(`
+  for _, key in ipairs(redis.call('keys', '*:delayed')) do
+    if redis.call('type', key).ok == 'zset' and redis.call('exists', (key:gsub('delayed$', 'meta'))) == 0 then
+      for _, job in ipairs(redis.call('zrangebyscore', key, '(' .. ARGV[1], '(' .. ARGV[2])) do redis.call('zincrby', key, -${SCORE_A_MS}, job) end
+    end
+  end`);
 const SAVE = `local all = {} ${inEachDatabase(`
   for _, key in ipairs(redis.call('keys', '*')) do
     all[#all + 1] = { db, key, math.max(0, redis.call('pttl', key)), redis.call('dump', key) }
@@ -82,6 +89,11 @@ export class RedisServer {
   async nextJobMs(afterMs: number): Promise<number> {
     const score = await this.client.eval(NEXT_JOB, 0, (afterMs + 1) * SCORE_A_MS);
     return score ? Math.floor(Number(score) / SCORE_A_MS) : Infinity;
+  }
+
+  /** Bull runs a job only once its millisecond is over, and until then asks without pause. On a clock that stands still, it would never stop. */
+  async makeDue(nowMs: number): Promise<void> {
+    await this.client.eval(MAKE_DUE, 0, nowMs * SCORE_A_MS, (nowMs + 1) * SCORE_A_MS);
   }
 
   /** A BullMQ worker waits for a delayed job in a blocking read, which only real time would end. */
