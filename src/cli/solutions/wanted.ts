@@ -67,15 +67,16 @@ export function wantedOf(
       );
     const likeness = (other: Change) =>
       columnsOf(change).filter((column) => isSameValue(after?.[column], other.after?.[column])).length;
-    const [twin] = others
+    const rivals = others
       .filter((other) => other.table === table && !other.before === !before && !other.after === !after)
       .filter(
         (other) =>
           !before ||
           (isSameValue(key, keyOf(other, keysOf)) &&
             (!after || isSameValue(columnsOf(change), columnsOf(other)))),
-      )
-      .sort((a, b) => likeness(b) - likeness(a));
+      );
+    const scores = rivals.map(likeness);
+    const twin = rivals[scores.indexOf(Math.max(...scores))];
     if (!twin) throw different(change);
     others.splice(others.indexOf(twin), 1);
     if (!after) return { table, delete: key };

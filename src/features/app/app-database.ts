@@ -146,10 +146,12 @@ export class AppCopy extends AppDatabase {
 
   /** What `job` writes is no change. */
   async uncounted<T>(job: () => Promise<T>): Promise<T> {
-    if (this.since === undefined) return job();
-    this.earlier.push(await this.latest());
+    const { since, earlier } = this;
+    if (since === undefined) return job();
+    earlier.push(await this.latest());
     const value = await job();
-    this.since = await this.use(snapshotOf);
+    // Unless `job` has outlived its episode.
+    if (this.since !== undefined && this.earlier === earlier) this.since = await this.use(snapshotOf);
     return value;
   }
 

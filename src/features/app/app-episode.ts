@@ -4,6 +4,7 @@ import type { ResourceContext } from '../../authoring/hooks.js';
 import type { Change } from '../../protocol/replies.js';
 import type { Fields } from '../../protocol/wire.js';
 import { frames, outside, type Frame, type World } from '../../world/world.js';
+import type { AppProcess } from './app-process.js';
 import type { Deployment } from './deployment.js';
 import type { HttpReply, HttpRequest } from './http-exchange.js';
 import { MAX_POLLS, POLL_MS, type Moment } from './messages.js';
@@ -19,6 +20,8 @@ export class AppEpisode implements ServiceUser {
   private sent: Change[] = [];
   private isCounting = true;
   private wasRefused = false;
+  /** The deployment has another once this episode is over. */
+  private readonly process: AppProcess;
   private frame: Frame;
   /** By phase, so that a read or a new rubric shifts no tool's seed. */
   private readonly moments = new Map<string, number>();
@@ -32,7 +35,8 @@ export class AppEpisode implements ServiceUser {
     private readonly signIns: SignIns,
   ) {
     this.frame = { world, phase: 'build' };
-    deployment.process.user = this;
+    this.process = deployment.process;
+    this.process.user = this;
     if (world.time)
       world.time.follower = (untilMs) => this.take(() => this.settling(() => this.advance(untilMs)));
   }
@@ -49,7 +53,7 @@ export class AppEpisode implements ServiceUser {
 
   /** One request as it is, inside a turn. */
   async exchange(request: HttpRequest): Promise<HttpReply> {
-    const { process } = this.deployment;
+    const { process } = this;
     const moment = await this.nextMoment();
     const settle = async () => answering.getStore() ?? this.settling(() => process.peers.settle(moment));
     const reply = await process.request(moment, request).finally(settle);
@@ -94,8 +98,6 @@ export class AppEpisode implements ServiceUser {
   private take<T>(job: () => Promise<T>): Promise<T> {
     const frame = frames.getStore() ?? this.frame;
     return this.inTurn(async () => {
-      // A request that a tool left behind must not reach a process that now serves another episode.
-      if (this.deployment.process.user !== this) throw new Error('App was used after its episode had ended.');
       try {
         return await frames.run((this.frame = frame), job);
       } finally {
@@ -107,7 +109,7 @@ export class AppEpisode implements ServiceUser {
 
   /** Waits for the application's own work. Where that outlasts the step, the policy is not to blame. */
   private settling(work: () => Promise<void>): Promise<void> {
-    const { process } = this.deployment;
+    const { process } = this;
     const limitS = this.world.timeoutS * 0.8;
     const timer = setTimeout(
       () => process.lose(`it did not become quiet within ${+limitS.toFixed(3)} s (OPENENV_STEP_TIMEOUT_S)`),
@@ -118,6 +120,8 @@ export class AppEpisode implements ServiceUser {
   }
 
   private async nextMoment(): Promise<Moment> {
+    // What a tool has left behind must not reach a process or a database that now serves another episode.
+    if (this.process.user !== this) throw new Error('App was used after its episode had ended.');
     const { phase } = this.frame;
     const count = (this.moments.get(phase) ?? 0) + 1;
     const [nowMs, seed] = [this.world.time?.nowMs, String(this.context.seed)];
@@ -129,7 +133,7 @@ export class AppEpisode implements ServiceUser {
   /** Stops at each timer and delayed job on the way, so that each sees its own time. */
   private async advance(untilMs: number): Promise<void> {
     const time = this.world.time as NonNullable<World['time']>;
-    const { peers, services } = this.deployment.process;
+    const { peers, services } = this.process;
     const moveTo = (atMs: number) => ((time.nowMs = Math.max(time.nowMs, atMs)), this.nextMoment());
     const runJobs = async (moment: Moment, isEnd: boolean) => {
       await services.redis?.makeDue(time.nowMs);
