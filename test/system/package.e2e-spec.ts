@@ -57,15 +57,21 @@ async function followTutorial(cwd) {
   return { project: cwd, rewards };
 }
 
-it('installs from its tarball, runs the tutorial, and makes projects that pass their own test, check and types', async () => {
-  const folder = join(temporaryFolder(), 'My Projects');
+// The second test uses the installs of the first.
+let folder, project;
+
+it('installs from its tarball, and runs the tutorial as it is written', async () => {
+  folder = join(temporaryFolder(), 'My Projects');
   const tarball = await pack();
   mkdirSync(folder);
   copyFileSync(tarball, join(folder, basename(tarball)));
 
-  const { project, rewards } = await followTutorial(folder);
-  expect(rewards).toEqual([expect.stringMatching(/^\+?1$/)]);
+  const followed = await followTutorial(folder);
+  project = followed.project;
+  expect(followed.rewards).toEqual([expect.stringMatching(/^\+?1$/)]);
+}, 400_000);
 
+it('serves, and makes projects that pass their own test, check and types', async () => {
   const server = await start('npx --no openenv-nest serve --port 0', { cwd: folder });
   expect((await server.get('/metadata')).body.name).toBe('retail');
   expect((await server.get('/docs/swagger-ui.css')).status).toBe(200);
