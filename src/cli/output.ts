@@ -36,6 +36,7 @@ export function onInterrupt(stop: () => unknown = () => {}): () => void {
     process.exitCode = EXIT.interrupted;
     stop();
   };
-  process.once('SIGINT', interrupt).once('SIGTERM', interrupt);
+  // npm passes on a terminal's Ctrl-C, so one key press can arrive twice.
+  process.on('SIGINT', interrupt).on('SIGTERM', interrupt);
   return () => void process.off('SIGINT', interrupt).off('SIGTERM', interrupt);
 }

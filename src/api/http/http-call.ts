@@ -5,6 +5,13 @@ import { buffersOf, type Text } from '../../protocol/text.js';
 
 export const JSON_TYPE = 'application/json; charset=utf-8';
 
+export const STREAM_HEADERS = {
+  'content-type': 'text/event-stream',
+  // With `no-transform`, a host's compression does not hold events back.
+  'cache-control': 'no-cache, no-transform',
+  'x-accel-buffering': 'no',
+};
+
 /** One request and its reply in Node's own terms, whichever of Fastify and Express received it. */
 export abstract class HttpCall {
   /** Set once a route of ours has the request. Whatever Nest throws from then on can't change the reply. */

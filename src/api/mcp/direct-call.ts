@@ -4,18 +4,12 @@ import type { LogLevel } from '../../authoring/hooks.js';
 import { Cancellation } from '../../engine/calls/cancellation.js';
 import { toJson } from '../../protocol/json.js';
 import { isFields, type Fields } from '../../protocol/wire.js';
-import type { HttpCall } from '../http/http-call.js';
+import { STREAM_HEADERS, type HttpCall } from '../http/http-call.js';
 import type { Exchange } from './exchange.js';
 import { acceptsStream } from './mcp-call.js';
 import { NotificationBudget } from './notification-budget.js';
 
 const LEVELS: readonly unknown[] = LoggingLevelSchema.options;
-const STREAM_HEADERS = {
-  'content-type': 'text/event-stream',
-  'cache-control': 'no-cache, no-transform',
-  'x-accel-buffering': 'no',
-};
-
 export interface ToolCall {
   id: string | number;
   params: { name: string; _meta?: Fields };

@@ -3,15 +3,8 @@ import type { Answer } from '../../models/answer.js';
 import type { Dialect, Fault, Writer } from '../../models/dialects/dialect.js';
 import { toJson } from '../../protocol/json.js';
 import type { Fields } from '../../protocol/wire.js';
-import type { HttpCall } from '../http/http-call.js';
+import { STREAM_HEADERS, type HttpCall } from '../http/http-call.js';
 import { sendFault } from './faults.js';
-
-const STREAM_HEADERS = {
-  'content-type': 'text/event-stream; charset=utf-8',
-  // With `no-transform`, a host's compression does not hold events back.
-  'cache-control': 'no-cache, no-transform',
-  'x-accel-buffering': 'no',
-};
 
 /** The caller's side of a model call. A stream begins with the endpoint's first chunk, so an earlier failure has its status. */
 export class ModelReply {
@@ -40,6 +33,8 @@ export class ModelReply {
 
   private stream(): HttpCall['response'] {
     const { response } = this.http;
-    return response.headersSent ? response : response.writeHead(200, STREAM_HEADERS);
+    return response.headersSent
+      ? response
+      : response.writeHead(200, { ...STREAM_HEADERS, 'content-type': 'text/event-stream; charset=utf-8' });
   }
 }

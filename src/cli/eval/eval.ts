@@ -4,7 +4,7 @@ import pLimit from 'p-limit';
 import { reaches } from '../../protocol/rewards.js';
 import { MAX_LABEL_LENGTH } from '../../protocol/labels.js';
 import type { ResetOptions } from '../../protocol/wire.js';
-import { EXIT, report } from '../output.js';
+import { onInterrupt, report } from '../output.js';
 import { HarnessPlayer } from './harness-player.js';
 import { ModelPlayer } from './model-player.js';
 import type { EvalOptions, Trial } from './options.js';
@@ -43,8 +43,7 @@ export default async function evaluate(environment: string | undefined, options:
       label: options.run,
     };
     const results = new Results(file, run, target.digests);
-    const interrupted = await playAll(player, results, target, options);
-    if (interrupted) process.exitCode = EXIT.interrupted;
+    await playAll(player, results, target, options);
     const byTask = indices.map((index) => upTo(trials).flatMap((trial) => results.get(index, trial) ?? []));
     await print(target, options, byTask, file);
   } finally {
@@ -76,8 +75,7 @@ async function playAll(player: Player, results: Results, target: Target, options
   const left = all.filter(({ index, trial }) => results.get(index, trial)?.reward === undefined);
   const stop = new AbortController();
   setMaxListeners(0, stop.signal);
-  const interrupt = () => stop.abort();
-  process.on('SIGINT', interrupt).on('SIGTERM', interrupt);
+  onInterrupt(() => stop.abort());
   const bar = new SingleBar({
     format: '{bar} {value}/{total} episodes, {errors} errors, {eta_formatted} left',
     linewrap: true,
@@ -94,7 +92,6 @@ async function playAll(player: Player, results: Results, target: Target, options
       if (result.reward === undefined) errors++;
       bar.increment({ errors });
     });
-    return stop.signal.aborted;
   } finally {
     stop.abort();
     bar.stop();

@@ -22,7 +22,7 @@ export class Listeners {
 
   constructor(
     private readonly plan: PreloadPlan,
-    private readonly onReady: () => void,
+    private readonly onListening: (isMain: boolean) => void,
   ) {
     const listen = (server: Server, args: unknown[]) => this.listen(server, args);
     Server.prototype.listen = function (this: Server, ...args: unknown[]) {
@@ -92,13 +92,11 @@ export class Listeners {
     if (typeof callback === 'function') server.once('listening', callback as () => void);
     process.nextTick(() => server.emit('listening'));
 
-    if (!isHttp(server)) return server;
     // Otherwise it may close a connection just as a request is written to it.
-    server.keepAliveTimeout = 0;
-    if (!this.isServing && (this.plan.port ?? port) === port) {
-      this.mainPort = port;
-      process.nextTick(this.onReady);
-    }
+    if (isHttp(server)) server.keepAliveTimeout = 0;
+    const isMain = isHttp(server) && !this.isServing && (this.plan.port ?? port) === port;
+    if (isMain) this.mainPort = port;
+    process.nextTick(this.onListening, isMain);
     return server;
   }
 }

@@ -21,10 +21,11 @@ export function preload(plan: PreloadPlan): void {
   const open = (commands?: Handlers<Commands>) =>
     (channel ??= new Channel<Notices, Commands>(connectDirectly(socket, plan.control), commands));
 
-  const listeners = new Listeners(plan, () => {
+  socket.on('close', () => listeners.isServing && process.exit(1));
+  const listeners = new Listeners(plan, (isMain) => {
     // In place of the listener, which would have kept the process alive.
-    socket.ref().on('close', () => process.exit(1));
-    open().tell('listening');
+    if (isMainThread) socket.ref();
+    if (isMain) open().tell('listening');
   });
   guardNetwork(plan, activity, listeners, (destination) => open().tell('refused', destination));
   if (isMainThread) open(commandsOf(plan, activity, listeners)).tell('joined');
