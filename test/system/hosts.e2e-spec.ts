@@ -12,12 +12,15 @@ let tarball;
 
 beforeAll(async () => void (tarball = await pack()), 200_000);
 
-it.each([
+const HOSTS = [
   [11, 'express', 4],
   [11, 'fastify', 4],
   [12, 'express', 12],
   [12, 'fastify', 12],
-])(
+];
+
+// Each takes an install. Every other suite runs on Nest 12, so CI asks for 11 alone.
+it.each(HOSTS.filter(([major]) => major === Number(process.env.TEST_NEST ?? major)))(
   'the package mounts in Nest %s on %s',
   async (major, platform, config) => {
     const cwd = temporaryFolder();

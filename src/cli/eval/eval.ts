@@ -68,7 +68,7 @@ function resetOf(
   return { seed: seed + index, labels, attempt_of };
 }
 
-/** Plays what has no reward yet, and tells whether a signal stopped it. */
+/** Plays what has no reward yet, until a signal stops it. */
 async function playAll(player: Player, results: Results, target: Target, options: EvalOptions) {
   const { trials, concurrency } = options;
   const all = upTo(trials).flatMap((trial) => target.indices.map((index) => ({ index, trial })));

@@ -50,7 +50,7 @@ export class AppDatabase {
   async isBusy(): Promise<boolean> {
     const { rowCount } = await this.use((client) =>
       client.query(`select from pg_stat_activity where datname = current_database() and query not like '%pg_stat_activity%' and backend_type = 'client backend'
-        and (state = 'active' or state_change > now() - interval '${NATIVE_PAUSE_MS} ms')`),
+        and (state = 'active' or state_change > pg_catalog.now() - interval '${NATIVE_PAUSE_MS} ms')`),
     );
     return Boolean(rowCount);
   }
