@@ -272,3 +272,18 @@ describe('reuse', () => {
     ]);
   });
 });
+
+it('starts no tool for a trainer that left while the clock moved, so its process is free again', async () => {
+  const server = await serveApp({ max: 1 }, { STEP_S: '60' });
+  const left = await server.episode();
+  const begun = join(temporaryFolder(), 'begun');
+  await left.run(`setTimeout(() => {
+    require('fs').writeFileSync(${JSON.stringify(begun)}, '');
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 500);
+  }, 30_000)`);
+  const hanging = left.run('await new Promise(() => {})').catch(() => {});
+  await eventually(() => expect(existsSync(begun)).toBe(true));
+  left.ws.terminate();
+  await hanging;
+  expect(await server.within({}, (next) => next.run('return 1'))).toBe(1);
+});

@@ -21,6 +21,7 @@ export class Runner {
   /** Several, where an open action makes steps of its own. */
   private readonly running = new Set<Call>();
   private lastTypedObservation = '{}';
+  private isCancelled = false;
 
   constructor(
     private readonly served: ServedEnvironment,
@@ -29,6 +30,7 @@ export class Runner {
   ) {}
 
   cancel(): void {
+    this.isCancelled = true;
     for (const call of this.running) call.abort(new Interruption('cancelled'));
   }
 
@@ -47,7 +49,7 @@ export class Runner {
     if (action.type === 'typed') {
       return settle(
         () =>
-          this.guarded(
+          this.start(
             request.timeoutS ?? settings.stepTimeoutS,
             (call) => this.instance.step(call, action.fields),
             request,
@@ -69,7 +71,7 @@ export class Runner {
     const timeoutS = request.timeoutS ?? tool.timeoutS ?? settings.stepTimeoutS;
     return settle(
       () =>
-        this.guarded(timeoutS, (call) => this.instance.callTool(call, name, action.arguments), request, tape),
+        this.start(timeoutS, (call) => this.instance.callTool(call, name, action.arguments), request, tape),
       (result) => toolSucceeded(name, result),
       (error) => toolThrew(this.served, name, error, this.episode.logContext(request)),
     );
@@ -92,6 +94,17 @@ export class Runner {
     if (!isThenable(work)) return work;
     this.running.add(call);
     return Promise.resolve(work).finally(() => this.running.delete(call));
+  }
+
+  /** A cancellation that came while the clock moved found no call to abort, so it stops the action here. */
+  private start<T>(
+    timeoutS: number,
+    run: (call: Call) => Awaitable<T>,
+    request: Request,
+    tape: Tape,
+  ): Awaitable<T> {
+    if (this.isCancelled || request.signal?.aborted) throw new Interruption('cancelled');
+    return this.guarded(timeoutS, run, request, tape);
   }
 
   /** What to store of the episode's resources at its end. A failure here changes no reward, unless the instance is lost. */
