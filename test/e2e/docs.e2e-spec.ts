@@ -1,10 +1,13 @@
-import { existsSync, readdirSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import ts from 'typescript';
 import { createProgram } from '../../src/cli/program.js';
 import '../../src/config/settings.js';
 import { VARIABLES } from '../../src/config/variable.js';
-import { blocksOf, commandsOf, read } from '../support/manual.js';
+import { atEnd, temporaryFolder } from '../support/cleanup.js';
+import { command as runCommand } from '../support/cli.js';
+import { blocksOf, read, shellCommandsOf } from '../support/manual.js';
+import { scriptedEndpoint } from '../support/scripted-endpoint.js';
 import { ROOT } from '../support/server.js';
 
 const filesIn = (folder, pattern) =>
@@ -15,8 +18,8 @@ const filesIn = (folder, pattern) =>
   });
 
 const PAGES = ['README.md', ...filesIn('docs', /\.md$/)];
-// The package's test runs the tutorial itself. The other two are reference, and show single calls.
-const GUIDES = PAGES.filter((page) => !/\/(tutorial|runs|trajectories)\.md/.test(page));
+// The package's test runs the tutorial itself.
+const GUIDES = PAGES.filter((page) => page !== 'docs/tutorial.md');
 const MANIFEST = JSON.parse(read('package.json'));
 
 /** The text under each heading of a page, by its anchor. The whole page has the anchor ''. */
@@ -68,8 +71,7 @@ describe('samples', () => {
     .concat(filesIn('templates', /\.(ts|jsonl)$/));
 
   it.each(GUIDES)('%s takes its code from examples that a test names by their path', (page) => {
-    // That page's examples need training frameworks, which the tests don't install.
-    const files = (page === 'docs/training.md' ? examples : tested).map((file) => unindent(read(file)));
+    const files = tested.map((file) => unindent(read(file)));
     const samples = blocksOf(page).filter(({ language }) => !['sh', 'text', 'mermaid'].includes(language));
     const untested = samples.filter(({ code }) => !files.some((file) => file.includes(unindent(code))));
     expect(untested.map(({ code }) => code)).toEqual([]);
@@ -94,8 +96,40 @@ describe('samples', () => {
   }
 
   it.each(PAGES)("%s's commands have files, scripts and flags that exist", (page) => {
-    const blocks = blocksOf(page).filter(({ language }) => language === 'sh');
-    expect(blocks.flatMap(({ code }) => commandsOf(code)).flatMap(faultsOf)).toEqual([]);
+    expect(shellCommandsOf(page).flatMap(faultsOf)).toEqual([]);
+  });
+
+  /** Runs the commands in one folder, with `URL` as a model that follows `script`. Gives the last one's output. */
+  async function runAll(lines, script) {
+    const model = await scriptedEndpoint(script);
+    atEnd(() => model.close());
+    const placeholders = { URL: model.url, QUIZ: join(ROOT, 'examples/quiz.ts') };
+    const cwd = temporaryFolder();
+    let exit;
+    for (const line of lines) {
+      const words = line.replace('npx openenv-nest ', '').split(/ +/);
+      const args = words.map((word) => placeholders[word] ?? word);
+      // Two tasks show as much as a whole split.
+      exit = await runCommand(args[0] === 'eval' ? [...args, '--limit', '2'] : args, { cwd });
+      expect({ line, ...exit }).toMatchObject({ line, code: 0 });
+    }
+    return { ...exit, cwd };
+  }
+
+  it("docs/runs.md's commands compare two runs", async () => {
+    const { stdout } = await runAll(shellCommandsOf('docs/runs.md'), () => ({ text: 'Goodbye.' }));
+    expect(stdout).toMatch(/before[^]+after/);
+  });
+
+  it("docs/trajectories.md's command exports the episodes that won", async () => {
+    const play = `eval QUIZ --split train --model m --base-url URL --run grpo-1`;
+    const { cwd } = await runAll([play, ...shellCommandsOf('docs/trajectories.md')], () => ({
+      calls: [{ name: 'answer', arguments: { text: 'Lima' } }],
+    }));
+    expect(JSON.parse(readFileSync(join(cwd, 'sft.jsonl'), 'utf8'))).toMatchObject({
+      index: 0,
+      total_reward: 1,
+    });
   });
 });
 

@@ -5,11 +5,14 @@ Usage: cases.py NAME ARGS..., or each such list as a line of JSON on stdin. It p
 
 import asyncio
 import inspect
+import io
 import json
+import runpy
 import sys
 import traceback
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
+from unittest.mock import patch
 
 sys.path.append(str(Path(__file__).parents[2] / "python/src"))
 
@@ -175,6 +178,13 @@ async def mcp_agent(url, token):
                 hint = await session.call_tool("hint", {})
                 added = await session.call_tool("add", {"n": int(hint.content[0].text)})
                 return added.content[0].text
+
+
+def script(*argv):
+    """Gives what a script prints. It runs here, where its packages are already imported."""
+    with patch.object(sys, "argv", list(argv)), redirect_stdout(io.StringIO()) as printed:
+        runpy.run_path(argv[0], run_name="__main__")
+    return printed.getvalue()
 
 
 def load_dataset(path):

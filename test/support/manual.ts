@@ -19,3 +19,7 @@ export const commandsOf = (code) =>
     .split('\n')
     .map((line) => line.replace(/(^| +)# .*/, ''))
     .filter(Boolean);
+
+/** The commands of all of a page's shell blocks. */
+export const shellCommandsOf = (page) =>
+  blocksOf(page).flatMap(({ language, code }) => (language === 'sh' ? commandsOf(code) : []));

@@ -100,6 +100,11 @@ describe('with the counter', () => {
     });
   });
 
+  it('examples/frameworks/with_mcp.py earns its reward', async () => {
+    const url = server.url.replace('//', `//trainer:${INFRA}@`);
+    expect(Number(await python('script', join(ROOT, 'examples/frameworks/with_mcp.py'), url))).toBe(1);
+  });
+
   it('examples/trainer.py earns its reward', async () => {
     const url = server.url.replace('//', `//trainer:${INFRA}@`);
     expect((await run(venv('python'), [join(ROOT, 'examples/trainer.py'), url]).exited).stdout).toBe(
