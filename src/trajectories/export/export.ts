@@ -1,4 +1,4 @@
-import { OpenEnvError } from '../../protocol/errors.js';
+import { failureKindOf, OpenEnvError } from '../../protocol/errors.js';
 import { toJson } from '../../protocol/json.js';
 import type { Archive, SummaryRow } from '../store/archive.js';
 import type { Filter } from '../store/filter.js';
@@ -75,7 +75,7 @@ export class Export {
         if (begun) yield '\n';
       } catch (error) {
         // One that retention has just removed is left out.
-        if (begun || !(error instanceof OpenEnvError && error.kind === 'not_found')) throw error;
+        if (begun || failureKindOf(error) !== 'not_found') throw error;
       }
     }
     if (this.options.format === 'tokens' && tally.simulation + tally.production === 0 && tally.leftOut > 0) {

@@ -1,6 +1,7 @@
 import { sql, type RawBuilder } from 'kysely';
 import type { Tally, TaskName, Totals } from '../../protocol/runs.js';
-import { added, filtered, isByHand, isScored, type Filter } from '../store/filter.js';
+import type { Filter } from '../store/filter.js';
+import { added, filtered, isByHand, isScored } from '../store/filter-sql.js';
 import type { Database } from '../store/tables.js';
 
 /** `pg` reads a bigint as text. */

@@ -4,7 +4,8 @@ import type { Trajectory } from '../../engine/episodes/recording.js';
 import { messageOf, OpenEnvError, quote } from '../../protocol/errors.js';
 import type { ModelCall } from '../../protocol/replies.js';
 import type { Fields } from '../../protocol/wire.js';
-import { filtered, isReplaced, type Filter, type PageRequest } from './filter.js';
+import type { Filter, PageRequest } from './filter.js';
+import { filtered, isReplaced } from './filter-sql.js';
 import { ModelCallReader } from './model-calls.js';
 import { fromParts, hasParts } from './parts.js';
 import { unpack } from './returned.js';
@@ -184,15 +185,8 @@ export class Archive {
           .orderBy('part'),
       );
       if (parts.length === 0) throw unknownTrajectory(id);
-      steps[at] = {
-        ...row,
-        ...unpack(
-          fromParts(
-            row.observation,
-            parts.map(({ text }) => text),
-          ),
-        ),
-      };
+      const texts = parts.map(({ text }) => text);
+      steps[at] = { ...row, ...unpack(fromParts(row.observation, texts)) };
     }
     return steps;
   }

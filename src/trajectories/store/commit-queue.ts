@@ -1,18 +1,10 @@
 import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
-import type { Chunk, End, Statements, Writes } from './statements.js';
+import { Writes, type Chunk, type End, type Statements } from './statements.js';
 import type { ChangesRow, ModelCallRow, NewStepRow, TrajectoryRow } from './tables.js';
 
 const MAX_GROUP_BYTES = 4 * 2 ** 20;
 
-class Group implements Writes {
-  readonly heads: TrajectoryRow[] = [];
-  readonly chunks: Chunk[] = [];
-  readonly steps: [Chunk, NewStepRow][] = [];
-  readonly calls: ModelCallRow[] = [];
-  readonly changes: ChangesRow[] = [];
-  readonly ends = new Map<string, End>();
-  bytes = 0;
-  isProbed = false;
+class Group extends Writes {
   /** The trajectory of the last step. */
   last?: string;
   settle!: (outcome: Promise<void>) => void;

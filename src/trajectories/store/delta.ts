@@ -1,3 +1,5 @@
+import { splitsPair } from './parts.js';
+
 const PROBE = 48;
 const SHORTEST_COPY = 16;
 /** Besides the base that begins most like the text, only the latest few are searched. */
@@ -22,7 +24,6 @@ export function toDelta(text: string, bases: [id: number, text: string][]): Delt
     delta.fresh += text.slice(done, end);
   };
   const copy = (id: number, from: number, at: number, length: number) => {
-    // Half of a surrogate pair would not survive as UTF-8.
     const [start, end] = [at + splitsPair(text, at), at + length - splitsPair(text, at + length)];
     keepUpTo(start);
     delta.pieces.push([id, from + start - at, end - start]);
@@ -66,10 +67,6 @@ export function fromDelta({ pieces, fresh }: Delta, baseOf: (id: number) => stri
         : baseOf(piece[0]).slice(piece[1], piece[1] + piece[2]),
     )
     .join('');
-}
-
-function splitsPair(text: string, at: number): number {
-  return (text.codePointAt(at - 1) ?? 0) > 0xffff ? 1 : 0;
 }
 
 /** Compares in blocks, which V8 does many times faster than a loop over characters. */

@@ -1,6 +1,6 @@
 import { whole, type Text } from '../../protocol/text.js';
 
-const LONG = 64 * 1024;
+export const LONG = 64 * 1024;
 const PART = 256 * 1024;
 
 /** Short text as it is, or the first part of a long piece and the one after its last. */
@@ -38,9 +38,13 @@ export function fromParts(layout: string, parts: string[]): Text {
 
 function* slicesOf(text: string): Generator<string> {
   for (let start = 0; start < text.length;) {
-    // Half of a surrogate pair would not survive as UTF-8.
-    const end = start + PART + ((text.codePointAt(start + PART - 1) ?? 0) > 0xffff ? 1 : 0);
+    const end = start + PART + splitsPair(text, start + PART);
     yield text.slice(start, end);
     start = end;
   }
+}
+
+/** 1 where a cut at this place would halve a surrogate pair, which would not survive as UTF-8. Otherwise 0. */
+export function splitsPair(text: string, at: number): number {
+  return (text.codePointAt(at - 1) ?? 0) > 0xffff ? 1 : 0;
 }

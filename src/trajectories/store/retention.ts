@@ -1,6 +1,6 @@
 import { sql } from 'kysely';
 import type { Settings } from '../../config/settings.js';
-import { firstIdAt } from './filter.js';
+import { firstIdAt } from './filter-sql.js';
 import type { Database } from './tables.js';
 
 const MAX_TRAJECTORIES = 100;

@@ -3,8 +3,7 @@
 import { toolSucceeded } from '../../engine/episodes/action-result.js';
 import type { Returned, ToolValue } from '../../engine/instances/tool-value.js';
 import { whole, type Text } from '../../protocol/text.js';
-
-const LONG = 64 * 1024;
+import { LONG } from './parts.js';
 
 export function packReturned({ tool, value: { structured, blocks = '', data = '' } }: Returned): Text {
   const head = `=${tool}\n${structured ?? ''}\n`;

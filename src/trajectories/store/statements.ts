@@ -27,16 +27,16 @@ export interface End {
 }
 
 /** What one transaction writes. */
-export interface Writes {
-  heads: TrajectoryRow[];
-  chunks: Chunk[];
-  steps: [Chunk, NewStepRow][];
-  calls: ModelCallRow[];
-  changes: ChangesRow[];
-  ends: Map<string, End>;
-  bytes: number;
+export class Writes {
+  readonly heads: TrajectoryRow[] = [];
+  readonly chunks: Chunk[] = [];
+  readonly steps: [Chunk, NewStepRow][] = [];
+  readonly calls: ModelCallRow[] = [];
+  readonly changes: ChangesRow[] = [];
+  readonly ends = new Map<string, End>();
+  bytes = 0;
   /** Someone waits to hear whether a step could be written. */
-  isProbed?: boolean;
+  isProbed = false;
 }
 
 /** It adds no row, but needs the rights and locks that a step does. */
