@@ -2,6 +2,8 @@ import { LIVE_MS, useGet } from '../api/hooks.js';
 import type { Tools } from '../../../protocol/replies.js';
 import { amount, duration } from '../parts/format.js';
 import { Empty, Failure, Loading } from '../parts/states.js';
+import { columnsOf, Table, type Column } from '../parts/table.js';
+import { TALLY } from '../runs/table.js';
 import { Rewards } from './rewards.js';
 import { LiveSessions } from './sessions.js';
 
@@ -18,6 +20,21 @@ export function Overview({ query }: { query: Record<string, string> }) {
   );
 }
 
+type ToolUsage = Tools['usage'][number];
+
+const USAGE: Column<ToolUsage>[] = [
+  { heading: 'Tool', className: 'mono name', cell: ({ name }) => <span title={name}>{name}</span> },
+  ...columnsOf<ToolUsage>(
+    {
+      Calls: ({ calls }) => amount(calls),
+      Errors: TALLY.Errors,
+      Mean: ({ mean_ms }) => duration(mean_ms),
+      Slowest: ({ max_ms }) => duration(max_ms),
+    },
+    'number',
+  ),
+];
+
 function Usage() {
   const { data, error } = useGet<Tools>('tools', { refreshInterval: LIVE_MS });
   const usage = data?.usage.toSorted((a, b) => b.calls - a.calls);
@@ -30,32 +47,7 @@ function Usage() {
       <Failure error={error} />
       {!usage && !error && <Loading what="calls" />}
       {usage?.length === 0 && <Empty title="No step has been taken" />}
-      {usage && usage.length > 0 && (
-        <table className="list">
-          <thead>
-            <tr>
-              <th>Tool</th>
-              <th className="number">Calls</th>
-              <th className="number">Errors</th>
-              <th className="number">Mean</th>
-              <th className="number">Slowest</th>
-            </tr>
-          </thead>
-          <tbody>
-            {usage.map(({ name, calls, errors, mean_ms, max_ms }) => (
-              <tr key={name}>
-                <td className="mono name" title={name}>
-                  {name}
-                </td>
-                <td className="number">{amount(calls)}</td>
-                <td className={errors > 0 ? 'number problem' : 'number muted'}>{amount(errors)}</td>
-                <td className="number">{duration(mean_ms)}</td>
-                <td className="number">{duration(max_ms)}</td>
-              </tr>
-            ))}
-          </tbody>
-        </table>
-      )}
+      {usage && usage.length > 0 && <Table rows={usage} columns={USAGE} keyOf={({ name }) => name} />}
     </section>
   );
 }

@@ -1,9 +1,8 @@
-import { useState } from 'react';
 import { LIVE_MS, useGet, useJob } from '../api/hooks.js';
 import { request } from '../api/http.js';
 import type { LiveSession, Sessions } from '../../../protocol/replies.js';
 import { Badge } from '../parts/badges.js';
-import { Pager } from '../parts/controls.js';
+import { Pager, usePage } from '../parts/controls.js';
 import { amount, shortId, time } from '../parts/format.js';
 import { Empty, Failure, Loading } from '../parts/states.js';
 import { SESSION } from '../play/session.js';
@@ -13,10 +12,9 @@ const PAGE = 20;
 
 export function LiveSessions() {
   const { data, error, mutate } = useGet<Sessions>('sessions', { refreshInterval: LIVE_MS });
-  const [chosen, setPage] = useState(0);
   const ending = useJob();
   const sessions = data?.sessions ?? [];
-  const page = Math.max(0, Math.min(chosen, Math.ceil(sessions.length / PAGE) - 1));
+  const [shown, pager] = usePage(sessions, PAGE);
   const end = ({ session_id, name }: LiveSession) => {
     if (!confirm(`End session ${name ?? session_id}? Its caller loses the episode.`)) return;
     ending.run(() => request('DELETE', `sessions/${encodeURIComponent(session_id)}`).then(() => mutate()));
@@ -48,7 +46,7 @@ export function LiveSessions() {
             </tr>
           </thead>
           <tbody>
-            {sessions.slice(page * PAGE, (page + 1) * PAGE).map((session) => (
+            {shown.map((session) => (
               <tr key={session.session_id}>
                 <td className="name" title={`${session.session_id}, opened ${time(session.opened_at)}`}>
                   {session.name === SESSION ? (
@@ -78,7 +76,7 @@ export function LiveSessions() {
           </tbody>
         </table>
       )}
-      <Pager total={sessions.length} size={PAGE} page={page} onChange={setPage} numberAt={(at) => at + 1} />
+      <Pager {...pager} />
     </section>
   );
 }

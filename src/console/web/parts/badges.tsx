@@ -1,6 +1,7 @@
 import type { ReactNode } from 'react';
 import type { Ending, Summary } from '../../../protocol/replies.js';
-import { score, tidy } from './format.js';
+import { link } from '../shell/router.js';
+import { score, shortId, tidy } from './format.js';
 import type { Tone } from './states.js';
 
 export const ENDINGS: Record<Ending | 'running', { tone: Tone; meaning: string }> = {
@@ -70,6 +71,14 @@ export function Total({
 
 export function ByHand({ of }: { of: Summary }) {
   return of.labels?.played_by === 'hand' && <Badge title="It counts in no mean">by hand</Badge>;
+}
+
+export function ParentLink({ of: { id, step } }: { of: NonNullable<Summary['parent']> }) {
+  return (
+    <a href={link(`trajectories/${id}`, { step })}>
+      {shortId(id)}, step {step}
+    </a>
+  );
 }
 
 /** Labelled figures in a row. An entry that is false or undefined is left out. */

@@ -11,6 +11,15 @@ export function Field({ label, children }: { label: string; children: ReactEleme
   );
 }
 
+/** The options of a `select`, each once. `blank` is the text of the empty one. */
+export function OptionList({ of, blank }: { of: string[]; blank?: string }) {
+  return [...new Set(of)].map((each) => (
+    <option key={each} value={each}>
+      {each || blank}
+    </option>
+  ));
+}
+
 interface ChoiceProps<T> {
   label: string;
   options: readonly T[];
@@ -38,11 +47,11 @@ interface PagerProps {
   size: number;
   page: number;
   onChange: (page: number) => void;
-  /** The number that the item at a position goes by. */
+  /** The number that the item at a position goes by. By default they count from 1. */
   numberAt?: (position: number) => number;
 }
 
-export function Pager({ total, size, page, onChange, numberAt = (position) => position }: PagerProps) {
+export function Pager({ total, size, page, onChange, numberAt = (position) => position + 1 }: PagerProps) {
   const pages = Math.ceil(total / size);
   if (pages <= 1) return null;
   const range = (each: number) =>
@@ -74,6 +83,13 @@ export function Pager({ total, size, page, onChange, numberAt = (position) => po
       </button>
     </div>
   );
+}
+
+/** The items of the page in view, and the props of the `Pager` that turns it. */
+export function usePage<Item>(items: Item[], size: number): [Item[], PagerProps] {
+  const [chosen, onChange] = useState(0);
+  const page = Math.max(0, Math.min(chosen, Math.ceil(items.length / size) - 1));
+  return [items.slice(page * size, (page + 1) * size), { total: items.length, size, page, onChange }];
 }
 
 export function CopyButton({ text, label = 'Copy' }: { text: string; label?: string }) {

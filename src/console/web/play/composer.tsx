@@ -5,7 +5,7 @@ import { Input } from '../form/inputs.js';
 import { SchemaForm } from '../form/schema-form.js';
 import { AS_JSON } from '../form/slots.js';
 import { Badge } from '../parts/badges.js';
-import { Choice, Field } from '../parts/controls.js';
+import { Choice, Field, OptionList } from '../parts/controls.js';
 import { Failure } from '../parts/states.js';
 import { Value } from '../parts/value.js';
 import { useServer } from '../shell/server.js';
@@ -71,9 +71,7 @@ export function Composer({ draft, player }: { draft: ActionDraft; player: Player
           {hasTools && (
             <Field label="Tool">
               <select value={name} onChange={({ target }) => draft.choose(target.value)}>
-                {names.map((each) => (
-                  <option key={each}>{each}</option>
-                ))}
+                <OptionList of={names} />
               </select>
             </Field>
           )}

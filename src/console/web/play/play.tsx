@@ -1,6 +1,6 @@
 import { useCallback, useMemo } from 'react';
 import { useJob } from '../api/hooks.js';
-import { Badge, EndBadge, Facts, Reward } from '../parts/badges.js';
+import { Badge, EndBadge, Facts, ParentLink, Reward } from '../parts/badges.js';
 import { shortId } from '../parts/format.js';
 import { Failure, Notice } from '../parts/states.js';
 import { Value } from '../parts/value.js';
@@ -52,11 +52,7 @@ function InPlay({ episode, player }: { episode: Episode; player: Player }) {
             Task: start.index !== undefined && `${start.split} ${start.index}`,
             Seed: String(status.seed),
             Trajectory: id !== null && <a href={link(`trajectories/${id}`)}>{shortId(id)}</a>,
-            'Forked from': parent !== null && (
-              <a href={link(`trajectories/${parent.id}`, { step: parent.step })}>
-                {shortId(parent.id)}, step {parent.step}
-              </a>
-            ),
+            'Forked from': parent !== null && <ParentLink of={parent} />,
           }}
         />
         <div className="row" aria-busy={busy} data-once>

@@ -5,7 +5,7 @@ import { storage, useKept } from '../api/storage.js';
 import { valueOf, type Draft } from '../form/drafts.js';
 import { SchemaForm } from '../form/schema-form.js';
 import { slotOf, without } from '../form/slots.js';
-import { Field } from '../parts/controls.js';
+import { Field, OptionList } from '../parts/controls.js';
 import { Failure, Notice } from '../parts/states.js';
 import { useServer } from '../shell/server.js';
 import { TaskList, TaskPreview } from './tasks.js';
@@ -92,11 +92,7 @@ export function Setup({ player }: { player: Player }) {
                     value={split}
                     onChange={({ target }) => setChoice({ ...choice, split: target.value, index: '' })}
                   >
-                    {splits.map((each) => (
-                      <option key={each} value={each}>
-                        {each}
-                      </option>
-                    ))}
+                    <OptionList of={splits} />
                   </select>
                 </Field>
                 <Field label="Task">{digits('index', 'The seed picks')}</Field>

@@ -33,7 +33,7 @@ export function TaskList({ split, chosen, onChoose }: Props) {
         <h2>
           {total === undefined ? 'Tasks' : count(total, 'task')} in {split}
         </h2>
-        <Pager total={total ?? 0} size={PAGE} page={shown} onChange={setPage} />
+        <Pager total={total ?? 0} size={PAGE} page={shown} onChange={setPage} numberAt={(at) => at} />
       </header>
       <div className="scroll" role="radiogroup" aria-label="Tasks" key={shown}>
         <Failure error={error} retry={mutate} />

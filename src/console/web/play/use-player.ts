@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import { useEffect, useMemo, useRef, useState } from 'react';
 import { messageOf } from '../../../protocol/errors.js';
 import { isFields, type Fields, type ResetOptions } from '../../../protocol/wire.js';
@@ -22,12 +23,7 @@ export function usePlayer() {
 
   const moves = useMemo(() => {
     // One request at a time, so that a poll can't undo a step.
-    let queue: Promise<unknown> = Promise.resolve();
-    const inTurn = <T>(job: () => Promise<T>) => {
-      const result = queue.then(job);
-      queue = result.catch(() => {});
-      return result;
-    };
+    const inOrder = pLimit(1);
     const show = (next?: Episode) => {
       setEpisode((latest.current = next));
       storage.set('unfinished', next && !next.status.done ? next.status.trajectory_id : null);
@@ -63,12 +59,12 @@ export function usePlayer() {
       return hasMoved() ? undefined : reply.observation;
     };
     return {
-      start: (options: ResetOptions) => inTurn(async () => show(await reset(options, takesLabels))),
-      act: (action: Fields) => inTurn(() => take(action)),
+      start: (options: ResetOptions) => inOrder(async () => show(await reset(options, takesLabels))),
+      act: (action: Fields) => inOrder(() => take(action)),
       /** It waits for a call in flight, which may itself end the episode. */
-      finish: () => inTurn(async () => latest.current?.status.done || take({ type: 'finish' })),
-      refresh: () => inTurn(update),
-      end: () => inTurn(async () => (await endSession(), show())),
+      finish: () => inOrder(async () => latest.current?.status.done || take({ type: 'finish' })),
+      refresh: () => inOrder(update),
+      end: () => inOrder(async () => (await endSession(), show())),
     };
   }, [takesLabels]);
 

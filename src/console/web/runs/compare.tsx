@@ -1,7 +1,7 @@
 import type { Comparison, MovedTask, RunSummary, UnpairedTask } from '../../../protocol/runs.js';
 import { useGet } from '../api/hooks.js';
 import { Facts, toneOf } from '../parts/badges.js';
-import { Field } from '../parts/controls.js';
+import { Field, OptionList } from '../parts/controls.js';
 import { amount, count, gist, score, signed, tidy } from '../parts/format.js';
 import { Empty, Loading, Notice } from '../parts/states.js';
 import { go, link, queryText } from '../shell/router.js';
@@ -24,11 +24,7 @@ export function Compare({ query }: { query: Record<string, string> }) {
         value={query[side] ?? ''}
         onChange={({ target }) => go('compare', { ...query, [side]: target.value })}
       >
-        {[...new Set([query[side] ?? '', ...names])].sort().map((name) => (
-          <option key={name} value={name}>
-            {name}
-          </option>
-        ))}
+        <OptionList of={[query[side] ?? '', ...names].sort()} />
       </select>
     </Field>
   );

@@ -4,6 +4,7 @@ import { Badge } from '../parts/badges.js';
 import { Pager } from '../parts/controls.js';
 import { amount, count, time } from '../parts/format.js';
 import { Empty, Loading } from '../parts/states.js';
+import { columnsOf, Table, type Column } from '../parts/table.js';
 import { go, link, queryText } from '../shell/router.js';
 import { runLink, useFigures } from './figures.js';
 import { NoFigures } from './options.js';
@@ -25,6 +26,25 @@ export function RunTable() {
     setTicked(isTicked(entry) ? ticked.filter(({ run }) => run !== entry.run) : [...ticked.slice(-1), entry]);
   // The run that began first is the baseline.
   const [a, b] = ticked.toSorted((x, y) => String(x.first_at).localeCompare(String(y.first_at)));
+  const nameOf = (entry: RunEntry) => (
+    <>
+      <input
+        type="checkbox"
+        aria-label={`Compare ${entry.run}`}
+        checked={isTicked(entry)}
+        onChange={() => tick(entry)}
+      />{' '}
+      <a href={runLink(entry.run)}>{entry.run}</a>{' '}
+      {entry.running > 0 && <Badge tone="info">{amount(entry.running)} running</Badge>}{' '}
+      {entry.errors > 0 && entry.scored === 0 && <Badge tone="bad">failing</Badge>}
+    </>
+  );
+  const columns: Column<RunEntry>[] = [
+    { heading: 'Run', className: 'label', cell: nameOf },
+    { heading: 'Environment', cell: ({ environments }) => environments.join(', ') },
+    { heading: 'Last episode', cell: ({ last_at }) => last_at && time(last_at) },
+    ...columnsOf<RunEntry>(TALLY, 'number'),
+  ];
   return (
     <div className="page">
       <div className="row spread">
@@ -37,13 +57,7 @@ export function RunTable() {
           )}
         </div>
         <div className="row">
-          <Pager
-            total={data?.total ?? 0}
-            size={PAGE}
-            page={page}
-            onChange={setPage}
-            numberAt={(at) => at + 1}
-          />
+          <Pager total={data?.total ?? 0} size={PAGE} page={page} onChange={setPage} />
           {data && data.total > 1 && (
             <button className="primary" disabled={!b} onClick={() => go('compare', { a: a?.run, b: b?.run })}>
               {b ? 'Compare' : 'Tick two to compare'}
@@ -61,44 +75,7 @@ export function RunTable() {
       )}
       {data && data.total > 0 && (
         <section className="card flush">
-          <table className="list" aria-label="Runs">
-            <thead>
-              <tr>
-                <th>Run</th>
-                <th>Environment</th>
-                <th>Last episode</th>
-                {Object.keys(TALLY).map((heading) => (
-                  <th key={heading} className="number">
-                    {heading}
-                  </th>
-                ))}
-              </tr>
-            </thead>
-            <tbody>
-              {data.runs.map((entry) => (
-                <tr key={entry.run}>
-                  <td className="label">
-                    <input
-                      type="checkbox"
-                      aria-label={`Compare ${entry.run}`}
-                      checked={isTicked(entry)}
-                      onChange={() => tick(entry)}
-                    />{' '}
-                    <a href={runLink(entry.run)}>{entry.run}</a>{' '}
-                    {entry.running > 0 && <Badge tone="info">{amount(entry.running)} running</Badge>}{' '}
-                    {entry.errors > 0 && entry.scored === 0 && <Badge tone="bad">failing</Badge>}
-                  </td>
-                  <td>{entry.environments.join(', ')}</td>
-                  <td>{entry.last_at && time(entry.last_at)}</td>
-                  {Object.entries(TALLY).map(([heading, cell]) => (
-                    <td key={heading} className="number">
-                      {cell(entry)}
-                    </td>
-                  ))}
-                </tr>
-              ))}
-            </tbody>
-          </table>
+          <Table aria-label="Runs" rows={data.runs} columns={columns} keyOf={({ run }) => run} />
         </section>
       )}
     </div>

@@ -1,6 +1,6 @@
 import type { FormEvent } from 'react';
 import { HttpError } from '../api/http.js';
-import { Field } from '../parts/controls.js';
+import { Field, OptionList } from '../parts/controls.js';
 import { Failure, RecordingOff } from '../parts/states.js';
 import { go } from '../shell/router.js';
 import { useServer } from '../shell/server.js';
@@ -28,11 +28,7 @@ export function Options({ path, query, takesPass }: Props) {
             defaultValue={query.split}
             onChange={({ target }) => target.form?.requestSubmit()}
           >
-            {[...new Set(['', ...splits, query.split ?? ''])].map((each) => (
-              <option key={each} value={each}>
-                {each || 'any'}
-              </option>
-            ))}
+            <OptionList of={['', ...splits, query.split ?? '']} blank="any" />
           </select>
         </Field>
       )}

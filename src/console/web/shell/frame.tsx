@@ -2,6 +2,7 @@ import { useEffect, useRef } from 'react';
 import { storage } from '../api/storage.js';
 import { Overview } from '../overview/overview.js';
 import { ToolList } from '../overview/tool-list.js';
+import { OptionList } from '../parts/controls.js';
 import { Boundary, Empty } from '../parts/states.js';
 import { Play } from '../play/play.js';
 import { endSession } from '../play/session.js';
@@ -48,9 +49,7 @@ export function Frame({ onSignOut }: { onSignOut: () => void }) {
               value={name}
               onChange={({ target }) => location.assign(consoleOf(target.value, link(tab)))}
             >
-              {environments.map((each) => (
-                <option key={each}>{each}</option>
-              ))}
+              <OptionList of={environments} />
             </select>
           ) : (
             <strong>{name}</strong>

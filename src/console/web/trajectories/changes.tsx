@@ -4,7 +4,7 @@ import { useJob } from '../api/hooks.js';
 import { request } from '../api/http.js';
 import { toText } from '../api/json.js';
 import { Badge } from '../parts/badges.js';
-import { Pager } from '../parts/controls.js';
+import { Pager, usePage } from '../parts/controls.js';
 import { count, gist } from '../parts/format.js';
 import { Failure, Notice } from '../parts/states.js';
 
@@ -26,13 +26,13 @@ async function findChanges(id: string): Promise<Found> {
 /** What an episode did to its database. */
 export function DatabaseChanges({ id, steps }: { id: string; steps: number }) {
   const [{ record, replay }, setFound] = useState<Partial<Found>>({});
-  const [page, setPage] = useState(0);
   const { busy, error, run } = useJob();
+  const { changes } = replay ?? record ?? {};
+  const [shown, pager] = usePage(changes ?? [], PAGE);
   const load = async () => {
     setFound(await findChanges(id));
-    setPage(0);
+    pager.onChange(0);
   };
-  const { changes } = replay ?? record ?? {};
   const difference = replay?.difference;
   return (
     <section className="card stack" aria-label="Database changes">
@@ -64,16 +64,10 @@ export function DatabaseChanges({ id, steps }: { id: string; steps: number }) {
           <p className="muted">
             {count(changes.length, 'row')} changed, as of step {replay?.steps_replayed ?? record.step_count}.
           </p>
-          {changes.slice(page * PAGE, (page + 1) * PAGE).map((change, at) => (
+          {shown.map((change, at) => (
             <RowDiff key={at} of={change} />
           ))}
-          <Pager
-            total={changes.length}
-            size={PAGE}
-            page={page}
-            onChange={setPage}
-            numberAt={(at) => at + 1}
-          />
+          <Pager {...pager} />
         </>
       )}
     </section>

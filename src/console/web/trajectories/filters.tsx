@@ -1,7 +1,7 @@
 import { useState } from 'react';
 import { HttpError } from '../api/http.js';
 import { ENDINGS } from '../parts/badges.js';
-import { Field } from '../parts/controls.js';
+import { Field, OptionList } from '../parts/controls.js';
 import { go } from '../shell/router.js';
 import { useServer } from '../shell/server.js';
 
@@ -103,11 +103,7 @@ export function Filters({ applied }: { applied: Filter }) {
         value={filter[name] ?? ''}
         onChange={({ target }) => apply({ ...filter, [name]: target.value })}
       >
-        {[...new Set(['', ...options, filter[name] ?? ''])].map((option) => (
-          <option key={option} value={option}>
-            {option || 'any'}
-          </option>
-        ))}
+        <OptionList of={['', ...options, filter[name] ?? '']} blank="any" />
       </select>
     </Field>
   );

@@ -6,6 +6,7 @@ import { useKept } from '../api/storage.js';
 import { Badge, ByHand, EndBadge, Total } from '../parts/badges.js';
 import { amount, count, duration, shortId, time } from '../parts/format.js';
 import { Empty, Failure, Loading, RecordingOff } from '../parts/states.js';
+import { columnsOf, Table, type Column } from '../parts/table.js';
 import { go, link, queryText } from '../shell/router.js';
 import { useServer } from '../shell/server.js';
 import { wasCutShort } from '../timeline/steps.js';
@@ -81,7 +82,7 @@ export function TrajectoryList({ query }: { query: Record<string, string> }) {
             {!data ? (
               <Loading what="trajectories" />
             ) : data.trajectories.length > 0 ? (
-              <Table rows={data.trajectories} address={queryText(query)} />
+              <Rows rows={data.trajectories} address={queryText(query)} />
             ) : filtered || cursor ? (
               <Empty title="No trajectory matches">
                 <a href={link('trajectories')}>Show all</a>
@@ -103,7 +104,14 @@ export function TrajectoryList({ query }: { query: Record<string, string> }) {
 export const linkTo = (row: Summary) =>
   link(`trajectories/${row.id}`, { step: wasCutShort(row) ? row.step_count : undefined });
 
-function Table({ rows, address }: { rows: Summary[]; address: string }) {
+const FIGURES = {
+  Steps: ({ step_count }: Summary) => amount(step_count),
+  Took: ({ started_at, ended_at }: Summary) =>
+    ended_at && duration(Date.parse(ended_at) - Date.parse(started_at)),
+  Reward: (row: Summary) => <Total of={row} />,
+};
+
+function Rows({ rows, address }: { rows: Summary[]; address: string }) {
   const { name } = useServer();
   const table = useRef<HTMLTableElement>(null);
   // The row that was opened, and how far down the pane it stood. Newer rows may have come above it since.
@@ -123,49 +131,38 @@ function Table({ rows, address }: { rows: Summary[]; address: string }) {
     if (!getSelection()?.toString() && !(target instanceof HTMLAnchorElement)) location.hash = linkTo(row);
   };
   const hasRuns = rows.some(({ labels }) => labels?.run !== undefined);
+  const nameOf = (row: Summary) => (
+    <>
+      <a className="mono" href={linkTo(row)}>
+        {shortId(row.id)}
+      </a>{' '}
+      {row.parent && <Badge tone="info">fork</Badge>} <ByHand of={row} />{' '}
+      {row.environment !== name && <Badge>{row.environment}</Badge>}{' '}
+      {row.mode === 'production' && <Badge tone="warn">production</Badge>}
+    </>
+  );
+  const columns: Column<Summary>[] = [
+    { heading: 'Trajectory', cell: nameOf },
+    { heading: 'Started', cell: ({ started_at }) => time(started_at) },
+    { heading: 'Run', className: 'label', cell: ({ labels }) => labels?.run },
+    {
+      heading: 'Task',
+      cell: ({ split, index }) =>
+        index === null ? <span className="muted">none</span> : `${split} ${index}`,
+    },
+    { heading: 'Seed', className: 'mono', cell: ({ seed }) => String(seed) },
+    { heading: 'Status', cell: ({ end_reason }) => <EndBadge reason={end_reason} /> },
+    ...columnsOf(FIGURES, 'number'),
+  ];
   return (
-    <table className="list clickable" aria-label="Trajectories" ref={table}>
-      <thead>
-        <tr>
-          <th>Trajectory</th>
-          <th>Started</th>
-          {hasRuns && <th>Run</th>}
-          <th>Task</th>
-          <th>Seed</th>
-          <th>Status</th>
-          <th className="number">Steps</th>
-          <th className="number">Took</th>
-          <th className="number">Reward</th>
-        </tr>
-      </thead>
-      <tbody>
-        {rows.map((row) => (
-          <tr key={row.id} data-id={row.id} onClick={(event) => open(event, row)}>
-            <td>
-              <a className="mono" href={linkTo(row)}>
-                {shortId(row.id)}
-              </a>{' '}
-              {row.parent && <Badge tone="info">fork</Badge>} <ByHand of={row} />{' '}
-              {row.environment !== name && <Badge>{row.environment}</Badge>}{' '}
-              {row.mode === 'production' && <Badge tone="warn">production</Badge>}
-            </td>
-            <td>{time(row.started_at)}</td>
-            {hasRuns && <td className="label">{row.labels?.run}</td>}
-            <td>{row.index === null ? <span className="muted">none</span> : `${row.split} ${row.index}`}</td>
-            <td className="mono">{String(row.seed)}</td>
-            <td>
-              <EndBadge reason={row.end_reason} />
-            </td>
-            <td className="number">{amount(row.step_count)}</td>
-            <td className="number">
-              {row.ended_at && duration(Date.parse(row.ended_at) - Date.parse(row.started_at))}
-            </td>
-            <td className="number">
-              <Total of={row} />
-            </td>
-          </tr>
-        ))}
-      </tbody>
-    </table>
+    <Table
+      className="list clickable"
+      aria-label="Trajectories"
+      ref={table}
+      rows={rows}
+      columns={columns.filter(({ heading }) => hasRuns || heading !== 'Run')}
+      keyOf={({ id }) => id}
+      rowProps={(row) => ({ 'data-id': row.id, onClick: (event) => open(event, row) })}
+    />
   );
 }

@@ -3,7 +3,7 @@ import { useJob } from '../api/hooks.js';
 import { hasStatus, request } from '../api/http.js';
 import { toText } from '../api/json.js';
 import type { ReplayReport, Trajectory } from '../../../protocol/replies.js';
-import { ByHand, EndBadge, Facts, Total } from '../parts/badges.js';
+import { ByHand, EndBadge, Facts, ParentLink, Total } from '../parts/badges.js';
 import { amount, shortId, time } from '../parts/format.js';
 import { Failure, Loading, Notice, RecordingOff } from '../parts/states.js';
 import { Value } from '../parts/value.js';
@@ -98,11 +98,7 @@ function Loaded({
                 step {firstError}
               </button>
             ),
-            'Forked from': parent !== null && (
-              <a href={link(`trajectories/${parent.id}`, { step: parent.step })}>
-                {shortId(parent.id)}, step {parent.step}
-              </a>
-            ),
+            'Forked from': parent !== null && <ParentLink of={parent} />,
           }}
         />
         <div className="row">
