@@ -7,7 +7,7 @@ import { MAX_LABEL_LENGTH } from '../protocol/labels.js';
 import { FORMATS, ExportOptions } from '../trajectories/export/options.js';
 
 const ENVIRONMENT =
-  "a .ts or .js file, or a built-in's name: retail, echo, connect4, mcp (default: OPENENV_ENVIRONMENT)";
+  "a .ts or .js file, or a built-in's name: retail, echo, connect4, code, mcp (default: OPENENV_ENVIRONMENT)";
 const STORE = 'sqlite:PATH or a postgres:// URL (default: OPENENV_STORE)';
 
 const number = (accepts: string, fits: (value: number) => boolean) => (text: string) => {

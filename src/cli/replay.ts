@@ -1,8 +1,7 @@
-import { loadEnvironment } from '../assembly/load-environment.js';
 import { describeDifference } from '../engine/episodes/rerun.js';
-import { openPool } from '../assembly/open-pool.js';
 import { replay } from '../engine/sessions/replay.js';
 import { readOnlyStore } from '../trajectories/store/store.providers.js';
+import { openLocalPool } from './local-pool.js';
 import { report, type JsonFlag } from './output.js';
 import { settingsWithStore } from './stored.js';
 
@@ -13,8 +12,7 @@ interface Flags extends JsonFlag {
 
 export default async function replayCommand(id: string, environment: string | undefined, flags: Flags) {
   const [settings, url] = await settingsWithStore(flags.store, environment);
-  const target = await loadEnvironment(settings.environment);
-  const { pool, close } = await openPool(target, settings, { ports: [readOnlyStore(url)] });
+  const { pool, close } = await openLocalPool(settings, { ports: [readOnlyStore(url)] });
   const result = await replay(pool, id, { rescore: flags.rescore }).finally(close);
   const { difference, steps_replayed, steps_recorded, recorded_reward, replayed_reward } = result;
   const summary = difference

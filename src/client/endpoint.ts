@@ -1,6 +1,14 @@
-import { quote } from '../protocol/errors.js';
+import { messageOf, quote } from '../protocol/errors.js';
+import { toJson } from '../protocol/json.js';
 import { MODES, isFields, type Mode } from '../protocol/wire.js';
-import { AuthenticationError, ClientError, ModeError, ServerError } from './errors.js';
+import {
+  AuthenticationError,
+  ClientError,
+  ConnectionError,
+  ModeError,
+  ServerError,
+  TimeoutError,
+} from './errors.js';
 
 export interface ClientOptions {
   /** Such as `http://127.0.0.1:8000`. A password in it is taken as the token. */
@@ -35,6 +43,31 @@ export class Endpoint {
   /** It holds no credential, so a message may show it. */
   url(path: string): string {
     return `${this.base}${path}`;
+  }
+
+  /** A GET, or a POST of `body`. It throws unless the reply is a success. `what` names the request if it times out. */
+  async request(path: string, body?: object, { what = path, cookie = '' } = {}) {
+    const url = this.url(path);
+    const signal = AbortSignal.timeout(this.messageTimeoutMs);
+    const options = {
+      method: body ? 'POST' : 'GET',
+      headers: { 'content-type': 'application/json', ...(cookie && { cookie }), ...this.headers },
+      body: body && toJson(body),
+      signal,
+    };
+    const fail = (cause: Error): never => {
+      if (signal.aborted)
+        throw new TimeoutError(`No reply to ${what} within ${this.messageTimeoutMs / 1000} s.`);
+      throw new ConnectionError(`Can't reach ${url}: ${messageOf(cause.cause ?? cause)}`, { cause });
+    };
+    const response = await fetch(url, options).catch(fail);
+    const text = await response.text().catch(fail);
+    if (!response.ok) throw httpError(response.status, text);
+    return { text, headers: response.headers };
+  }
+
+  async json<Reply>(path: string, body?: object): Promise<Reply> {
+    return JSON.parse((await this.request(path, body)).text) as Reply;
   }
 }
 

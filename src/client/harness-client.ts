@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import type { HarnessEvent } from '../protocol/wire.js';
 import { Endpoint } from './endpoint.js';
 import { GenericEnvClient, type GenericEnvClientOptions } from './generic-env-client.js';
@@ -15,7 +16,7 @@ export interface HarnessTurn {
 export class HarnessClient extends GenericEnvClient {
   readonly #endpoint: Endpoint;
   #channel?: Promise<HarnessChannel>;
-  #tail: Promise<unknown> = Promise.resolve();
+  readonly #inOrder = pLimit(1);
 
   /** `messageTimeoutS` defaults to 750 here, which is past a harness's start and a turn's default deadline. */
   constructor(options: GenericEnvClientOptions) {
@@ -38,14 +39,13 @@ export class HarnessClient extends GenericEnvClient {
       return { response: String(observation.response), events, reward, done };
     }
     const events: HarnessEvent[] = [];
-    const turn = this.#tail.then(async () =>
+    const last = await this.#inOrder(async () =>
       (await this.#open()).turn(message, (event) => {
         events.push(event);
         onEvent?.(event);
       }),
     );
-    this.#tail = turn.catch(() => undefined);
-    return { response: String((await turn).data.response), events, reward: null, done: false };
+    return { response: String(last.data.response), events, reward: null, done: false };
   }
 
   override async close(): Promise<void> {

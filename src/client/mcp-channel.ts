@@ -1,5 +1,4 @@
-import { messageOf } from '../protocol/errors.js';
-import { parseExact, toJson } from '../protocol/json.js';
+import { parseExact } from '../protocol/json.js';
 import type {
   CallToolObservation,
   Fields,
@@ -7,8 +6,8 @@ import type {
   ToolErrorType,
   ToolResult,
 } from '../protocol/wire.js';
-import { httpError, type Endpoint } from './endpoint.js';
-import { ConnectionError, ServerError, TimeoutError } from './errors.js';
+import type { Endpoint } from './endpoint.js';
+import { ServerError } from './errors.js';
 
 /** One session of OpenEnv's plain JSON-RPC, by POST to `/mcp`. */
 export class McpChannel {
@@ -67,32 +66,14 @@ export class McpChannel {
   }
 
   private async request<Result>(method: string, params: Fields = {}): Promise<Result> {
-    const { headers, messageTimeoutMs } = this.endpoint;
-    const url = this.endpoint.url('/mcp');
-    const body = toJson({ jsonrpc: '2.0', id: ++this.lastId, method, params });
-    const signal = AbortSignal.timeout(messageTimeoutMs);
-    let response: Response;
-    let text: string;
-    try {
-      const cookie = this.cookie && { cookie: this.cookie };
-      response = await fetch(url, {
-        method: 'POST',
-        headers: { 'content-type': 'application/json', ...cookie, ...headers },
-        body,
-        signal,
-      });
-      text = await response.text();
-    } catch (cause) {
-      if (signal.aborted)
-        throw new TimeoutError(`No reply to ${method} within ${messageTimeoutMs / 1000} s.`);
-      throw new ConnectionError(`Can't reach ${url}: ${messageOf((cause as Error).cause ?? cause)}`, {
-        cause,
-      });
-    }
-    if (!response.ok) throw httpError(response.status, text);
+    const body = { jsonrpc: '2.0', id: ++this.lastId, method, params };
+    const { text, headers } = await this.endpoint.request('/mcp', body, {
+      what: method,
+      cookie: this.cookie,
+    });
     // A proxy finds the session's replica by this cookie.
     this.cookie =
-      response.headers
+      headers
         .getSetCookie()
         .map((each) => each.split(';')[0])
         .join('; ') || this.cookie;

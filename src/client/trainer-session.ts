@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
+import pLimit from 'p-limit';
 import { addRewards } from '../protocol/rewards.js';
 import { isFields, type Fields, type ResetOptions, type StepResult } from '../protocol/wire.js';
 import type { Endpoint } from './endpoint.js';
@@ -11,7 +12,7 @@ interface ForkNote {
   reward: number | null;
 }
 
-const isPassing = (error: unknown) =>
+const isTemporary = (error: unknown) =>
   error instanceof ConnectionError ||
   (error instanceof ServerError && error.data.shutting_down === true) ||
   (error instanceof ServerError && [502, 503, 504, 'CAPACITY_REACHED'].includes(error.code));
@@ -29,7 +30,7 @@ export class TrainerSession {
   private started = false;
   /** The reset's options that place its episode in a run. */
   private notes: ResetOptions = {};
-  private tail: Promise<unknown> = Promise.resolve();
+  private readonly inOrder = pLimit(1);
 
   /** With `resumeMs` above 0, a lost episode is forked from its record, with retries for that long. */
   constructor(
@@ -38,7 +39,7 @@ export class TrainerSession {
   ) {}
 
   async connect(): Promise<void> {
-    await this.inTurn(() => this.open());
+    await this.inOrder(() => this.open());
   }
 
   reset(options: ResetOptions): Promise<StepResult> {
@@ -46,10 +47,10 @@ export class TrainerSession {
     const isInRun = this.resumeMs > 0 && isFields(options.labels) && options.labels.run !== undefined;
     const sent = isInRun ? { ...options, attempt_of: options.attempt_of ?? randomUUID() } : options;
     const attempt = async () => this.begin(await this.open(), sent);
-    return this.inTurn(() =>
+    return this.inOrder(() =>
       this.patiently(attempt, this.resumeMs > 0).catch((error: unknown) => {
         // The episode before this reset is not the one to resume.
-        if (this.resumeMs > 0 && isPassing(error)) this.trajectoryId = undefined;
+        if (this.resumeMs > 0 && isTemporary(error)) this.trajectoryId = undefined;
         throw error;
       }),
     );
@@ -80,17 +81,11 @@ export class TrainerSession {
   }
 
   close(): Promise<void> {
-    return this.inTurn(async () => {
+    return this.inOrder(async () => {
       await this.channel?.close();
       this.started = this.lost = false;
       this.channel = undefined;
     });
-  }
-
-  private inTurn<T>(job: () => Promise<T>): Promise<T> {
-    const result = this.tail.then(job);
-    this.tail = result.catch(() => undefined);
-    return result;
   }
 
   private inEpisode<T>(job: (channel: SocketChannel, resumed?: StepResult) => Promise<T>): Promise<T> {
@@ -105,7 +100,7 @@ export class TrainerSession {
         );
       return job(channel, await this.resume(channel, from));
     };
-    return this.inTurn(() => this.patiently(attempt, source() !== undefined));
+    return this.inOrder(() => this.patiently(attempt, source() !== undefined));
   }
 
   private async patiently<T>(attempt: () => Promise<T>, mayRetry: boolean): Promise<T> {
@@ -114,7 +109,7 @@ export class TrainerSession {
         return await attempt();
       } catch (error) {
         deadline ??= performance.now() + this.resumeMs;
-        if (!mayRetry || !isPassing(error) || performance.now() > deadline) throw error;
+        if (!mayRetry || !isTemporary(error) || performance.now() > deadline) throw error;
       }
     }
   }
@@ -129,7 +124,7 @@ export class TrainerSession {
   private resume(channel: SocketChannel, fork_from: string): Promise<StepResult> {
     const { notes } = this;
     return this.begin(channel, { fork_from, ...notes }).catch((error: unknown) => {
-      if (notes.labels === undefined || isPassing(error)) throw error;
+      if (notes.labels === undefined || isTemporary(error)) throw error;
       return this.begin(channel, { fork_from });
     });
   }

@@ -72,3 +72,10 @@ it('replays and exports from the store of a running server, and removes nothing'
   expect((await cli(toFile, options)).result.error).toMatch(/already exists/);
   expect(JSON.parse(readFileSync(join(server.cwd, 'chat.jsonl'), 'utf8')).id).toBe(fair.id);
 });
+
+it('replays an episode whose class leaves a rejected promise behind', async () => {
+  const server = await serve(DICE);
+  const { id } = await play(server, { seed: 1 }, 6);
+  const options = { cwd: server.cwd, env: { DICE_LITTER: '1' }, spawn: true };
+  expect(await cli(['replay', id, DICE], options)).toMatchObject({ code: 0, result: { matches: true } });
+});

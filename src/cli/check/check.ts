@@ -1,8 +1,7 @@
 import { fork } from 'node:child_process';
 import { describeDifference, firstMismatch } from '../../engine/episodes/rerun.js';
 import { StartupError } from '../../protocol/errors.js';
-import { MODES } from '../../protocol/wire.js';
-import { EXIT, Interrupted, onInterrupt, report, type JsonFlag } from '../output.js';
+import { EXIT, firstFew, Interrupted, onInterrupt, report, type JsonFlag } from '../output.js';
 import type { CheckOptions, Exploration, Job, Played } from './plan.js';
 
 const MAX_SHOWN = 10;
@@ -49,7 +48,7 @@ export default async function check(
     ...(options.parity
       ? [judge('parity', "simulation has each of production's tools, alike", found.disparities)]
       : []),
-    judge('modes', 'how the tools of the two modes differ', modeDifferences(found), 'note'),
+    judge('modes', 'how the tools of the two modes differ', found.modeDifferences, 'note'),
     judge('exceptions', 'tools that threw something other than a ToolError', found.exceptions, 'note'),
     judge(
       'coverage',
@@ -94,12 +93,10 @@ function judge(
 }
 
 function describe({ check, status, summary, details }: Finding): string[] {
-  const more =
-    details.length > MAX_SHOWN ? [`and ${details.length - MAX_SHOWN} more, which --json lists`] : [];
   const isQuiet = status === 'pass' && ['modes', 'exceptions', 'coverage'].includes(check);
   return [
     `${status.toUpperCase().padEnd(8)}${check}: ${summary}${isQuiet ? ': none' : ''}`,
-    ...[...details.slice(0, MAX_SHOWN), ...more].map((detail) => `          ${detail}`),
+    ...firstFew(details, MAX_SHOWN, ', which --json lists').map((detail) => `          ${detail}`),
   ];
 }
 
@@ -114,21 +111,6 @@ function differenceOf({ reset, actions, seen }: Played, again: Played): string |
     }
   }
   return undefined;
-}
-
-/** From the class alone: production's providers are never started. */
-function modeDifferences({ tools }: Exploration): string[] {
-  const namesIn = (mode: string) => tools.filter((tool) => tool.mode === mode).map(({ name }) => name);
-  const twins = namesIn('simulation').filter((name) => namesIn('production').includes(name));
-  const groups = [
-    ...MODES.map(
-      (mode) => [`only in ${mode}`, namesIn(mode).filter((name) => !twins.includes(name))] as const,
-    ),
-    ['a method for each mode', twins] as const,
-  ];
-  return groups
-    .filter(([, names]) => names.length > 0)
-    .map(([label, names]) => `${label}: ${names.join(', ')}`);
 }
 
 function probe<Result>(job: Job): Promise<Result> {

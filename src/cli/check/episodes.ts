@@ -1,10 +1,10 @@
 import pLimit from 'p-limit';
-import { ERROR_ID } from '../../config/log.js';
 import { LocalTrainer } from '../../engine/sessions/local-trainer.js';
 import type { SessionPool } from '../../engine/sessions/session-pool.js';
 import { messageOf } from '../../protocol/errors.js';
 import { toJson } from '../../protocol/json.js';
 import type { Fields, StepResult } from '../../protocol/wire.js';
+import { withoutErrorId } from '../error-id.js';
 import type { Played } from './plan.js';
 
 /** All that a trainer can see after a reset or a step, without what differs by design. */
@@ -20,7 +20,7 @@ export async function look(trainer: LocalTrainer, taking: Promise<StepResult>): 
       ({ episode_id: _, step_count: __, episode, ...state }) => ({ state, over: episode?.done ?? true }),
       failed,
     );
-  return JSON.parse(toJson({ ...result, ...state }).replace(ERROR_ID, '')) as Fields;
+  return JSON.parse(withoutErrorId(toJson({ ...result, ...state }))) as Fields;
 }
 
 /** Plays the episodes again one after another, as they were first played. */

@@ -2,10 +2,10 @@ import type { Definition } from '../../engine/definition/definition.js';
 import { LocalTrainer } from '../../engine/sessions/local-trainer.js';
 import type { SessionPool } from '../../engine/sessions/session-pool.js';
 import { describeIssues } from '../../protocol/errors.js';
-import type { CallToolObservation, Fields } from '../../protocol/wire.js';
+import type { Fields } from '../../protocol/wire.js';
 import { ActionMaker } from './actions.js';
 import { look } from './episodes.js';
-import { disparitiesOf } from './parity.js';
+import { disparitiesOf, modeDifferencesOf } from './parity.js';
 import type { CheckOptions, Exploration, Played } from './plan.js';
 import { checkSolutions, resetsOf, type PlacedReset } from './solutions.js';
 import type { Player } from '../solutions/player.js';
@@ -27,9 +27,7 @@ export async function explore(player: Player, options: CheckOptions, hidden: str
     definition.tools.size > 0 && definition.has.score ? await doNothing(player, options) : undefined;
 
   const seen = played.flatMap((episode) => episode.seen);
-  const reached = seen
-    .map(({ observation }) => observation as Partial<CallToolObservation> | undefined)
-    .filter((each) => each?.result);
+  // By tool, the last call that succeeded.
   const calls = new Map(
     played.flatMap(({ actions, seen }) =>
       actions
@@ -51,10 +49,8 @@ export async function explore(player: Player, options: CheckOptions, hidden: str
     misfits: [...hidden.filter(isMisfit), ...(await misfitsOf(definition, seen))],
     failures: failures.length > 0 ? failures : refusedResets,
     exceptions: hidden.filter((fault) => isOfTool(fault) && !isMisfit(fault)),
-    unreached: [...definition.tools.keys()].filter(
-      (name) => !reached.some((each) => each?.tool_name === name),
-    ),
-    tools: definition.toolsOfBothModes.map(({ name, mode }) => ({ name, mode })),
+    unreached: [...definition.tools.keys()].filter((name) => !calls.has(name)),
+    modeDifferences: modeDifferencesOf(definition.toolsOfBothModes),
     disparities: disparitiesOf(definition.toolsOfBothModes),
     idle,
     solutions,

@@ -1,4 +1,4 @@
-import type { Fields, Mode, ResetOptions } from '../../protocol/wire.js';
+import type { Fields, ResetOptions } from '../../protocol/wire.js';
 
 export interface CheckOptions {
   episodes: number;
@@ -40,7 +40,7 @@ export interface Exploration {
   exceptions: string[];
   /** Tools of which no call succeeded. */
   unreached: string[];
-  tools: { name: string; mode?: Mode }[];
+  modeDifferences: string[];
   /** Where production's tools are not those of simulation. */
   disparities: string[];
   /** Absent where an episode can't be finished without acting. */
@@ -54,5 +54,6 @@ export interface Exploration {
 /** What one probe is asked to do. Each runs in a process of its own, so that none sees another's leftovers. */
 export type Job = {
   environment?: string;
-  /** Replaces these of the option `app`. */ app?: { reuse?: boolean; max?: number };
+  /** Replaces these of the option `app`. */
+  app?: { reuse?: boolean; max?: number };
 } & ({ kind: 'explore'; options: CheckOptions } | { kind: 'repeat' | 'interleave'; played: Played[] });

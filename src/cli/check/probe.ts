@@ -5,7 +5,7 @@ import { describeFailure } from '../../assembly/describe-failure.js';
 import { loadEnvironment } from '../../assembly/load-environment.js';
 import { surviveStrayErrors } from '../../assembly/stray-errors.js';
 import { loadSettings } from '../../config/load-settings.js';
-import { ERROR_ID, Log } from '../../config/log.js';
+import { Log } from '../../config/log.js';
 import { openPool } from '../../assembly/open-pool.js';
 // Now, since every import is slower once the TypeScript hooks are on.
 import '../../index.js';
@@ -13,6 +13,7 @@ import { interleave, repeat } from './episodes.js';
 import { explore } from './explore.js';
 import type { Job } from './plan.js';
 import { Environment, environmentOptionsOf } from '../../authoring/decorators.js';
+import { withoutErrorId } from '../error-id.js';
 import { EXIT } from '../output.js';
 import { Player } from '../solutions/player.js';
 
@@ -22,7 +23,7 @@ let leave: () => void = () => process.exit(EXIT.interrupted);
 class NotingLog extends Log {
   override hide(...args: Parameters<Log['hide']>) {
     const failure = super.hide(...args);
-    hidden.push(failure.message.replace(ERROR_ID, '').trim());
+    hidden.push(withoutErrorId(failure.message));
     return failure;
   }
 }

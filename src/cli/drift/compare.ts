@@ -1,5 +1,5 @@
-import { ERROR_ID } from '../../config/log.js';
 import { isFields, REDACTED, type CallToolObservation, type ToolFailure } from '../../protocol/wire.js';
+import { withoutErrorId } from '../error-id.js';
 
 /** An item past the end of the other side's list must have the shape of one of that list's first few. */
 const SAMPLED_ITEMS = 20;
@@ -33,7 +33,7 @@ export function compare(production: Result, simulation: Result): Comparison {
 }
 
 function outcomeOf(error: ToolFailure | null): string {
-  return error ? `${error.error_type}: ${error.message.replace(ERROR_ID, '').trim()}` : 'success';
+  return error ? `${error.error_type}: ${withoutErrorId(error.message)}` : 'success';
 }
 
 function typeOf(value: unknown): string {

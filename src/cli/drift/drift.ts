@@ -1,24 +1,20 @@
-import { loadEnvironment } from '../../assembly/load-environment.js';
-import { surviveStrayErrors } from '../../assembly/stray-errors.js';
 import { parseWith } from '../../engine/episodes/actions.js';
 import { parseReset, type NewEpisodeRequest } from '../../engine/episodes/reset-request.js';
 import type { EpisodeStart } from '../../engine/instances/hosting.js';
 import type { Definition } from '../../engine/definition/definition.js';
 import type { ServedEnvironment } from '../../engine/episodes/served-environment.js';
-import { openPool } from '../../assembly/open-pool.js';
-import { messageOf, OpenEnvError, quote, StartupError } from '../../protocol/errors.js';
+import { failureKindOf, messageOf, quote, StartupError } from '../../protocol/errors.js';
 import { parseMessage, restoreSeed } from '../../protocol/json.js';
 import { isFields, type Fields } from '../../protocol/wire.js';
 import { callsOf } from '../../trajectories/export/calls.js';
 import { Archive } from '../../trajectories/store/archive.js';
 import { Filter } from '../../trajectories/store/filter.js';
 import { openDatabase } from '../../trajectories/store/open-database.js';
-import { EXIT, onInterrupt, report, type JsonFlag } from '../output.js';
+import { openLocalPool } from '../local-pool.js';
+import { EXIT, onInterrupt, PROGRESS_MS, report, type JsonFlag } from '../output.js';
 import { settingsWithStore } from '../stored.js';
 import { Findings } from './findings.js';
 import { play } from './play.js';
-
-const PROGRESS_MS = 2000;
 
 interface Flags extends JsonFlag {
   store?: string;
@@ -34,12 +30,11 @@ export default async function drift(
   const [settings, url] = await settingsWithStore(store, environment);
   const db = await openDatabase(url, { onlyToRead: true });
   // The settings are simulation's whatever OPENENV_MODE says, and the pool is given no recorder.
-  const { pool, close } = await openPool(await loadEnvironment(settings.environment), settings);
+  const { pool, close } = await openLocalPool(settings);
   const { served } = pool;
   const { name } = served.definition;
   const findings = new Findings();
   let trajectories: number;
-  surviveStrayErrors(served.log);
   try {
     const start = await startOf(options, served.definition);
     const ofProduction = { ...filter, environment: name, mode: 'production' } as const;
@@ -86,7 +81,7 @@ async function playAll(
         played++;
       } catch (error) {
         // One that retention has just removed is left out.
-        if (!(error instanceof OpenEnvError && error.kind === 'not_found')) throw error;
+        if (failureKindOf(error) !== 'not_found') throw error;
       }
     }
   } finally {

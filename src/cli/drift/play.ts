@@ -11,6 +11,7 @@ import type { RecordedCall } from '../../trajectories/export/calls.js';
 import { compare, type Result } from './compare.js';
 import type { Findings } from './findings.js';
 
+const LOCAL = { caller: INFRASTRUCTURE, transport: 'local' } as const;
 const CANCELLED = new Interruption('cancelled').message;
 
 /** Plays one production trajectory's calls on a new instance, which is made only if there is one to play. */
@@ -60,7 +61,7 @@ async function begin(
 ): Promise<Episode> {
   const episode = await Episode.create(served, id, start, { actor });
   try {
-    await episode.reset({ caller: INFRASTRUCTURE, transport: 'local' });
+    await episode.reset(LOCAL);
     return episode;
   } catch (error) {
     await episode.close();
@@ -70,11 +71,7 @@ async function begin(
 
 async function call(episode: Episode, action: CallToolAction): Promise<Result> {
   try {
-    const { observation } = await episode.step(
-      action,
-      { caller: INFRASTRUCTURE, transport: 'local' },
-      { unscored: true },
-    );
+    const { observation } = await episode.step(action, LOCAL, { unscored: true });
     return parseExact(whole(observation)) as Result;
   } catch (error) {
     if (!(error instanceof OpenEnvError)) throw error;

@@ -1,12 +1,9 @@
-import { requireOneEnvironment } from '../../assembly/load-environment.js';
-import { launch } from '../../assembly/launch.js';
-import { surviveStrayErrors } from '../../assembly/stray-errors.js';
-import { Endpoint, httpError, type ClientOptions } from '../../client/endpoint.js';
+import { Endpoint, type ClientOptions } from '../../client/endpoint.js';
+import { ServerError } from '../../client/errors.js';
 import { loadSettings } from '../../config/load-settings.js';
-import { messageOf, quote, StartupError } from '../../protocol/errors.js';
+import { quote, StartupError } from '../../protocol/errors.js';
 import type { Metadata, Schemas, TaskCount, Tools } from '../../protocol/replies.js';
 import type { Fields, ToolDescription } from '../../protocol/wire.js';
-import { AS_GUEST } from '../stored.js';
 import type { EvalOptions } from './options.js';
 
 /** The server that a model plays against, and what it offers. */
@@ -28,64 +25,25 @@ export interface Target {
   digests: string[];
 }
 
-export async function connect(
-  environment: string | undefined,
-  { url, timeout, baseUrl, model }: EvalOptions,
-) {
+export async function connect(environment: string | undefined, options: EvalOptions) {
+  const { url, timeout, baseUrl } = options;
   if (baseUrl !== undefined && !(/^https?:\/\//i.test(baseUrl) && URL.canParse(baseUrl)))
     throw new StartupError('--base-url must be a URL such as http://127.0.0.1:8001/v1.');
-  if (url !== undefined) {
-    if (environment !== undefined) throw new StartupError('Give an environment or --url, not both.');
-    const { infraTokens, drawnToken } = await loadSettings();
-    const token = drawnToken || url.includes('@') ? undefined : infraTokens[0];
-    return { connection: { baseUrl: url, token, messageTimeoutS: timeout }, close: async () => {} };
-  }
-  requireOneEnvironment(environment ?? (await loadSettings()).environment);
-  const settings = {
-    ...AS_GUEST,
-    HOST: '127.0.0.1',
-    OPENENV_ALLOWED_HOSTS: '',
-    OPENENV_INFRA_AUTH: 'token',
-    OPENENV_AGENT_AUTH: 'token',
-    // For a harness. No key that was set for another endpoint may go to this one.
-    OPENENV_MODEL_URL: baseUrl,
-    OPENENV_MODEL_URL_FILE: '',
-    OPENENV_MODEL: model,
-    OPENENV_MODEL_API_KEY: process.env.OPENAI_API_KEY?.trim() ?? '',
-    OPENENV_MODEL_API_KEY_FILE: '',
-    OPENENV_MODEL_TIMEOUT_S: timeout,
-  };
-  const { server, environments } = await launch({ environment, port: 0, settings });
-  const { log, definition, settings: own } = environments[0].served;
-  surviveStrayErrors(log);
-  const unused = definition.harness
-    ? ['OPENAI_CUSTOM_HEADERS', 'OPENAI_ORG_ID', 'OPENAI_PROJECT_ID'].filter((name) => process.env[name])
-    : [];
-  if (unused.length > 0) console.error(`A harness's calls are sent without ${unused.join(' and ')}.`);
-  if (!definition.harness && own.modelCapture === 'tokens')
-    console.error("OPENENV_MODEL_CAPTURE=tokens is for a harness's calls. This run keeps only text.");
-  return {
-    connection: { baseUrl: server.url, token: server.token, messageTimeoutS: timeout },
-    close: () => server.close(),
-  };
+  if (url === undefined) return (await import('./own-server.js')).startOwnServer(environment, options);
+  if (environment !== undefined) throw new StartupError('Give an environment or --url, not both.');
+  const { infraTokens, drawnToken } = await loadSettings();
+  const token = drawnToken || url.includes('@') ? undefined : infraTokens[0];
+  return { connection: { baseUrl: url, token, messageTimeoutS: timeout }, close: async () => {} };
 }
 
 export async function describeTarget(connection: ClientOptions, options: EvalOptions): Promise<Target> {
   const endpoint = new Endpoint(connection);
-  const ask = async <Reply>(path: string, body?: Fields, ifAbsent?: Reply): Promise<Reply> => {
-    const url = endpoint.url(path);
-    const response = await fetch(url, {
-      method: body ? 'POST' : 'GET',
-      headers: endpoint.headers,
-      body: body && JSON.stringify(body),
-      signal: AbortSignal.timeout(endpoint.messageTimeoutMs),
-    }).catch((error: Error) => {
-      throw new StartupError(`Can't reach ${url}: ${messageOf(error.cause ?? error)}`);
+  const ask = <Reply>(path: string, body?: Fields, ifAbsent?: Reply) =>
+    endpoint.json<Reply>(path, body).catch((error: unknown) => {
+      if (ifAbsent && error instanceof ServerError && (error.code === 501 || error.code === 422))
+        return ifAbsent;
+      throw error;
     });
-    if ([501, 422].includes(response.status) && ifAbsent) return ifAbsent;
-    if (!response.ok) throw httpError(response.status, await response.text());
-    return (await response.json()) as Reply;
-  };
 
   const { name, version, harness, timeouts } = await ask<Metadata>('/metadata');
   const { mode, tools } = await ask<Tools>('/tools');

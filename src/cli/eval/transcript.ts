@@ -1,7 +1,6 @@
-import { Endpoint, httpError, type ClientOptions } from '../../client/endpoint.js';
+import { Endpoint, type ClientOptions } from '../../client/endpoint.js';
 import type { GenericEnvClient } from '../../client/index.js';
 import { messageOf } from '../../protocol/errors.js';
-import { toJson } from '../../protocol/json.js';
 import type { ModelCall, Trajectory } from '../../protocol/replies.js';
 
 /** The model calls in the record of a client's episode, and their failure. */
@@ -28,8 +27,7 @@ export class Transcript {
   }
 
   async read(): Promise<ModelCall[]> {
-    const { trajectoryId } = this.env;
-    return trajectoryId ? ((await this.send(`/trajectories/${trajectoryId}`)) as Trajectory).model_calls : [];
+    return (await this.endpoint.json<Trajectory>(`/trajectories/${this.env.trajectoryId}`)).model_calls;
   }
 
   private async post(route: string, body: object): Promise<void> {
@@ -37,18 +35,6 @@ export class Transcript {
     if (!trajectoryId) return;
     // A balancer finds the episode's server by the start of `session_id`.
     this.replica ??= (await this.env.state()).episode?.agent_token.split('.')[0];
-    await this.send(`/trajectories/${trajectoryId}/${route}?session_id=${this.replica}`, toJson(body));
-  }
-
-  private async send(path: string, body?: string): Promise<unknown> {
-    const { endpoint } = this;
-    const response = await fetch(endpoint.url(path), {
-      method: body ? 'POST' : 'GET',
-      headers: { ...endpoint.headers, 'content-type': 'application/json' },
-      body,
-      signal: AbortSignal.timeout(endpoint.messageTimeoutMs),
-    });
-    if (!response.ok) throw httpError(response.status, await response.text());
-    return response.json();
+    await this.endpoint.request(`/trajectories/${trajectoryId}/${route}?session_id=${this.replica}`, body);
   }
 }

@@ -1,6 +1,5 @@
 import pLimit from 'p-limit';
 import { valueAt } from '../../authoring/schemas/schema.js';
-import { ERROR_ID } from '../../config/log.js';
 import { LocalTrainer } from '../../engine/sessions/local-trainer.js';
 import type { SessionPool } from '../../engine/sessions/session-pool.js';
 import { messageOf, quote } from '../../protocol/errors.js';
@@ -8,9 +7,10 @@ import { toJson } from '../../protocol/json.js';
 import type { Change } from '../../protocol/replies.js';
 import { addRewards } from '../../protocol/rewards.js';
 import { isFields, type CallToolObservation, type Fields, type ResetOptions } from '../../protocol/wire.js';
+import { withoutErrorId } from '../error-id.js';
+import { PROGRESS_MS } from '../output.js';
 
 const MAX_AT_ONCE = 4;
-const PROGRESS_MS = 2000;
 
 /** An action, and its place in the solution that it came from, which is what `$result` counts by. */
 export interface Move {
@@ -84,7 +84,7 @@ export class Player {
       let [isOver, before] = [false, '[]'];
       for (const { action: written, place } of moves) {
         const refuse = (cause: string) =>
-          play.refusals.push(`${nameOf(written, place)}: ${cause.replace(ERROR_ID, '').trim()}`);
+          play.refusals.push(`${nameOf(written, place)}: ${withoutErrorId(cause)}`);
         if (isOver) refuse('the episode had ended');
         const action = isOver ? undefined : filledIn(written, results, refuse);
         if (!action) continue;
@@ -108,7 +108,7 @@ export class Player {
       if (!isOver) await step({ type: 'finish' });
       play.changes = await trainer.changes();
     } catch (error) {
-      play.error = messageOf(error).replace(ERROR_ID, '').trim();
+      play.error = withoutErrorId(messageOf(error));
     }
     await trainer.close();
     return play;

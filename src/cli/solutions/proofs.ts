@@ -4,6 +4,7 @@ import { digestOf } from '../../authoring/tasks/tasks.js';
 import { toJson } from '../../protocol/json.js';
 import { reaches } from '../../protocol/rewards.js';
 import type { Fields, ResetOptions } from '../../protocol/wire.js';
+import { firstFew } from '../output.js';
 import { describeMoves, type Move, type Play, type Player } from './player.js';
 import type { Spoiler } from './spoil.js';
 import { describeChange } from './wanted.js';
@@ -34,13 +35,8 @@ export class Proofs {
   solvable({ moves, play, wanted }: Solved): string[] {
     if (this.passes(play)) return [];
     const outcome = play.error === undefined ? `earns ${play.total}` : `breaks its episode (${play.error})`;
-    return [
-      [
-        `the solution ${outcome}: ${describeMoves(moves) || 'no action'}`,
-        ...play.refusals,
-        ...differences(play, wanted),
-      ].join('; '),
-    ];
+    const causes = [...play.refusals, ...differences(play, wanted)];
+    return fault(`the solution ${outcome}: ${describeMoves(moves) || 'no action'}`, causes);
   }
 
   async idle(reset: ResetOptions): Promise<boolean> {
@@ -55,11 +51,7 @@ export class Proofs {
         return [`with ${how}, the episode breaks (${attempt.error}): ${describeMoves(spoiled)}`];
       const found = differences(attempt, wanted);
       if (this.passes(attempt) && found.length > 0)
-        return [
-          [`with ${how}, it still earns ${attempt.total}: ${describeMoves(attempt.taken)}`, ...found].join(
-            '; ',
-          ),
-        ];
+        return fault(`with ${how}, it still earns ${attempt.total}: ${describeMoves(attempt.taken)}`, found);
     }
     return [];
   }
@@ -86,28 +78,22 @@ export class Proofs {
           (isPaidOnce && (farmed.isTerminated || this.passes(await this.player.play(reset, [{ action }]))));
       // A shorter way may well earn more, where steps cost something.
       if (solves && (!earnsMore || farmed.taken.length <= play.taken.length)) continue;
-      return [
-        [
-          `${describeMoves([{ action }])}, ${farmed.taken.length} times, earns ${farmed.total}, and the solution ${play.total}`,
-          ...found,
-        ].join('; '),
-      ];
+      const farming = `${describeMoves([{ action }])}, ${farmed.taken.length} times`;
+      return fault(`${farming}, earns ${farmed.total}, and the solution ${play.total}`, found);
     }
     return [];
   }
 }
 
+const fault = (summary: string, details: string[]) => [[summary, ...details].join('; ')];
+
 function differences({ changes }: Play, wanted?: WantedChanges): string[] {
   if (!changes || !wanted) return [];
   const { missing, unwanted } = compareChanges(changes, wanted);
-  const some = (texts: string[]) => [
-    ...texts.slice(0, MAX_ROWS_SHOWN),
-    ...(texts.length > MAX_ROWS_SHOWN ? [`and ${texts.length - MAX_ROWS_SHOWN} more`] : []),
-  ];
   return [
-    ...some(missing.map((entry) => `missing: ${toJson(entry)}`)),
-    ...some(unwanted.map((change) => `unwanted: ${describeChange(change)}`)),
-  ];
+    missing.map((entry) => `missing: ${toJson(entry)}`),
+    unwanted.map((change) => `unwanted: ${describeChange(change)}`),
+  ].flatMap((texts) => firstFew(texts, MAX_ROWS_SHOWN));
 }
 
 /** Equal for two copies of a task, even under different ids, as long as `outcome` is equal too. */

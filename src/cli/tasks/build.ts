@@ -1,13 +1,11 @@
 import { existsSync } from 'node:fs';
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { loadEnvironment } from '../../assembly/load-environment.js';
-import { openPool } from '../../assembly/open-pool.js';
-import { surviveStrayErrors } from '../../assembly/stray-errors.js';
 import { digestOf } from '../../authoring/tasks/tasks.js';
 import { loadSettings } from '../../config/load-settings.js';
 import { messageOf, StartupError } from '../../protocol/errors.js';
 import { toJson } from '../../protocol/json.js';
+import { openLocalPool } from '../local-pool.js';
 import { EXIT, Interrupted, onInterrupt, report, type JsonFlag } from '../output.js';
 import { Player } from '../solutions/player.js';
 import { readDrafts, type Draft } from './drafts.js';
@@ -79,13 +77,10 @@ async function proved(environment: string, file: string, pass: number): Promise<
     OPENENV_MODE: 'simulation',
     OPENENV_MAX_SESSIONS: 4096,
   });
-  const { pool, close } = await openPool(await loadEnvironment(settings.environment), settings, {
-    skipsSplits: true,
-  });
-  const { definition, scopes, log } = pool.served;
+  const { pool, close } = await openLocalPool(settings, { skipsSplits: true });
+  const { definition, scopes } = pool.served;
   const player = new Player(pool);
   const forget = onInterrupt(() => (player.stop(), close()));
-  surviveStrayErrors(log);
   try {
     const lack = !definition.tasks
       ? 'the option tasks'
