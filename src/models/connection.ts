@@ -1,6 +1,6 @@
 import type { Dispatcher } from 'undici';
 import { messageOf, quote } from '../protocol/errors.js';
-import { parseExact } from '../protocol/json.js';
+import { parseLeniently } from '../protocol/json.js';
 import { isFields } from '../protocol/wire.js';
 import { MAX_TIMER_MS } from '../world/timers.js';
 import { ModelError } from './model-error.js';
@@ -151,13 +151,4 @@ export async function textOf({ texts }: Reply): Promise<string> {
   let whole = '';
   for await (const text of texts) whole += text;
   return whole;
-}
-
-/** Undefined for what is not JSON, such as a proxy's page. */
-export function parseLeniently(text: string): unknown {
-  try {
-    return parseExact(text);
-  } catch {
-    return undefined;
-  }
 }

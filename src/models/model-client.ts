@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createParser } from 'eventsource-parser';
-import { toJson } from '../protocol/json.js';
+import { parseLeniently, toJson } from '../protocol/json.js';
 import { isFields, type Fields } from '../protocol/wire.js';
 import { readCompletion, type ChatRequest, type Completion } from './chat.js';
-import { Connection, parseLeniently, textOf, type Address, type Reply } from './connection.js';
+import { Connection, textOf, type Address, type Reply } from './connection.js';
 import { ModelError } from './model-error.js';
 
 export interface ModelEndpoint extends Address {

@@ -1,4 +1,3 @@
-import { isInteger, parse } from 'lossless-json';
 import { messageOf, OpenEnvError, quote } from './errors.js';
 import { isFields } from './wire.js';
 
@@ -31,31 +30,48 @@ export function parseMessage(text: string): unknown {
  * A number too large for either is refused, where it would become Infinity.
  */
 export function parseExact(text: string, exact: (digits: string) => unknown = BigInt): unknown {
-  const marked = MAY_BE_INEXACT.test(text) ? markInexact(text) : text;
-  if (marked === text) return JSON.parse(text);
-  return JSON.parse(marked, (_key, value: unknown) =>
-    typeof value === 'string' && value.startsWith(MARK) ? exact(value.slice(MARK.length)) : value,
-  );
+  return MAY_BE_INEXACT.test(text) ? parseKeeping(text, inexactDigits, exact) : JSON.parse(text);
 }
 
-function markInexact(text: string): string {
+/** `parseExact`, but undefined for what is not JSON, such as a proxy's page. */
+export function parseLeniently(text: string): unknown {
+  try {
+    return parseExact(text);
+  } catch {
+    return undefined;
+  }
+}
+
+/** `digitsOf` sees each number past 2^53 as it is written. Where it gives digits, `exact` makes the value of them. */
+function parseKeeping(
+  text: string,
+  digitsOf: (literal: string) => string | undefined,
+  exact: (digits: string) => unknown,
+): unknown {
   const token = /"|-?\d[\d.eE+-]*/g;
   let [marked, copied] = ['', 0];
   for (let match; (match = token.exec(text));) {
     const [literal] = match;
     if (literal === '"') token.lastIndex = endOfString(text, match.index) + 1;
-    if (literal === '"' || !(Math.abs(Number(literal)) > Number.MAX_SAFE_INTEGER)) continue;
-    const digits = /^(-?[1-9]\d*)(\.0+)?$/.exec(literal)?.[1];
-    if (digits ? digits.length > MAX_DIGITS : !Number.isFinite(Number(literal)))
-      throw new OpenEnvError(
-        'too_large',
-        `The number ${quote(literal)} is past the limit of ${digits ? `${MAX_DIGITS} digits` : '1.8e308'}.`,
-      );
-    if (!digits || integerOf(Number(digits)) === BigInt(digits)) continue;
-    marked += `${text.slice(copied, match.index)}"${MARK}${digits}"`;
+    const digits = Math.abs(Number(literal)) > Number.MAX_SAFE_INTEGER && digitsOf(literal);
+    if (!digits) continue;
+    marked += `${text.slice(copied, match.index)}"${markInteger(digits)}"`;
     copied = token.lastIndex;
   }
-  return copied === 0 ? text : marked + text.slice(copied);
+  if (copied === 0) return JSON.parse(text);
+  return JSON.parse(marked + text.slice(copied), (_key, value: unknown) =>
+    typeof value === 'string' && value.startsWith(MARK) ? exact(value.slice(MARK.length)) : value,
+  );
+}
+
+function inexactDigits(literal: string): string | undefined {
+  const digits = /^(-?[1-9]\d*)(\.0+)?$/.exec(literal)?.[1];
+  if (digits ? digits.length > MAX_DIGITS : !Number.isFinite(Number(literal)))
+    throw new OpenEnvError(
+      'too_large',
+      `The number ${quote(literal)} is past the limit of ${digits ? `${MAX_DIGITS} digits` : '1.8e308'}.`,
+    );
+  return digits && integerOf(Number(digits)) !== BigInt(digits) ? digits : undefined;
 }
 
 /** The integer that a number's text says, which past 2^53 is not the one that `BigInt` gives. */
@@ -102,12 +118,7 @@ export function restoreSeed(value: unknown, text: string, ...path: string[]): vo
   const descend = (root: unknown) => path.reduce((at, key) => (isFields(at) ? at[key] : undefined), root);
   const holder = descend(value);
   if (!isFields(holder) || typeof holder.seed !== 'number' || holder.seed <= Number.MAX_SAFE_INTEGER) return;
-  const exact = descend(
-    parse(text, null, {
-      parseNumber: (digits) => (digits.length <= 20 && isInteger(digits) ? BigInt(digits) : Number(digits)),
-      onDuplicateKey: ({ newValue }) => newValue,
-    }),
-  );
+  const exact = descend(parseKeeping(text, (literal) => /^\d{1,20}$/.exec(literal)?.[0], BigInt));
   if (isFields(exact)) holder.seed = exact.seed;
 }
 

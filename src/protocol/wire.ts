@@ -147,5 +147,12 @@ export function isFields(value: unknown): value is Fields {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
+/** `value` where it is an object, and otherwise an empty one. */
+export const objectOf = (value: unknown): Fields => (isFields(value) ? value : {});
+
+export function mapFields(fields: Fields, change: (value: unknown, name: string) => unknown): Fields {
+  return Object.fromEntries(Object.entries(fields).map(([name, value]) => [name, change(value, name)]));
+}
+
 /** What is stored in place of a value that a tool's `redact` names. */
 export const REDACTED = '[redacted]';

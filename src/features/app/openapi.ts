@@ -2,7 +2,7 @@ import { closest } from 'fastest-levenshtein';
 import { parse as parseYaml } from 'yaml';
 import { mapSchemas, referredTo } from '../../authoring/schemas/subschemas.js';
 import { messageOf, quote, StartupError } from '../../protocol/errors.js';
-import { isFields, type Fields } from '../../protocol/wire.js';
+import { isFields, objectOf, type Fields } from '../../protocol/wire.js';
 import { METHODS, textOf, type Route } from './routes.js';
 
 /** In one tool's schema. Further references go under `$defs`, since each level of them can double the size. */
@@ -61,7 +61,7 @@ export class OpenApiDocument {
 
   /** What `value` refers to, with its own fields on top. A reference to nothing says nothing. */
   resolved(value: unknown, external: 'refuse' | 'skip' = 'refuse'): Fields {
-    let fields = isFields(value) ? value : {};
+    let fields = objectOf(value);
     for (const seen = new Set<unknown>(); typeof fields.$ref === 'string' && !seen.has(fields.$ref);) {
       const { $ref, ...own } = fields;
       seen.add($ref);
@@ -103,8 +103,7 @@ export class OpenApiDocument {
     } catch (error) {
       throw new StartupError(`${this.source} is neither JSON nor YAML: ${messageOf(error)}`);
     }
-    if (isFields(root) && /^3\b/.test(String(root.openapi)))
-      return { ...root, paths: isFields(root.paths) ? root.paths : {} };
+    if (isFields(root) && /^3\b/.test(String(root.openapi))) return { ...root, paths: objectOf(root.paths) };
     const found =
       isFields(root) && root.swagger
         ? 'it is Swagger 2, so convert it first'

@@ -2,7 +2,7 @@ import { STATUS_CODES } from 'node:http';
 import { isUtf8 } from 'node:buffer';
 import { ToolError } from '../../authoring/tool-error.js';
 import { messageOf } from '../../protocol/errors.js';
-import { parseExact, toJson } from '../../protocol/json.js';
+import { parseExact, parseLeniently, toJson } from '../../protocol/json.js';
 import { isFields } from '../../protocol/wire.js';
 import type { HttpReply, HttpRequest } from './http-exchange.js';
 
@@ -46,12 +46,8 @@ export function valueOf(
 }
 
 function messageIn(text: string): string {
-  let body: unknown;
-  try {
-    body = parseExact(text);
-  } catch {
-    return text.trim();
-  }
+  const body = parseLeniently(text);
+  if (body === undefined) return text.trim();
   // An application in debug mode sends its stack, which no agent may get.
   const shown = (value: unknown) =>
     typeof value === 'string'

@@ -1,6 +1,6 @@
 import type { RequestParts } from '../../authoring/app.js';
 import { quote, StartupError } from '../../protocol/errors.js';
-import { isFields, type Fields } from '../../protocol/wire.js';
+import { isFields, objectOf, type Fields } from '../../protocol/wire.js';
 import type { OpenApiDocument, Operation } from './openapi.js';
 import { isJsonType } from './replies.js';
 import { invalid, parametersIn, textOf } from './routes.js';
@@ -45,7 +45,7 @@ export class RouteArguments {
     const required = new Set(this.inPath);
     // An operation's own parameter comes after its path's, and replaces it.
     for (const { name, schema, content, description, required: isRequired } of this.parameters) {
-      const [media] = Object.values(isFields(content) ? content : {}) as Fields[];
+      const [media] = Object.values(objectOf(content)) as Fields[];
       properties.set(String(name), {
         ...((schema ?? media?.schema) as Fields),
         ...(description ? { description } : {}),
@@ -98,7 +98,7 @@ export class RouteArguments {
 
   private readBody(): RouteArguments['body'] {
     const { content, required } = this.resolved(this.operation.fields.requestBody);
-    const types = Object.keys(isFields(content) ? content : {});
+    const types = Object.keys(objectOf(content));
     if (types.length === 0) return undefined;
     const type = types.find(isJsonType) ?? types.find((each) => /^(application|\*)\/\*$/.test(each));
     if (!type) throw this.unusable(`takes ${types.join(' or ')}, and a tool can send only JSON`);

@@ -1,7 +1,7 @@
 import { facetsOf } from '../../authoring/schemas/subschemas.js';
 import { quote, StartupError } from '../../protocol/errors.js';
-import { parseExact, toJson } from '../../protocol/json.js';
-import { isFields, REDACTED, type Fields } from '../../protocol/wire.js';
+import { parseLeniently, toJson } from '../../protocol/json.js';
+import { isFields, mapFields, REDACTED, type Fields } from '../../protocol/wire.js';
 
 export type Path = string[];
 
@@ -62,10 +62,6 @@ export function without(value: unknown, path: Path, found: (value: unknown) => v
   return cleaned ?? value;
 }
 
-export function mapFields(fields: Fields, change: (value: unknown, name: string) => unknown): Fields {
-  return Object.fromEntries(Object.entries(fields).map(([name, value]) => [name, change(value, name)]));
-}
-
 /** Changes the JSON in a text: one value with any words around it, or else one on each line. Undefined where there is none. */
 function inJsonText(text: string, change: (value: unknown) => unknown): string | undefined {
   for (const [open, close] of ['[]', '{}']) {
@@ -79,9 +75,5 @@ function inJsonText(text: string, change: (value: unknown) => unknown): string |
 }
 
 function parsed(text: unknown): unknown {
-  try {
-    return typeof text === 'string' && /^\s*[[{]/.test(text) ? parseExact(text) : undefined;
-  } catch {
-    return undefined;
-  }
+  return typeof text === 'string' && /^\s*[[{]/.test(text) ? parseLeniently(text) : undefined;
 }

@@ -1,10 +1,10 @@
 import { parseExact, toJson } from '../../protocol/json.js';
-import { isFields, REDACTED, type Fields } from '../../protocol/wire.js';
+import { isFields, mapFields, REDACTED, type Fields } from '../../protocol/wire.js';
 import { toolFailed, toolSucceeded, type ActionResult } from '../../engine/episodes/action-result.js';
 import type { ModelCallRecord, StepRecord } from '../../engine/episodes/recording.js';
 import type { ToolValue } from '../../engine/instances/tool-value.js';
 import type { Definition } from '../../engine/definition/definition.js';
-import { mapFields, without, type Path } from './paths.js';
+import { without, type Path } from './paths.js';
 import { Secrets } from './secrets.js';
 
 /** Takes what `redact` names out of one session's records, in production. */

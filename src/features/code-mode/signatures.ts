@@ -1,6 +1,6 @@
 import { referredTo } from '../../authoring/schemas/subschemas.js';
 import { toJson } from '../../protocol/json.js';
-import { isFields, type Fields } from '../../protocol/wire.js';
+import { isFields, objectOf, type Fields } from '../../protocol/wire.js';
 import type { CompiledTool } from '../../engine/definition/tools.js';
 
 const IDENTIFIER = /^[A-Za-z_$][\w$]*$/;
@@ -68,8 +68,8 @@ class Types {
   }
 
   private ofObject({ properties, required, additionalProperties: others }: Fields, root: Fields): string {
-    const members = Object.entries(isFields(properties) ? properties : {}).map(([key, schema]) => {
-      const { description, default: usual } = isFields(schema) ? schema : ({} as Fields);
+    const members = Object.entries(objectOf(properties)).map(([key, schema]) => {
+      const { description, default: usual } = objectOf(schema);
       const notes = [description, usual !== undefined && `Default: ${toJson(usual)}`].filter(Boolean);
       const mark = Array.isArray(required) && required.includes(key) ? '' : '?';
       return `${comment(notes.join(' '), ' ')}${IDENTIFIER.test(key) ? key : toJson(key)}${mark}: ${this.of(schema, root)}`;

@@ -1,6 +1,6 @@
+import { parseLeniently } from '../../protocol/json.js';
 import type { Fields } from '../../protocol/wire.js';
 import type { Answer, Block } from '../answer.js';
-import { parseLeniently } from '../connection.js';
 import { namedEvent, type Fault, type Writer } from './dialect.js';
 
 /**

@@ -1,6 +1,6 @@
 import { toJson } from '../../protocol/json.js';
-import { isFields, type Fields } from '../../protocol/wire.js';
-import { choiceOf, newId, objectOf, type Answer } from '../answer.js';
+import { isFields, objectOf, type Fields } from '../../protocol/wire.js';
+import { choiceOf, newId, type Answer } from '../answer.js';
 import { openAiError, type Dialect, type Fault, type Writer } from './dialect.js';
 import { badRequest, eachAt, isGiven, textAt } from './reading.js';
 

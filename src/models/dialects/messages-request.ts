@@ -1,6 +1,5 @@
 import { toJson } from '../../protocol/json.js';
-import type { Fields } from '../../protocol/wire.js';
-import { objectOf } from '../answer.js';
+import { objectOf, type Fields } from '../../protocol/wire.js';
 import { MessageList, functionTool, textPart, toolOptions, type Part } from './message-list.js';
 import type { ChatBody, Target } from './dialect.js';
 import { eachAt, fieldsAt, given, isGiven, refuseOthers, textAt, untranslatable } from './reading.js';

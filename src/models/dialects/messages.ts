@@ -1,6 +1,6 @@
-import { isFields, type Fields } from '../../protocol/wire.js';
-import { newId, objectOf, type Answer, type Block } from '../answer.js';
-import { parseLeniently } from '../connection.js';
+import { parseLeniently } from '../../protocol/json.js';
+import { isFields, objectOf, type Fields } from '../../protocol/wire.js';
+import { newId, type Answer, type Block } from '../answer.js';
 import { BlockWriter } from './block-writer.js';
 import { OUT_OF_CONTEXT, type Dialect, type Fault } from './dialect.js';
 import { INVALID_JSON, readMessagesRequest } from './messages-request.js';

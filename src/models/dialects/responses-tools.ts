@@ -1,6 +1,5 @@
 import { quote } from '../../protocol/errors.js';
-import { isFields, type Fields } from '../../protocol/wire.js';
-import { objectOf } from '../answer.js';
+import { isFields, objectOf, type Fields } from '../../protocol/wire.js';
 import { functionTool, toolOptions } from './message-list.js';
 import { badRequest, eachAt, fieldsAt, isGiven, textAt, untranslatable } from './reading.js';
 

@@ -1,6 +1,6 @@
-import type { Fields } from '../../protocol/wire.js';
-import { newId, objectOf, type Answer, type Block } from '../answer.js';
-import { parseLeniently } from '../connection.js';
+import { parseLeniently } from '../../protocol/json.js';
+import { objectOf, type Fields } from '../../protocol/wire.js';
+import { newId, type Answer, type Block } from '../answer.js';
 import { BlockWriter, isCutShort } from './block-writer.js';
 import { openAiError, type Dialect, type Fault } from './dialect.js';
 import { readResponsesRequest, sealed } from './responses-request.js';

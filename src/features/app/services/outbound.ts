@@ -1,7 +1,7 @@
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
 import { finished } from 'node:stream/promises';
 import getRawBody from 'raw-body';
-import { parseExact } from '../../../protocol/json.js';
+import { parseLeniently } from '../../../protocol/json.js';
 import type { Fields } from '../../../protocol/wire.js';
 import { isJsonType } from '../replies.js';
 
@@ -67,9 +67,6 @@ async function answer(
 
 /** `fetch` calls a text `text/plain` unless it is told otherwise, so the type alone doesn't tell JSON. */
 function bodyOf(text: string, type: string): unknown {
-  try {
-    return isJsonType(type) || /^\s*[[{]/.test(text) ? parseExact(text) : text || null;
-  } catch {
-    return text || null;
-  }
+  const json = isJsonType(type) || /^\s*[[{]/.test(text) ? parseLeniently(text) : undefined;
+  return json === undefined ? text || null : json;
 }
