@@ -22,3 +22,8 @@ export function buffersOf(text: Text): Buffer[] {
   for (const piece of pieces) buffers.push(buffers[pieces.indexOf(piece)] ?? Buffer.from(piece));
   return buffers;
 }
+
+/** A regular expression's source that matches just `text`. */
+export function escapeRegExp(text: string): string {
+  return text.replace(/[\\^$.*+?()[\]{}|/]/g, '\\$&');
+}

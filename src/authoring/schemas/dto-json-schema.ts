@@ -1,8 +1,10 @@
 import { getMetadataStorage } from 'class-validator';
 import { targetConstructorToSchema } from 'class-validator-jsonschema';
+import { escapeRegExp } from '../../protocol/text.js';
 import { isFields, type Fields } from '../../protocol/wire.js';
 import { swaggerPropertiesOf, withDeclaredShape } from './declared-shape.js';
 import { forClients } from './for-clients.js';
+import { mapSchemas } from './subschemas.js';
 import { declaredTypeOf, exclusionsOf, type Dto } from './transformer-metadata.js';
 
 interface Rule {
@@ -14,7 +16,6 @@ const DATE_TEXT = {
   type: 'string',
   anyOf: [{ format: 'date-time' }, { format: 'date' }, { pattern: '^\\d{4}-\\d\\d-\\d\\dT\\d\\d:\\d\\d' }],
 };
-const literally = (text: unknown) => String(text).replace(/[\\^$.*+?()[\]{}|/]/g, '\\$&');
 
 /** Where the library's own says more or less than class-validator checks. A bound names no type, so that `@IsInt()` holds. */
 const CONVERTERS: Record<string, Fields | ((rule: Rule) => Fields)> = {
@@ -43,10 +44,10 @@ const CONVERTERS: Record<string, Fields | ((rule: Rule) => Fields)> = {
     type: 'string',
     ...(!locale && { pattern: '^[0-9a-zA-Z]+$' }),
   }),
-  contains: ({ constraints: [text] }) => ({ type: 'string', pattern: literally(text) }),
+  contains: ({ constraints: [text] }) => ({ type: 'string', pattern: escapeRegExp(String(text)) }),
   notContains: ({ constraints: [text] }) => ({
     type: 'string',
-    not: { type: 'string', pattern: literally(text) },
+    not: { type: 'string', pattern: escapeRegExp(String(text)) },
   }),
   matches: ({ constraints: [pattern, modifiers] }) => {
     const { source, flags } = new RegExp(
@@ -65,13 +66,16 @@ const CONVERTERS: Record<string, Fields | ((rule: Rule) => Fields)> = {
     ),
 };
 
+/** Holds an input property's schema with its declared shape, which is published but not checked. */
+const DECLARED = 'x-declared';
+
 function oneOf(values: unknown[]): Fields {
   const types = [...new Set(values.map((value) => typeof value))];
   return { enum: values, ...(types.length === 1 && types[0] !== 'object' && { type: types[0] }) };
 }
 
 /** A DTO as JSON Schema. Nested ones are written in place, since references by name would mix up two classes of one name. */
-export function dtoJsonSchema(root: Dto, isOutput: boolean, showsUnchecked = false): Fields {
+export function dtoJsonSchema(root: Dto, isOutput: boolean): { checked: Fields; published: Fields } {
   const recursive = new Map<Dto, string>();
   const $defs: Fields = {};
 
@@ -98,12 +102,15 @@ export function dtoJsonSchema(root: Dto, isOutput: boolean, showsUnchecked = fal
           asList(own, dto, property),
           Reflect.getMetadata('design:type', dto.prototype as object, property),
         );
-        const typed = showsUnchecked ? withDeclaredShape(checked, dto, property, ownPropertiesOf) : checked;
         const { description } = documented[property] ?? {};
+        const notes = description ? { description } : {};
         // `@IsOptional()` lets null through, which is what a database gives.
-        const whole =
-          isOutput && !required?.includes(property) ? { anyOf: [typed, { type: 'null' }] } : typed;
-        return [property, { ...(description && { description }), ...whole }];
+        if (isOutput && !required?.includes(property))
+          return [property, { ...notes, anyOf: [checked, { type: 'null' }] }];
+        // A client holds a result to its schema, so an output's says only what is checked.
+        const declared = isOutput ? checked : withDeclaredShape(checked, dto, property, ownPropertiesOf);
+        const more = declared === checked ? {} : { [DECLARED]: { ...notes, ...declared } };
+        return [property, { ...notes, ...checked, ...more }];
       });
     const described = {
       type: 'object',
@@ -117,7 +124,11 @@ export function dtoJsonSchema(root: Dto, isOutput: boolean, showsUnchecked = fal
   }
 
   const schema = { ...describe(root, []), ...(recursive.size > 0 && { $defs }) };
-  return isOutput ? forClients(schema) : schema;
+  const checked = isOutput ? forClients(schema) : schema;
+  return {
+    checked,
+    published: mapSchemas(checked, (each) => (each[DECLARED] as Fields | undefined) ?? each),
+  };
 }
 
 /** The schemas of a class's validated properties, with nothing of the classes inside them. */

@@ -51,12 +51,11 @@ function reviveDates(errors: ValidationError[]): boolean {
 }
 
 export function dtoValidator(dto: Dto, isOutput = false): Validator {
-  const jsonSchema = dtoJsonSchema(dto, isOutput);
-  const look = new JsonSchemaCheck(jsonSchema);
+  const { checked, published } = dtoJsonSchema(dto, isOutput);
+  const look = new JsonSchemaCheck(checked);
   const rules = { whitelist: true, forbidNonWhitelisted: true, forbidUnknownValues: false };
   return {
-    // A client holds a result to its schema, so an output's says only what is checked.
-    jsonSchema: isOutput ? jsonSchema : dtoJsonSchema(dto, isOutput, true),
+    jsonSchema: published,
     async check(input): Promise<Checked> {
       if (!isFields(input)) return { issues: [{ type: 'object_type', loc: [], msg: 'expected an object' }] };
       const fits = look.quickCheck(input);

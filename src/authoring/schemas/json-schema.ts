@@ -3,7 +3,7 @@ import formats from 'ajv-formats';
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import { isFields, type Fields, type ValidationIssue } from '../../protocol/wire.js';
 import { undeclared } from './schema.js';
-import { mapSchemas } from './subschemas.js';
+import { keysIn, mapChildren, mapSchemas } from './subschemas.js';
 
 const OPTIONS: Options = {
   strict: false,
@@ -18,24 +18,19 @@ const OPTIONS: Options = {
     }),
   },
 };
-const MAPS = ['properties', 'patternProperties', '$defs', 'definitions'];
+/** Where `closeObjects` looks for more objects. */
+const CLOSED_PARTS = [
+  ...['properties', 'patternProperties', '$defs', 'definitions'],
+  ...['items', 'prefixItems', 'additionalProperties', 'anyOf', 'oneOf'],
+];
 const BRANCHES = ['anyOf', 'oneOf', 'allOf', 'if', '$ref'];
 
 /** A copy in which every object that lists its properties, and is silent about others, refuses them. */
 export function closeObjects(schema: Fields): Fields {
-  const closed = { ...schema };
-  const close = (child: unknown): unknown =>
-    Array.isArray(child) ? child.map(close) : isFields(child) ? closeObjects(child) : child;
-  for (const key of MAPS) {
-    const map = schema[key];
-    if (isFields(map)) closed[key] = Object.fromEntries(Object.entries(map).map(([k, v]) => [k, close(v)]));
-  }
   // Where an object's properties are spread over branches, closing any one part would refuse the others'.
   const spread = 'allOf' in schema || ('properties' in schema && BRANCHES.some((key) => key in schema));
   if (spread) return schema;
-  for (const key of ['items', 'prefixItems', 'additionalProperties', 'anyOf', 'oneOf']) {
-    if (key in schema) closed[key] = close(schema[key]);
-  }
+  const closed = mapChildren(schema, CLOSED_PARTS, closeObjects);
   if (isFields(schema.properties) && !('unevaluatedProperties' in schema))
     closed.additionalProperties ??= false;
   return closed;
@@ -67,10 +62,7 @@ export function compileShape(schema: Fields, allErrors = true): ValidateFunction
 }
 
 export function ajvIssue({ instancePath, keyword, params, message }: ErrorObject): ValidationIssue {
-  const loc = instancePath
-    .split('/')
-    .slice(1)
-    .map((key) => (/^\d+$/.test(key) ? Number(key) : key.replaceAll('~1', '/').replaceAll('~0', '~')));
+  const loc = keysIn(instancePath).map((key) => (/^\d+$/.test(key) ? Number(key) : key));
   if (keyword === 'additionalProperties') return undeclared([...loc, String(params.additionalProperty)]);
   if (keyword === 'required') {
     return { type: 'missing', loc: [...loc, String(params.missingProperty)], msg: 'this field is required' };

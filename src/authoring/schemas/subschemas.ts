@@ -1,4 +1,4 @@
-import { isFields, type Fields } from '../../protocol/wire.js';
+import { isFields, mapFields, type Fields } from '../../protocol/wire.js';
 import { valueAt } from './schema.js';
 
 const MAPS = ['properties', 'patternProperties', 'dependentSchemas', '$defs', 'definitions'];
@@ -13,20 +13,23 @@ const PARTS = [
   'unevaluatedProperties',
 ];
 const BRANCHES = ['anyOf', 'oneOf', 'allOf'];
+const KEYWORDS = [...MAPS, ...PARTS, ...BRANCHES, 'not', 'if', 'then', 'else'];
+
+/** A copy in which `change` has had each schema that stands directly under one of `keywords`. */
+export function mapChildren(schema: Fields, keywords: string[], change: (child: Fields) => Fields): Fields {
+  const map = (child: unknown): unknown =>
+    Array.isArray(child) ? child.map(map) : isFields(child) ? change(child) : child;
+  const copy = { ...schema };
+  for (const key of keywords.filter((each) => each in schema)) {
+    const child = schema[key];
+    copy[key] = MAPS.includes(key) && isFields(child) ? mapFields(child, map) : map(child);
+  }
+  return copy;
+}
 
 /** A copy in which `change` has had every schema, the inner ones first. */
 export function mapSchemas(schema: Fields, change: (schema: Fields) => Fields): Fields {
-  const map = (child: unknown): unknown =>
-    Array.isArray(child) ? child.map(map) : isFields(child) ? mapSchemas(child, change) : child;
-  const copy = { ...schema };
-  for (const key of MAPS) {
-    const children = schema[key];
-    if (isFields(children))
-      copy[key] = Object.fromEntries(Object.entries(children).map(([name, each]) => [name, map(each)]));
-  }
-  for (const key of [...PARTS, ...BRANCHES, 'not', 'if', 'then', 'else'])
-    if (key in schema) copy[key] = map(schema[key]);
-  return change(copy);
+  return change(mapChildren(schema, KEYWORDS, (child) => mapSchemas(child, change)));
 }
 
 /** A schema as it must read once it stands at `pointer` in another document, such as `/properties/result`. */
@@ -38,13 +41,17 @@ export function movedTo(pointer: string, { $schema: _, $id: __, ...schema }: Fie
   );
 }
 
-export function referredTo({ $ref }: Fields, root: Fields): Fields | undefined {
-  if (typeof $ref !== 'string' || !$ref.startsWith('#')) return undefined;
-  const path = $ref
+/** The keys in a JSON Pointer, such as `#/properties/a~1b`. */
+export function keysIn(pointer: string): string[] {
+  return pointer
     .split('/')
     .slice(1)
     .map((key) => key.replaceAll('~1', '/').replaceAll('~0', '~'));
-  const found = valueAt(root, path);
+}
+
+export function referredTo({ $ref }: Fields, root: Fields): Fields | undefined {
+  if (typeof $ref !== 'string' || !$ref.startsWith('#')) return undefined;
+  const found = valueAt(root, keysIn($ref));
   return isFields(found) ? found : undefined;
 }
 

@@ -1,3 +1,4 @@
+import { escapeRegExp } from '../../protocol/text.js';
 import type { Fields } from '../../protocol/wire.js';
 
 interface Expression {
@@ -16,8 +17,6 @@ const OPERATORS: Record<string, { first: string; separator: string; text: string
   '?': { first: '?', separator: '&', text: '[^#]' },
   '&': { first: '&', separator: '&', text: '[^#]' },
 };
-
-const escape = (text: string) => text.replace(/[\\^$.*+?()[\]{}|/]/g, '\\$&');
 
 /** RFC 3986's normal form, in which two spellings of one URI are equal. A host keeps its case, since it may be a variable. */
 export function normalUri(uri: string): string {
@@ -40,7 +39,7 @@ export class UriTemplate {
     for (const [index, part] of template.split(/\{([^{}]*)\}/).entries()) {
       if (index % 2 === 1) source += this.add(parseExpression(part), source.endsWith(')?'));
       else if (/[{}]/.test(part)) throw new Error('its braces do not pair up');
-      else source += escape(normalUri(part));
+      else source += escapeRegExp(normalUri(part));
     }
     this.pattern = new RegExp(`^${source}$`);
   }
@@ -75,7 +74,7 @@ export class UriTemplate {
     if (first === '') return `(${text}+?)`;
     const isBounded = operator === '/' && !variables.some(({ explodes }) => explodes);
     const values = isBounded ? `[^/?#]*?(?:/[^/?#]*?){0,${variables.length - 1}}?` : `${text}*?`;
-    return `(?:${escape(first)}(${values}))?`;
+    return `(?:${escapeRegExp(first)}(${values}))?`;
   }
 }
 

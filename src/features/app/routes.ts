@@ -3,6 +3,7 @@ import { ToolError } from '../../authoring/tool-error.js';
 import type { Settings } from '../../config/settings.js';
 import { quote, StartupError } from '../../protocol/errors.js';
 import { valueToJson } from '../../protocol/json.js';
+import { escapeRegExp } from '../../protocol/text.js';
 import type { HttpRequest } from './http-exchange.js';
 
 export const METHODS = ['GET', 'HEAD', 'POST', 'PUT', 'PATCH', 'DELETE', 'OPTIONS'];
@@ -94,7 +95,7 @@ export function invalid(message: string): ToolError {
 /** Express ignores letter case and a last slash. */
 function patternOf(path: string): RegExp {
   const literals = path.replace(/\/$/, '').split(/\{[^{}]+\}/);
-  return new RegExp(`^${literals.map((text) => text.replace(/[^\w/]/g, '\\$&')).join('[^/]+')}/?$`, 'i');
+  return new RegExp(`^${literals.map(escapeRegExp).join('[^/]+')}/?$`, 'i');
 }
 
 const isScalar = (value: unknown): value is string | number | bigint | boolean =>
