@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { withPlainReasoning } from '../protocol/conversations.js';
 import { toJson } from '../protocol/json.js';
 import { isFields, objectOf, type Fields } from '../protocol/wire.js';
+import { choiceOf } from './chat.js';
 
 /** A run of words, or one tool call with its arguments as `text`. */
 export interface Block {
@@ -16,7 +17,6 @@ export interface Block {
 }
 
 export const newId = (prefix: string): string => `${prefix}_${randomUUID().replaceAll('-', '')}`;
-export const choiceOf = ({ choices }: Fields): Fields => objectOf(Array.isArray(choices) && choices[0]);
 
 /** A model's answer so far, put together from the chunks of a stream or from one whole completion. */
 export class Answer {

@@ -1,4 +1,4 @@
-import { isFields, type Fields } from '../protocol/wire.js';
+import { isFields, objectOf, type Fields } from '../protocol/wire.js';
 
 // OpenAI's chat completions, as much of them as is used here.
 
@@ -29,11 +29,18 @@ export interface Completion {
   usage?: Fields;
 }
 
+export const choiceOf = ({ choices }: Fields): Fields => objectOf(Array.isArray(choices) && choices[0]);
+
+/** Whether a `finish_reason` says that the reply is only part of one. */
+export function isCutShort(reason: unknown): reason is 'length' | 'model_length' | 'content_filter' {
+  return reason === 'length' || reason === 'model_length' || reason === 'content_filter';
+}
+
 /** Undefined where `body` holds no message. */
 export function readCompletion(body: unknown): Completion | undefined {
-  const choice: unknown = isFields(body) && Array.isArray(body.choices) ? body.choices[0] : undefined;
-  if (!isFields(choice) || !isFields(choice.message)) return undefined;
-  const { message, finish_reason: reason } = choice;
+  if (!isFields(body)) return undefined;
+  const { message, finish_reason: reason } = choiceOf(body);
+  if (!isFields(message)) return undefined;
   const parts = [message.content]
     .flat()
     .map((part) => (isFields(part) && /^(output_)?text$/.test(String(part.type)) ? part.text : part));
@@ -41,8 +48,7 @@ export function readCompletion(body: unknown): Completion | undefined {
     message: { ...message, role: 'assistant' },
     text: parts.filter((part) => typeof part === 'string').join(''),
     finishReason: typeof reason === 'string' ? reason : null,
-    usage: isFields(body) && isFields(body.usage) ? body.usage : undefined,
-    cutShort:
-      reason === 'length' || reason === 'model_length' || reason === 'content_filter' ? reason : undefined,
+    usage: isFields(body.usage) ? body.usage : undefined,
+    cutShort: isCutShort(reason) ? reason : undefined,
   };
 }

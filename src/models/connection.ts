@@ -1,7 +1,7 @@
 import type { Dispatcher } from 'undici';
 import { messageOf, quote } from '../protocol/errors.js';
-import { parseLeniently } from '../protocol/json.js';
-import { isFields } from '../protocol/wire.js';
+import { parseLeniently, toJson } from '../protocol/json.js';
+import { isFields, type Fields } from '../protocol/wire.js';
 import { MAX_TIMER_MS } from '../world/timers.js';
 import { ModelError } from './model-error.js';
 import { basicOf, scrubbersOf } from './credentials.js';
@@ -51,7 +51,8 @@ export class Connection {
   }
 
   /** Rejects with a `ModelError` or, once `signal` has fired, with an abort. */
-  async post<T>(body: Buffer, read: (reply: Reply) => Promise<T>, signal?: AbortSignal): Promise<T> {
+  async post<T>(request: Fields, read: (reply: Reply) => Promise<T>, signal?: AbortSignal): Promise<T> {
+    const body = Buffer.from(toJson(request));
     const { timeoutS } = this.address;
     const stop = new AbortController();
     const abort = () => stop.abort();
@@ -145,10 +146,4 @@ async function* decode(body: AsyncIterable<Buffer>): AsyncGenerator<string> {
       throw new ModelError(`its answer is larger than the limit of ${MAX_REPLY_MB} MB`);
     yield decoder.decode(chunk, { stream: true });
   }
-}
-
-export async function textOf({ texts }: Reply): Promise<string> {
-  let whole = '';
-  for await (const text of texts) whole += text;
-  return whole;
 }

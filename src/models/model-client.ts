@@ -1,10 +1,12 @@
+import { text as readText } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createParser } from 'eventsource-parser';
-import { parseLeniently, toJson } from '../protocol/json.js';
+import { parseLeniently } from '../protocol/json.js';
 import { isFields, type Fields } from '../protocol/wire.js';
-import { readCompletion, type ChatRequest, type Completion } from './chat.js';
-import { Connection, textOf, type Address, type Reply } from './connection.js';
+import { choiceOf, readCompletion, type ChatRequest, type Completion } from './chat.js';
+import { Connection, type Address, type Reply } from './connection.js';
 import { ModelError } from './model-error.js';
+import { Repairs } from './repairs.js';
 
 export interface ModelEndpoint extends Address {
   model: string;
@@ -18,8 +20,7 @@ const MAX_RETRY_AFTER_MS = 60_000;
 
 /** The one client of model APIs. It sends only what it was given, and reads no variable. */
 export class ModelClient {
-  /** OpenAI's newer models refuse the name that every other engine takes. */
-  limitName = 'max_tokens';
+  private readonly repairs = new Repairs();
   private opened?: Connection;
 
   constructor(private readonly endpoint: ModelEndpoint) {}
@@ -27,17 +28,14 @@ export class ModelClient {
   /** Rejects with a `ModelError` or, once `signal` has fired, with an abort. */
   async complete({ maxTokens, ...request }: ChatRequest, signal?: AbortSignal): Promise<Completion> {
     const { model, retries } = this.endpoint;
+    const body = { model, ...request, max_tokens: maxTokens };
+    this.repairs.prepare(body);
     for (let attempt = 0; ; attempt++) {
-      const body = { model, ...request, [this.limitName]: maxTokens };
       try {
-        return await this.connection.post(
-          Buffer.from(toJson(body)),
-          (reply) => this.readWhole(reply),
-          signal,
-        );
+        return await this.connection.post(body, (reply) => this.readWhole(reply), signal);
       } catch (error) {
         if (!(error instanceof ModelError)) throw error;
-        if (this.learnsLimitName(error, body)) attempt--;
+        if (this.repairs.renameLimit(body, error)) attempt--;
         else if (!error.mayPass || attempt >= retries) throw error;
         else await sleep(retryAfterMs(error) ?? backOffMs(attempt), undefined, { signal });
       }
@@ -53,17 +51,12 @@ export class ModelClient {
       const isStream =
         reply.status < 300 && /^text\/event-stream/i.test(String(reply.headers['content-type']));
       if (isStream) return this.readStream(reply, take);
-      const text = await textOf(reply);
+      const text = await readText(reply.texts);
       const whole = reply.status < 300 && parseLeniently(this.connection.scrubbers.answers.scrub(text));
       if (!readCompletion(whole)) throw this.connection.failure(reply, text);
       await take([whole as Fields], reply.signal);
     };
-    try {
-      await this.connection.post(Buffer.from(toJson(body)), read, signal);
-    } catch (error) {
-      if (error instanceof ModelError) this.learnsLimitName(error, body);
-      throw error;
-    }
+    await this.connection.post(body, read, signal);
   }
 
   get connection(): Connection {
@@ -71,7 +64,7 @@ export class ModelClient {
   }
 
   private async readWhole(reply: Reply): Promise<Completion> {
-    const text = await textOf(reply);
+    const text = await readText(reply.texts);
     const completion = reply.status < 300 && readCompletion(parseLeniently(text));
     if (!completion) throw this.connection.failure(reply, text);
     return completion;
@@ -89,9 +82,8 @@ export class ModelClient {
         const chunk = parseLeniently(connection.scrubbers.answers.scrub(data));
         if (!isFields(chunk) || chunk.error || chunk.object === 'error' || event === 'error')
           return void (failure = connection.failure(reply, data));
-        const choice: unknown = Array.isArray(chunk.choices) && chunk.choices[0];
-        hasChoice ||= isFields(choice);
-        hasFinished ||= isFields(choice) && Boolean(choice.finish_reason);
+        hasChoice ||= Array.isArray(chunk.choices) && isFields(chunk.choices[0]);
+        hasFinished ||= Boolean(choiceOf(chunk).finish_reason);
         chunks.push(chunk);
       },
     });
@@ -105,14 +97,6 @@ export class ModelClient {
     await feed('\n\n');
     if (!hasFinished && !(isDone && hasChoice))
       throw new ModelError('its stream ended before the answer did');
-  }
-
-  private learnsLimitName({ status, isOutOfContext, message }: ModelError, sent: Fields): boolean {
-    const wantsOther =
-      status === 400 && !isOutOfContext && /max_completion_tokens(?!'? is too large)/.test(message);
-    if (!wantsOther || sent.max_tokens === undefined) return false;
-    this.limitName = 'max_completion_tokens';
-    return true;
   }
 }
 

@@ -9,9 +9,14 @@ const LIMIT_TOO_LARGE =
 export class Repairs {
   private readonly refusedEfforts = new Set<unknown>();
   private streamsIdsApart = false;
+  private wantsNewLimitName = false;
 
   /** Applies what earlier refusals have shown. */
   prepare(request: Fields): void {
+    if (this.wantsNewLimitName && request.max_tokens !== undefined) {
+      request.max_completion_tokens ??= request.max_tokens;
+      delete request.max_tokens;
+    }
     if (this.refusedEfforts.has(request.reasoning_effort)) delete request.reasoning_effort;
     if (this.streamsIdsApart && request.stream && request.return_token_ids) {
       delete request.return_token_ids;
@@ -19,8 +24,19 @@ export class Repairs {
     }
   }
 
+  /** The one repair that changes no answer: OpenAI's newer models refuse the name that every other engine takes. */
+  renameLimit(request: Fields, { status, isOutOfContext, message }: ModelError): boolean {
+    const wantsNewName =
+      status === 400 && !isOutOfContext && /max_completion_tokens(?!'? is too large)/.test(message);
+    if (!wantsNewName || request.max_tokens === undefined) return false;
+    this.wantsNewLimitName = true;
+    this.prepare(request);
+    return true;
+  }
+
   /** Tells whether it has changed `request`, so that it is worth sending again. Each change removes a field, so this ends. */
-  repair(request: Fields, { status = 0, message }: ModelError): boolean {
+  repair(request: Fields, error: ModelError): boolean {
+    const { status, message } = error;
     if (status !== 400 && status !== 422 && status !== 500) return false;
     if ((request.max_tokens ?? request.max_completion_tokens) && LIMIT_TOO_LARGE.test(message)) {
       // The engine then allows whatever room the prompt has left.
@@ -36,7 +52,7 @@ export class Repairs {
       message.includes('return_token_ids is not supported with streaming')
     )
       this.streamsIdsApart = true;
-    else return false;
+    else return this.renameLimit(request, error);
     this.prepare(request);
     return true;
   }

@@ -1,5 +1,5 @@
 import { objectOf, type Fields } from '../protocol/wire.js';
-import { choiceOf } from './answer.js';
+import { choiceOf } from './chat.js';
 import { ModelError } from './model-error.js';
 
 /** With other values, the log-probabilities are not those of what was sampled. One that is left out takes the model's own default. */

@@ -31,6 +31,21 @@ describe.each([CHAT, RESPONSES, MESSAGES])('%s', (path) => {
     expect((await calls()).map(({ request }) => request)).toEqual([sent()[1]]);
   });
 
+  it('sends the output limit again under the name that the engine asks for', async () => {
+    // A server of its own, since the name is remembered.
+    const own = await serveGateway();
+    const { token } = await own.begin(refusing("Use 'max_completion_tokens' instead."), {}, {});
+    for (let call = 0; call < 2; call++)
+      expect((await own.server.post(path, { ...HELLO[path], [LIMITS[path]]: 9 }, { token })).status).toBe(
+        200,
+      );
+    expect(own.endpoint.requests.map(({ body }) => [body.max_tokens, body.max_completion_tokens])).toEqual([
+      [9, undefined],
+      [undefined, 9],
+      [undefined, 9],
+    ]);
+  });
+
   it('sends one leading system message, with the text of all', async () => {
     const { token } = await begin({ text: 'Hi.' });
     const messages = [

@@ -82,7 +82,7 @@ export class ModelGateway implements OnModuleInit {
 
   get target(): Target {
     const { model = '' } = this.served.settings;
-    return { model, limitName: this.client.limitName, reasoningName: this.reasoningName };
+    return { model, reasoningName: this.reasoningName };
   }
 
   async answer(http: HttpCall, dialect: Dialect): Promise<void> {

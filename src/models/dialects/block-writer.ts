@@ -1,6 +1,7 @@
 import { parseLeniently } from '../../protocol/json.js';
 import type { Fields } from '../../protocol/wire.js';
 import type { Answer, Block } from '../answer.js';
+import { isCutShort } from '../chat.js';
 import { namedEvent, type Fault, type Writer } from './dialect.js';
 
 /**
@@ -66,7 +67,7 @@ export abstract class BlockWriter implements Writer {
       block.unsent = '';
       const isLast = this.index === blocks.length - 1;
       if (!isOver && (isLast || (block.kind === 'call' && !isWholeObject(block.text)))) return;
-      this.close(block, isLast && isCutShort(answer));
+      this.close(block, isLast && isCutShort(answer.finishReason));
       this.isOpen = false;
     }
   }
@@ -76,10 +77,6 @@ export abstract class BlockWriter implements Writer {
     this.events = '';
     return events;
   }
-}
-
-export function isCutShort({ finishReason }: Answer): boolean {
-  return finishReason === 'length' || finishReason === 'model_length' || finishReason === 'content_filter';
 }
 
 function isWholeObject(text: string): boolean {

@@ -1,6 +1,7 @@
 import { toJson } from '../../protocol/json.js';
 import { isFields, objectOf, type Fields } from '../../protocol/wire.js';
-import { choiceOf, newId, type Answer } from '../answer.js';
+import { newId, type Answer } from '../answer.js';
+import { choiceOf } from '../chat.js';
 import { openAiError, type Dialect, type Fault, type Writer } from './dialect.js';
 import { badRequest, eachAt, isGiven, textAt } from './reading.js';
 

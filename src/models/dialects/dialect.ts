@@ -18,8 +18,7 @@ export interface Fault {
 /** What a translation must know of the endpoint. */
 export interface Target {
   model: string;
-  /** Its names for the limit of output tokens, and for a message's reasoning. */
-  limitName: string;
+  /** Its name for a message's reasoning. */
   reasoningName: string;
 }
 

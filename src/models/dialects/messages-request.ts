@@ -29,7 +29,7 @@ const isBillingHeader = (part: Part) =>
   part.type === 'text' && /^x-anthropic-billing-header:.*$/.test(part.text);
 
 /** A request of Anthropic's messages, as chat completions. */
-export function readMessagesRequest(body: Fields, { limitName, reasoningName }: Target): ChatBody {
+export function readMessagesRequest(body: Fields, { reasoningName }: Target): ChatBody {
   refuseOthers(body, KNOWN);
   eachAt(objectOf(body.context_management).edits ?? [], 'context_management.edits', ({ type, keep }, at) => {
     if (keep !== 'all' && objectOf(keep).type !== 'all') throw untranslatable(at, type);
@@ -42,7 +42,7 @@ export function readMessagesRequest(body: Fields, { limitName, reasoningName }: 
   const choice = fieldsAt(body.tool_choice ?? {}, 'tool_choice');
   const tools = eachAt(body.tools ?? [], 'tools', readTool);
   const options = given({
-    [limitName]: body.max_tokens,
+    max_tokens: body.max_tokens,
     temperature: body.temperature,
     top_p: body.top_p,
     top_k: body.top_k,

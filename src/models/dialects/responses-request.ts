@@ -39,7 +39,7 @@ export function readResponsesRequest(body: Fields, target: Target, tools: Respon
     );
   const text = fieldsAt(body.text ?? {}, 'text');
   const options = given({
-    [target.limitName]: body.max_output_tokens,
+    max_tokens: body.max_output_tokens,
     temperature: body.temperature,
     top_p: body.top_p,
     reasoning_effort: fieldsAt(body.reasoning ?? {}, 'reasoning').effort,

@@ -1,7 +1,8 @@
 import { parseLeniently } from '../../protocol/json.js';
 import { objectOf, type Fields } from '../../protocol/wire.js';
 import { newId, type Answer, type Block } from '../answer.js';
-import { BlockWriter, isCutShort } from './block-writer.js';
+import { isCutShort } from '../chat.js';
+import { BlockWriter } from './block-writer.js';
 import { openAiError, type Dialect, type Fault } from './dialect.js';
 import { readResponsesRequest, sealed } from './responses-request.js';
 import { ResponsesTools } from './responses-tools.js';
@@ -105,7 +106,7 @@ class ResponsesWriter extends BlockWriter {
 
   protected finish(answer: Answer): Fields {
     const { input, cached, output, reasoning } = answer.counts;
-    const status = isCutShort(answer) ? 'incomplete' : 'completed';
+    const status = isCutShort(answer.finishReason) ? 'incomplete' : 'completed';
     const reason = answer.finishReason === 'content_filter' ? 'content_filter' : 'max_output_tokens';
     const response = {
       ...this.response(status),
