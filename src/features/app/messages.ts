@@ -59,12 +59,8 @@ export interface Commands {
   rewind(moment: Moment): boolean;
 }
 
-export interface Notices {
-  /** The process takes commands. A worker thread never says this. */
-  joined(): void;
-  listening(): void;
-  refused(destination: string): void;
-}
+/** `joined` says that the process takes commands, so a worker thread never sends it. */
+export type Notice = { type: 'joined' | 'listening' } | { type: 'refused'; destination: string };
 
 /** Loopback has several names. */
 export function canonicalHost(host: string): string {

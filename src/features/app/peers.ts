@@ -1,12 +1,12 @@
 import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { AppDatabase } from './app-database.js';
-import { Channel } from './channel.js';
 import type { HttpReply, HttpRequest } from './http-exchange.js';
-import type { Commands, Moment, Notices, Report } from './messages.js';
+import type { Moment, Report } from './messages.js';
+import { ProcessChannel } from './process-channel.js';
 import type { Services } from './services/services.js';
 
-type Peer = Channel<Commands, Notices>;
+type Peer = ProcessChannel;
 
 /** The Node processes of one application, each by its preload. Most have one, but `npm start` or a worker makes more. */
 export class Peers {
@@ -28,7 +28,7 @@ export class Peers {
   }
 
   get isGone(): boolean {
-    return this.main?.isClosed === true;
+    return this.main?.lost !== undefined;
   }
 
   get nextTimerMs(): number {
@@ -36,14 +36,13 @@ export class Peers {
   }
 
   admit(socket: Socket): void {
-    const peer: Peer = new Channel<Commands, Notices>(socket, {
-      joined: () => void this.all.set(peer, undefined),
-      listening: () => {
-        if (this.all.has(peer)) this.main ??= peer;
-        if (this.main) this.onListening();
-      },
-      refused: this.owner.refused,
-    });
+    const peer = new ProcessChannel(socket);
+    peer.onNotice = (notice) => {
+      if (notice.type === 'refused') return this.owner.refused(notice.destination);
+      if (notice.type === 'joined') return void this.all.set(peer, undefined);
+      if (this.all.has(peer)) this.main ??= peer;
+      if (this.main) this.onListening();
+    };
     socket.once('close', () => {
       this.all.delete(peer);
       if (peer === this.main) this.owner.onGone();
@@ -61,28 +60,31 @@ export class Peers {
     const main = this.main as Peer;
     // A worker may hear of this request before it hears from us again.
     if (this.all.size > 1) await this.settle(moment);
-    return main.ask('request', moment, request);
+    return main.command('request', moment, request);
   }
 
   /** Gives each process its `first` command, and resolves when all of them and their services are quiet. */
-  async settle(moment: Moment, first = (peer: Peer) => peer.ask('settle', moment)): Promise<void> {
+  async settle(moment: Moment, first = (peer: Peer) => peer.command('settle', moment)): Promise<void> {
     let reports = await this.askAll(first);
-    while (await this.mayBeBusy(reports)) reports = await this.askAll((peer) => peer.ask('settle', moment));
+    while (await this.mayBeBusy(reports))
+      reports = await this.askAll((peer) => peer.command('settle', moment));
   }
 
   async fireNext(moment: Moment): Promise<void> {
     const dueMs = this.nextTimerMs;
     const [owner] = [...this.all].find(([, report]) => report?.nextTimerMs === dueMs) ?? [];
     if (this.all.size > 1) await this.settle(moment);
-    await this.settle(moment, (peer) => peer.ask(peer === owner ? 'fireNext' : 'settle', moment));
+    await this.settle(moment, (peer) => peer.command(peer === owner ? 'fireNext' : 'settle', moment));
   }
 
   fireParked(moment: Moment, isEnd: boolean): Promise<void> {
-    return this.settle(moment, (peer) => peer.ask('fireParked', moment, isEnd));
+    return this.settle(moment, (peer) => peer.command('fireParked', moment, isEnd));
   }
 
   async rewind(moment: Moment): Promise<boolean> {
-    return (await Promise.all([...this.all.keys()].map((peer) => peer.ask('rewind', moment)))).every(Boolean);
+    return (await Promise.all([...this.all.keys()].map((peer) => peer.command('rewind', moment)))).every(
+      Boolean,
+    );
   }
 
   private async askAll(ask: (peer: Peer) => Promise<Report>): Promise<Report[]> {
@@ -95,7 +97,7 @@ export class Peers {
         this.hasUsedRedis ||= report.usedRedis;
       } catch (error) {
         // Any other process may end when its work is done.
-        if (peer === this.main || !peer.isClosed) throw error;
+        if (peer === this.main || !peer.lost) throw error;
       }
     };
     await Promise.all([...new Set([this.main as Peer, ...this.all.keys()])].map(askOne));

@@ -1,76 +1,41 @@
 import { Worker, type MessagePort, type WorkerOptions } from 'node:worker_threads';
-import { isThenable, type Awaitable } from '../../authoring/hooks.js';
-import { messageOf } from '../../protocol/errors.js';
-
-/** A message with no `id` wants no answer. */
-type Asked<Question> = { id?: number; question: Question };
-type Answered<Answer, Notice> = { id: number; answer?: Answer; failure?: string } | { notice: Notice };
+import type { Awaitable } from '../../authoring/hooks.js';
+import { answerQuestion, Channel, type Answered, type Asked } from './channel.js';
 
 /** A worker thread that answers questions. It keeps the process alive only while an answer is awaited. */
-export class ThreadChannel<Question, Answer, Notice = never> {
-  /** Why the thread takes no more questions. */
-  lost?: Error;
-  /** Hears what the thread sends unasked. */
-  onNotice?: (notice: Notice) => void;
+export class ThreadChannel<Question, Answer, Notice = never> extends Channel<Question, Answer, Notice> {
   /** Hears that the thread has crashed or exited, before any question is rejected. */
   onFailure?: (error: NodeJS.ErrnoException) => void;
   private readonly worker: Worker;
   private readonly exited: Promise<unknown>;
-  private readonly waiting = new Map<
-    number,
-    { resolve: (answer: Answer) => void; reject: (error: Error) => void }
-  >();
-  private lastId = 0;
 
   constructor(entry: URL, options: WorkerOptions) {
+    super();
     const fail = (error: Error) => {
       if (!this.lost) this.onFailure?.(error);
       void this.close(error);
     };
     this.worker = new Worker(entry, options)
-      .on('message', (message: Answered<Answer, Notice>) => this.receive(message))
+      .on('message', (message: Answered<Answer, Notice>) => {
+        const wasAwaited = this.load > 0;
+        this.receive(message);
+        if (wasAwaited && this.load === 0) this.worker.unref();
+      })
       .on('error', fail)
       .on('exit', (code) => fail(new Error(`its thread exited with code ${code}`)));
     this.exited = new Promise((resolve) => this.worker.once('exit', resolve));
   }
 
-  /** How many answers are awaited. */
-  get load(): number {
-    return this.waiting.size;
-  }
-
-  /** It fits in 32 bits, so that threads can share it. */
-  nextId(): number {
-    return (this.lastId = (this.lastId % 2 ** 30) + 1);
-  }
-
-  ask(question: Question, id = this.nextId()): Promise<Answer> {
-    return new Promise((resolve, reject) => {
-      if (this.lost) throw this.lost;
-      this.worker.postMessage({ id, question } satisfies Asked<Question>);
-      if (this.waiting.set(id, { resolve, reject }).size === 1) this.worker.ref();
-    });
-  }
-
-  tell(question: Question): void {
-    this.worker.postMessage({ question } satisfies Asked<Question>);
-  }
-
-  /** Ends the thread. Every question, from those that wait on, is rejected with `cause`. */
+  /** Ends the thread, and rejects every question with `cause`. */
   async close(cause = new Error('its thread was stopped')): Promise<void> {
-    this.lost ??= cause;
-    for (const { reject } of this.waiting.values()) reject(this.lost);
-    this.waiting.clear();
+    this.lose(cause);
     void this.worker.terminate();
     await this.exited;
   }
 
-  private receive(message: Answered<Answer, Notice>): void {
-    if ('notice' in message) return this.onNotice?.(message.notice);
-    const waiter = this.waiting.get(message.id);
-    if (this.waiting.delete(message.id) && this.waiting.size === 0) this.worker.unref();
-    if (message.failure === undefined) waiter?.resolve(message.answer as Answer);
-    else waiter?.reject(new Error(message.failure));
+  protected send(message: Asked<Question>): void {
+    this.worker.postMessage(message);
+    if (message.id && this.load === 0) this.worker.ref();
   }
 }
 
@@ -80,15 +45,6 @@ export function answerQuestions<Question, Answer, Notice = never>(
   answerOf: (question: Question, id: number) => Awaitable<Answer | undefined>,
 ): (notice: Notice) => void {
   const send = (message: Answered<Answer, Notice>) => port.postMessage(message);
-  const receive = async ({ id = 0, question }: Asked<Question>) => {
-    try {
-      const answer = answerOf(question, id);
-      const message = { id, answer: isThenable(answer) ? await answer : answer };
-      if (id > 0) send(message);
-    } catch (error) {
-      send({ id, failure: messageOf(error) });
-    }
-  };
-  port.on('message', (message: Asked<Question>) => void receive(message));
+  port.on('message', (message: Asked<Question>) => void answerQuestion(message, answerOf, send));
   return (notice) => send({ notice });
 }

@@ -4,8 +4,8 @@ import { Socket } from 'node:net';
 import { basename } from 'node:path';
 import { isMainThread } from 'node:worker_threads';
 import { followDates } from '../../../world/clock/dates.js';
-import { Channel, type Handlers } from '../channel.js';
-import type { Commands, Moment, Notices, PreloadPlan, Report } from '../messages.js';
+import type { Moment, Notice, PreloadPlan, Report } from '../messages.js';
+import { answerCommands, type Handlers } from '../process-channel.js';
 import { Activity } from './activity.js';
 import { Listeners } from './listeners.js';
 import { guardNetwork } from './network.js';
@@ -17,22 +17,22 @@ import { EpisodeTimers } from './timers.js';
 export function preload(plan: PreloadPlan): void {
   const activity = new Activity(plan.settleMs);
   const socket = new Socket().unref();
-  let channel: Channel<Notices, Commands> | undefined;
-  const open = (commands?: Handlers<Commands>) =>
-    (channel ??= new Channel<Notices, Commands>(connectDirectly(socket, plan.control), commands));
+  let notify: ((notice: Notice) => void) | undefined;
+  const tell = (notice: Notice, commands?: Handlers) =>
+    (notify ??= answerCommands(connectDirectly(socket, plan.control), commands))(notice);
 
   socket.on('close', () => listeners.isServing && process.exit(1));
   const listeners = new Listeners(plan, (isMain) => {
     // In place of the listener, which would have kept the process alive.
     if (isMainThread) socket.ref();
-    if (isMain) open().tell('listening');
+    if (isMain) tell({ type: 'listening' });
   });
-  guardNetwork(plan, activity, listeners, (destination) => open().tell('refused', destination));
-  if (isMainThread) open(commandsOf(plan, activity, listeners)).tell('joined');
+  guardNetwork(plan, activity, listeners, (destination) => tell({ type: 'refused', destination }));
+  if (isMainThread) tell({ type: 'joined' }, commandsOf(plan, activity, listeners));
   syncBuiltinESMExports();
 }
 
-function commandsOf({ startMs }: PreloadPlan, activity: Activity, listeners: Listeners): Handlers<Commands> {
+function commandsOf({ startMs }: PreloadPlan, activity: Activity, listeners: Listeners): Handlers {
   const timers = new EpisodeTimers(activity, startMs);
   const reseed = seedRandomness('start-up');
   activity.useOneThread();
