@@ -84,6 +84,13 @@ export function tooLarge(limit: number): OpenEnvError {
   );
 }
 
+export function atCapacity(message: string, active_sessions: number, max_sessions: number): OpenEnvError {
+  return new OpenEnvError('capacity', message, {
+    data: { active_sessions, max_sessions },
+    headers: { 'Retry-After': '1' },
+  });
+}
+
 export function messageOf(error: unknown): string {
   try {
     if (!(error instanceof Error)) return String(error);

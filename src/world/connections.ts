@@ -1,5 +1,5 @@
 import { Socket } from 'node:net';
-import { frames } from './world.js';
+import { simulatedFrame } from './world.js';
 
 const ours = new WeakSet<Socket>();
 let isWatching = false;
@@ -26,10 +26,7 @@ export function watchConnections(): void {
 }
 
 function watch(socket: Socket, destination: string): void {
-  const report = () => {
-    const frame = frames.getStore();
-    if (!frame?.isReal) frame?.world.owner.reached?.(destination);
-  };
+  const report = () => simulatedFrame()?.world.owner.reached?.(destination);
   report();
   // A client that connected at start-up is used by episodes only later.
   const write = socket.write.bind(socket) as (...args: unknown[]) => boolean;

@@ -1,4 +1,4 @@
-import { messageOf, OpenEnvError } from '../protocol/errors.js';
+import { atCapacity, messageOf, OpenEnvError } from '../protocol/errors.js';
 import { outside } from './world.js';
 
 /** How many items are kept beyond those in use, so that a reset finds one ready while the last is being restored. */
@@ -100,11 +100,11 @@ export class Stock<Item extends Stocked> {
   }
 
   private serve(): void {
-    for (let item: Item | undefined; this.waiting.length > 0 && (item = this.ready.pop());) {
+    while (this.waiting.length > 0 && this.ready.length > 0) {
+      const item = this.ready.pop() as Item;
       clearTimeout(this.idleTimers.get(item));
       this.idleTimers.delete(item);
-      const broken = item.isUsable ? undefined : item;
-      if (broken) this.prepare(() => this.replace(broken));
+      if (!item.isUsable) this.prepare(() => this.replace(item));
       else {
         this.leased++;
         this.waiting.shift()?.resolve(item);
@@ -181,15 +181,12 @@ export class Stock<Item extends Stocked> {
 
   private full(): OpenEnvError {
     const { items, max } = this.supply.names;
-    return new OpenEnvError(
-      'capacity',
+    return atCapacity(
       this.leased < this.bounds.max
         ? `None of the ${items} was ready in time: ${this.preparing.size} are still being prepared, and ${this.waiting.length} resets wait for one.`
         : `The server is at capacity: ${this.leased} of ${this.bounds.max} ${items} are in use (${max}), and no other was ready in time.`,
-      {
-        data: { active_sessions: this.leased, max_sessions: this.bounds.max },
-        headers: { 'Retry-After': '1' },
-      },
+      this.leased,
+      this.bounds.max,
     );
   }
 }

@@ -187,6 +187,12 @@ export interface Frame {
 /** Node turns it on at the first `run`, so a class that needs no frame never slows the process's promises. */
 export const frames = new AsyncLocalStorage<Frame | undefined>();
 
+/** The calling episode's frame, except inside an effect, where time and randomness are real. */
+export function simulatedFrame(): Frame | undefined {
+  const frame = frames.getStore();
+  return frame?.isReal ? undefined : frame;
+}
+
 /** Runs the server's own work, which must belong to no episode. */
 export function outside<T>(job: () => T): T {
   return frames.getStore() ? frames.run(undefined, job) : job();

@@ -1,8 +1,6 @@
 import { once } from 'node:events';
-import { existsSync } from 'node:fs';
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { delimiter, resolve } from 'node:path';
 import { Injectable, type OnApplicationShutdown } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
 import { Harnesses } from '../../features/harness/harnesses.js';
@@ -10,6 +8,7 @@ import { textsOf, type HarnessPlan } from '../../features/harness/plan.js';
 import type { ServedEnvironment } from '../../engine/episodes/served-environment.js';
 import { SessionPool } from '../../engine/sessions/session-pool.js';
 import { quote, StartupError } from '../../protocol/errors.js';
+import { locate } from '../../world/sandbox/programs.js';
 import { JSON_TYPE } from '../http/http-call.js';
 import { RouteTable } from '../http/route-table.js';
 
@@ -80,8 +79,7 @@ function checkHarness(plan: HarnessPlan, { settings, log }: ServedEnvironment): 
     throw new StartupError(
       "The harness would get one of the server's secrets. Give it ${MODEL_KEY} instead.",
     );
-  const folders = (plan.env.PATH ?? process.env.PATH ?? '').split(delimiter);
   // No reason to stop: a replay or fork needs no harness.
-  if (!folders.some((folder) => existsSync(resolve(folder, plan.command))))
+  if (!locate(plan.command, plan.env.PATH))
     log.logger.warn(`The harness's command ${quote(plan.command)} was not found, so every turn will fail.`);
 }

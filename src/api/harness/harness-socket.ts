@@ -3,18 +3,16 @@ import { parseWith } from '../../engine/episodes/actions.js';
 import type { ServedEnvironment } from '../../engine/episodes/served-environment.js';
 import type { Session, SessionRequest } from '../../engine/sessions/session.js';
 import type { Harnesses } from '../../features/harness/harnesses.js';
+import { harnessEvent } from '../../features/harness/turn-events.js';
 import { OpenEnvError } from '../../protocol/errors.js';
 import { parseMessage, toJson } from '../../protocol/json.js';
 import { whole } from '../../protocol/text.js';
-import type { Fields, HarnessEvent } from '../../protocol/wire.js';
+import type { Fields } from '../../protocol/wire.js';
 import { MAX_TIMER_MS } from '../../world/timers.js';
 import { errorFrame } from '../http/error-frame.js';
 import { CloseCode, type SocketHandler, type SocketLoop } from '../http/socket-loop.js';
 
 const Message = z.strictObject({ type: z.literal('message').optional(), content: z.string() });
-
-const event = (type: HarnessEvent['type'], data: Fields) =>
-  toJson({ type, timestamp: Date.now() / 1000, data });
 
 /** OpenEnv's harness frames on one socket. */
 export class HarnessSocket implements SocketHandler {
@@ -55,7 +53,7 @@ export class HarnessSocket implements SocketHandler {
       const outcome = await this.session.step({ type: 'message', message: content }, this.request);
       const { response } = JSON.parse(whole(outcome.observation)) as Fields;
       if (outcome.metadata?.stop_reason === 'timeout') this.stop('The turn passed its deadline.');
-      return this.isOver ? undefined : event('turn_complete', { response, done: false });
+      return this.isOver ? undefined : toJson(harnessEvent('turn_complete', { response, done: false }));
     } catch (error) {
       this.stop(this.failure(error).publicMessage);
       return undefined;
@@ -98,7 +96,7 @@ export class HarnessSocket implements SocketHandler {
   private stop(
     message: string,
     code: number = CloseCode.failed,
-    frame = event('error', { message, recoverable: false }),
+    frame = toJson(harnessEvent('error', { message, recoverable: false })),
   ): void {
     if (this.isOver) return;
     this.loop.tell(frame);

@@ -1,8 +1,10 @@
+import { type Type } from '@nestjs/common';
 import type { ApplicationConfig } from '@nestjs/core';
 import type { Definition } from '../../engine/definition/definition.js';
+import { classOf } from '../../engine/scopes/dependencies.js';
 
-const classOf = (enhancer: unknown) =>
-  typeof enhancer === 'function' ? enhancer : (enhancer as object | null)?.constructor;
+/** An enhancer is given as a class or as an object. */
+const typeOf = (enhancer: unknown) => classOf(enhancer) ?? (enhancer as Type | null);
 
 /** A warning for each global enhancer that no tool runs. The application may rely on it, as to strip a password's hash. */
 export function skippedEnhancers(
@@ -19,9 +21,9 @@ export function skippedEnhancers(
   return all.flatMap(([kind, plural, singletons, scoped]) => {
     const named = [...tools.values(), step]
       .flatMap(({ enhanced }) => enhanced?.[`${kind}s`] ?? [])
-      .map(classOf);
+      .map(typeOf);
     return [...singletons.filter((each) => each !== ours), ...scoped.map(({ metatype }) => metatype)]
-      .map(classOf)
+      .map(typeOf)
       .filter((type) => !named.includes(type))
       .map(
         (type) =>

@@ -94,7 +94,7 @@ export class Definition {
         this.schemas[key] = compileSchema(schema, use, `The ${key} of environment ${quote(this.name)}`);
       }
     }
-    this.step = callableMethod(target, 'step', 'action', this.schemas.action, options.action);
+    this.step = { ...callableMethod(target, 'step', 'action', options.action), input: this.schemas.action };
     const action = this.schemas.action?.jsonSchema;
     this.ownAction = {
       takesFinish: action !== undefined && namesFinish(action),

@@ -41,24 +41,18 @@ export interface Callable {
   call(argument: unknown, context: ReadContext, instance: object): unknown;
 }
 
+type Methods = Record<string, (argument: unknown, context: unknown) => unknown>;
+
+/** `schema` is the declared one, which pipes get as their `metatype`. */
 export function callableMethod(
   target: EnvironmentClass,
   method: string,
   subject: string,
-  input?: Validator,
   schema?: Schema,
 ): Callable {
   return {
     subject,
-    input,
     enhanced: enhancersOf(target, method, schema),
-    call: (argument, context, instance) => callMethod(instance, method, argument, context),
+    call: (argument, context, instance) => (instance as Methods)[method]?.(argument, context),
   };
-}
-
-function callMethod(instance: object, method: string, argument: unknown, context: unknown): unknown {
-  return (instance as Record<string, (argument: unknown, context: unknown) => unknown>)[method]?.(
-    argument,
-    context,
-  );
 }

@@ -1,9 +1,4 @@
-import {
-  membersOf,
-  type EnvironmentClass,
-  type Member,
-  type PromptMessage,
-} from '../../authoring/decorators.js';
+import { membersOf, type EnvironmentClass, type PromptMessage } from '../../authoring/decorators.js';
 import { compileSchema, NO_FIELDS } from '../../authoring/schemas/compile-schema.js';
 import type { Validator } from '../../authoring/schemas/schema.js';
 import { propertiesOf, typesOf } from '../../authoring/schemas/subschemas.js';
@@ -14,35 +9,23 @@ import { callableMethod, selectByMode, type Callable, type Invoke } from './memb
 
 /** The `@Prompt` methods of one mode. */
 export class Prompts {
-  private readonly entries = new Map<
-    string,
-    Member<'prompt'> & { validator: Validator; callable: Callable }
-  >();
+  private readonly entries = new Map<string, Callable & { description?: string; input: Validator }>();
 
   constructor(target: EnvironmentClass, mode: Mode) {
-    for (const [name, member] of selectByMode(
-      'Prompt',
-      membersOf(target.prototype as object, 'prompt'),
-      mode,
-    )) {
-      const validator = member.input
-        ? compileSchema(member.input, 'input', `The input of prompt ${quote(name)}`)
-        : NO_FIELDS;
-      const callable = callableMethod(
-        target,
-        member.method,
-        `arguments for ${name}`,
-        validator,
-        member.input,
-      );
-      this.entries.set(name, { ...member, validator, callable });
+    const members = selectByMode('Prompt', membersOf(target.prototype as object, 'prompt'), mode);
+    for (const [name, { method, description, input }] of members) {
+      this.entries.set(name, {
+        ...callableMethod(target, method, `arguments for ${name}`, input),
+        description,
+        input: input ? compileSchema(input, 'input', `The input of prompt ${quote(name)}`) : NO_FIELDS,
+      });
     }
   }
 
   list(): Fields[] {
-    return [...this.entries.values()].map(({ name, description, validator }) => {
-      const properties = propertiesOf(validator.jsonSchema);
-      const required = (validator.jsonSchema.required ?? []) as string[];
+    return [...this.entries].map(([name, { description, input }]) => {
+      const properties = propertiesOf(input.jsonSchema);
+      const required = (input.jsonSchema.required ?? []) as string[];
       const args = Object.entries(properties).map(([name, { description }]) => ({
         name,
         description,
@@ -55,8 +38,7 @@ export class Prompts {
   async get(name: string, args: Fields, invoke: Invoke): Promise<Fields> {
     const prompt = this.entries.get(name);
     if (!prompt) throw new OpenEnvError('bad_request', `Unknown prompt ${quote(name)}.`);
-    const value = (await invoke(prompt.callable, fromText(args, prompt.validator.jsonSchema))) as
-      string | PromptMessage[];
+    const value = (await invoke(prompt, fromText(args, prompt.input.jsonSchema))) as string | PromptMessage[];
     const messages = typeof value === 'string' ? [{ role: 'user', content: value }] : value;
     return {
       description: prompt.description,

@@ -51,7 +51,7 @@ export function compileTools(
         }
         return {
           ...tool,
-          ...callableMethod(target, method, `arguments for ${tool.name}`, undefined, input),
+          ...callableMethod(target, method, `arguments for ${tool.name}`, input),
           input: input ? compileSchema(input, 'input', owner('input', tool.name)) : NO_FIELDS,
           output: output && compileSchema(output, 'output', owner('output', tool.name)),
         };

@@ -18,6 +18,11 @@ export function nameOfToken(token: InjectionToken): string {
   return typeof token === 'function' ? token.name : typeof token === 'string' ? quote(token) : String(token);
 }
 
+export function classOf(instance: unknown): Type | undefined {
+  if (typeof instance !== 'object' || instance === null) return undefined;
+  return (Object.getPrototypeOf(instance) as object | null)?.constructor as Type | undefined;
+}
+
 /** What Nest would inject into a class. */
 export function dependenciesOf(target: Type) {
   const metadata = <T>(key: string) => (Reflect.getMetadata(key, target) as T[] | undefined) ?? [];

@@ -1,7 +1,6 @@
-import type { Type } from '@nestjs/common';
 import { isProductionOnly } from '../../authoring/decorators.js';
 import { StartupError } from '../../protocol/errors.js';
-import { nameOfToken } from './dependencies.js';
+import { classOf, nameOfToken } from './dependencies.js';
 import type { Wrapper } from './module-graph.js';
 
 /** Stops the start where simulation would build a `@ProductionOnly` provider. */
@@ -15,10 +14,4 @@ export function refuseProductionOnly(providers: Wrapper[], environment: string):
         `Replace it: fakes: [{ provide: ${nameOfToken(token)}, useClass: Fake${type.name} }].`,
     );
   }
-}
-
-function classOf(instance: unknown): Type | undefined {
-  return typeof instance === 'object' && instance !== null
-    ? ((Object.getPrototypeOf(instance) as object | null)?.constructor as Type | undefined)
-    : undefined;
 }

@@ -162,6 +162,6 @@ export class AppCopy extends AppDatabase {
   }
 
   private latest(): Promise<Change[]> {
-    return this.use((client) => changesIn(client, [...this.plan.tables.values()], this.since));
+    return this.use((client) => changesIn(client, this.plan.tables, this.since));
   }
 }

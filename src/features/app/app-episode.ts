@@ -109,13 +109,9 @@ export class AppEpisode implements ServiceUser {
 
   /** Waits for the application's own work. Where that outlasts the step, the policy is not to blame. */
   private settling(work: () => Promise<void>): Promise<void> {
-    const { process } = this;
     const limitS = this.world.timeoutS * 0.8;
-    const timer = setTimeout(
-      () => process.lose(`it did not become quiet within ${+limitS.toFixed(3)} s (OPENENV_STEP_TIMEOUT_S)`),
-      limitS * 1000,
-    );
-    const quiet = process.orFail(outside(work)).finally(() => clearTimeout(timer));
+    const late = `it did not become quiet within ${+limitS.toFixed(3)} s (OPENENV_STEP_TIMEOUT_S)`;
+    const quiet = this.process.within(limitS, outside(work), late);
     return this.world.waitFor('the application to become quiet', quiet);
   }
 

@@ -124,6 +124,12 @@ export class AppProcess {
     });
   }
 
+  /** `orFail` with a deadline, at which the process is lost for `cause`. */
+  within<T>(seconds: number, work: Promise<T>, cause: string): Promise<T> {
+    const timer = setTimeout(() => this.lose(cause), seconds * 1000);
+    return this.orFail(work).finally(() => clearTimeout(timer));
+  }
+
   lose(cause: string): void {
     if (this.fault) return;
     const { output } = this;

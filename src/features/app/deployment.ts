@@ -68,10 +68,6 @@ export class Deployment implements Stocked {
   }
 
   private briefly<T>(work: Promise<T>): Promise<T> {
-    const timer = setTimeout(
-      () => this.process.lose('it could not be put back in time'),
-      this.launch.startTimeoutS * 1000,
-    );
-    return this.process.orFail(work).finally(() => clearTimeout(timer));
+    return this.process.within(this.launch.startTimeoutS, work, 'it could not be put back in time');
   }
 }

@@ -1,4 +1,4 @@
-import { OpenEnvError } from '../../protocol/errors.js';
+import { atCapacity, OpenEnvError } from '../../protocol/errors.js';
 import { toJson } from '../../protocol/json.js';
 import type { HarnessEvent } from '../../protocol/wire.js';
 import type { ActionResult } from '../../engine/episodes/action-result.js';
@@ -186,16 +186,8 @@ export class Harness {
 
   private takePlace(): void {
     const { plan, running } = this.shared;
-    if (running.size >= plan.max) {
-      throw new OpenEnvError(
-        'capacity',
-        `The server is at capacity: ${running.size} harnesses are running (harness.max).`,
-        {
-          data: { active_sessions: running.size, max_sessions: plan.max },
-          headers: { 'Retry-After': '1' },
-        },
-      );
-    }
+    const message = `The server is at capacity: ${running.size} harnesses are running (harness.max).`;
+    if (running.size >= plan.max) throw atCapacity(message, running.size, plan.max);
     running.add(this);
   }
 }

@@ -6,6 +6,10 @@ import type { Outcome } from '../../engine/episodes/replies.js';
 /** Each `llm_request` repeats the conversation, so a long turn's events would grow with its square. */
 const MAX_BULK_BYTES = 8 * 2 ** 20;
 
+export function harnessEvent(type: HarnessEvent['type'], data: Fields): HarnessEvent {
+  return { type, timestamp: Date.now() / 1000, data };
+}
+
 /** Tells what happens in one turn, as OpenEnv's events. */
 export class TurnEvents {
   private bulk = 0;
@@ -17,7 +21,7 @@ export class TurnEvents {
   ) {}
 
   emit(type: HarnessEvent['type'], data: Fields): void {
-    this.listener({ type, timestamp: Date.now() / 1000, data });
+    this.listener(harnessEvent(type, data));
   }
 
   modelAsked({ messages, model }: ModelCallRecord['request']): void {

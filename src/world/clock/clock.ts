@@ -1,13 +1,10 @@
 import { Injectable, Logger, type OnModuleDestroy } from '@nestjs/common';
 import { messageOf } from '../../protocol/errors.js';
-import { frames } from '../world.js';
-import { EpisodeTime, requireSeconds } from './episode-time.js';
+import { simulatedFrame } from '../world.js';
+import { requireSeconds } from './episode-time.js';
 import { MAX_TIMER_MS } from '../timers.js';
 
-function episodeTime(): EpisodeTime | undefined {
-  const frame = frames.getStore();
-  return frame?.isReal ? undefined : frame?.world.time;
-}
+const episodeTime = () => simulatedFrame()?.world.time;
 
 /** The time. It is the calling episode's in simulation, where the environment has a `clock`, and otherwise the real one. */
 @Injectable()

@@ -1,5 +1,5 @@
 import type { Rng } from '../../authoring/rng.js';
-import { frames } from '../world.js';
+import { simulatedFrame } from '../world.js';
 import { followDates } from './dates.js';
 import { uuidOf } from './uuid.js';
 
@@ -11,19 +11,14 @@ let following: Promise<void> | undefined;
 /** Makes the time and the random functions follow the calling episode. Outside one they are as they were. */
 export function followEpisodes(): Promise<void> {
   return (following ??= import('./stand-ins.js').then(({ simulated }) => {
-    Object.assign(simulated, RANDOM_FUNCTIONS, { now: () => currentFrame()?.world.time?.nowMs });
+    Object.assign(simulated, RANDOM_FUNCTIONS, { now: () => simulatedFrame()?.world.time?.nowMs });
     followDates();
   }));
 }
 
-function currentFrame() {
-  const frame = frames.getStore();
-  return frame?.isReal ? undefined : frame;
-}
-
 /** Each function has its own stream in each phase, so that one's draws never shift another's. */
 function streamOf(name: string): Rng | undefined {
-  const frame = currentFrame();
+  const frame = simulatedFrame();
   return frame?.world.time?.randomStream(`${name} ${frame.phase}`);
 }
 

@@ -4,8 +4,6 @@ import type { Change } from '../../protocol/replies.js';
 import type { Fields } from '../../protocol/wire.js';
 import type { Table } from './tables.js';
 
-export type { Change };
-
 function withVirtualColumns({ oid, name, virtual }: Table): string {
   return virtual.length === 0
     ? ''
@@ -30,9 +28,10 @@ export async function snapshotOf(client: Pick<pg.Pool, 'query'>): Promise<string
 /** Those that the snapshot `since` lacks, by table and then by key. In a table with no key, an update appears as a delete and an insert. */
 export async function changesIn(
   client: Pick<pg.Pool, 'query'>,
-  tables: Table[],
+  tablesByOid: Map<number, Table>,
   since?: string,
 ): Promise<Change[]> {
+  const tables = [...tablesByOid.values()];
   const known = tables.map(({ oid, label, keyNames }) => ({ oid, label, keys: keyNames }));
   const { rows } = await client.query<{ label: string; key: string | null; data: string; n: number }>(
     netChanges(tables),

@@ -44,7 +44,8 @@ export class Cluster {
   private roleSettings: string[] = [];
   private readonly owner = `openenv_${Date.now().toString(36).padStart(9, '0')}_${randomBytes(4).toString('hex')}`;
   private admin!: pg.Pool;
-  private sign?: pg.PoolClient;
+  /** The connection whose name tells other servers that our databases are in use. */
+  private heartbeat?: pg.PoolClient;
   private count = 0;
   private isClosed = false;
 
@@ -150,8 +151,8 @@ export class Cluster {
   /** Drops our databases. Any that can't be dropped now are left for the next server. */
   async close(): Promise<void> {
     this.isClosed = true;
-    if (this.sign) await this.sweep().catch(ignore);
-    this.sign?.release(true);
+    if (this.heartbeat) await this.sweep().catch(ignore);
+    this.heartbeat?.release(true);
     await this.admin?.end();
   }
 
@@ -191,10 +192,10 @@ export class Cluster {
         : new pg.Pool({ ...own, connectionString }),
     );
     this.config = { ...this.config, connectionString: this.admin.options.connectionString };
-    await this.showLife();
+    await this.openHeartbeat();
   }
 
-  private async showLife(): Promise<void> {
+  private async openHeartbeat(): Promise<void> {
     const client = await this.admin.connect();
     await client
       .query("select set_config('application_name', $1, false)", [this.owner])
@@ -203,24 +204,23 @@ export class Cluster {
         throw error;
       });
     if (this.isClosed) return client.release(true);
-    this.sign = client;
+    this.heartbeat = client;
     client.once('error', (error: Error) => {
       if (this.isClosed) return;
       client.release(error);
-      this.sign = { release: ignore } as pg.PoolClient;
-      void this.showLifeAgain();
+      this.heartbeat = { release: ignore } as pg.PoolClient;
+      void this.reopenHeartbeat();
     });
   }
 
-  private async showLifeAgain(): Promise<void> {
-    while (
-      !this.isClosed &&
-      (await this.showLife().then(
-        () => false,
-        () => true,
-      ))
-    )
-      await sleep(RECONNECT_MS, undefined, { ref: false });
+  private async reopenHeartbeat(): Promise<void> {
+    while (!this.isClosed) {
+      try {
+        return await this.openHeartbeat();
+      } catch {
+        await sleep(RECONNECT_MS, undefined, { ref: false });
+      }
+    }
   }
 
   private async checkRights(): Promise<void> {

@@ -1,9 +1,10 @@
 import type pg from 'pg';
 import type { ResourceContext } from '../../authoring/hooks.js';
+import { type Change } from '../../protocol/replies.js';
 import { EmbeddedResource } from '../episode-resource.js';
 import { Stock, type Bounds } from '../stock.js';
 import { frames, outside, type TableKeys, type World } from '../world.js';
-import { changesIn, snapshotOf, type Change } from './changes.js';
+import { changesIn, snapshotOf } from './changes.js';
 import { isFull } from './cluster.js';
 import { Copy, tableOf, type CopyPlan } from './copy.js';
 import { Lease, type Setting } from './lease.js';
@@ -96,11 +97,11 @@ export class EpisodeDatabases extends EmbeddedResource<EpisodeDatabase> {
   }
 
   override async changes({ lease, plan, baseline }: EpisodeDatabase): Promise<Change[]> {
-    return lease.wasUsed ? changesIn(this.pool, [...plan.tables.values()], await baseline) : [];
+    return lease.wasUsed ? changesIn(this.pool, plan.tables, await baseline) : [];
   }
 
   changesSinceOpen({ plan }: EpisodeDatabase): Promise<Change[]> {
-    return changesIn(this.pool, [...plan.tables.values()]);
+    return changesIn(this.pool, plan.tables);
   }
 
   keysOf(table: string): TableKeys | undefined {

@@ -1,2 +1,2 @@
-export type { Change } from './changes.js';
+export type { Change } from '../../protocol/replies.js';
 export { EpisodePool } from './episode-pool.js';

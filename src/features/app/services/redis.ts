@@ -1,8 +1,7 @@
-import { existsSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
 import { Redis } from 'ioredis';
 import { StartupError } from '../../../protocol/errors.js';
 import { ProcessTree } from '../../../world/processes/process-tree.js';
+import { locate } from '../../../world/sandbox/programs.js';
 
 /** Bull and BullMQ keep a delayed job under its time in milliseconds, times this. */
 const SCORE_A_MS = 4096;
@@ -42,10 +41,7 @@ export class RedisServer {
     password: string | undefined,
     onExit: () => void,
   ): Promise<RedisServer> {
-    const folders = (process.env.PATH ?? '').split(delimiter);
-    const command = ['redis-server', 'valkey-server']
-      .flatMap((name) => folders.map((each) => join(each, name)))
-      .find(existsSync);
+    const command = locate('redis-server') ?? locate('valkey-server');
     if (!command)
       throw new StartupError(
         'app.env uses Redis, but neither redis-server nor valkey-server is on the PATH. Install one: apt-get install redis-server, or brew install redis.',
