@@ -13,6 +13,7 @@ import { isSecretId } from '../../engine/sessions/directory.js';
 
 const ANONYMOUS: Identity = { caller: Object.freeze({ kind: 'anonymous', id: 'anonymous', scopes: [] }) };
 const TRAINER: Identity = { caller: INFRASTRUCTURE };
+const CHALLENGE = { 'WWW-Authenticate': 'Bearer realm="openenv"' };
 
 const hash = (token: string) => digest('sha256', token, 'buffer');
 
@@ -47,9 +48,7 @@ export class Authenticator {
         : infraTokens.length === 0
           ? 'This route is closed: the server has no OPENENV_INFRA_TOKEN.'
           : 'This route needs the infrastructure token, as "Authorization: Bearer TOKEN" or as the password of the URL.';
-    throw new OpenEnvError('unauthorized', message, {
-      headers: { 'WWW-Authenticate': 'Bearer realm="openenv"' },
-    });
+    throw new OpenEnvError('unauthorized', message, { headers: CHALLENGE });
   }
 
   agent({ headers: { authorization }, socket }: IncomingMessage): Awaitable<Identity> {
@@ -71,7 +70,9 @@ export class Authenticator {
     // A dead episode token is still ours, and so is whatever comes as the password of a URL.
     if (this.logins.login && /^bearer +[!-~]+$/i.test(authorization) && !isSecretId(token))
       return this.byLogin(token, socket.remoteAddress);
-    throw this.unknown('The token is not recognised. An episode token dies at the next reset or close.');
+    throw this.oauth.invalidToken(
+      'The token is not recognised. An episode token dies at the next reset or close.',
+    );
   }
 
   /** Anthropic's clients send their key as `x-api-key`, and some agents send a key of their own beside ours. */
@@ -82,20 +83,14 @@ export class Authenticator {
     throw new OpenEnvError(
       'unauthorized',
       "The API key must be an episode's token (episode.agent_token in the state), which dies at the next reset or close.",
-      { headers: { 'WWW-Authenticate': 'Bearer realm="openenv"' } },
+      { headers: CHALLENGE },
     );
   }
 
   private async byLogin(token: string, address?: string): Promise<Identity> {
     const caller = await this.logins.callerOf(token, address);
-    if (!caller) throw this.unknown('The application does not accept the token.');
+    if (!caller) throw this.oauth.invalidToken('The application does not accept the token.');
     return { caller, confirm: () => this.byLogin(token, address) };
-  }
-
-  private unknown(message: string): OpenEnvError {
-    return new OpenEnvError('unauthorized', message, {
-      headers: this.oauth.challenge({ error: 'invalid_token' }),
-    });
   }
 
   private match(token: string): Identity | undefined {

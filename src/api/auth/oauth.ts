@@ -3,6 +3,7 @@ import { errors, jwtVerify, type JWTPayload } from 'jose';
 import { valueAt } from '../../authoring/schemas/schema.js';
 import { Log } from '../../config/log.js';
 import { Settings } from '../../config/settings.js';
+import { scopesIn } from '../../engine/definition/login.js';
 import { OpenEnvError } from '../../protocol/errors.js';
 import type { Identity } from './access.js';
 import { IssuerKeys } from './issuer-keys.js';
@@ -60,28 +61,27 @@ export class OAuth {
     const id = claims.sub ?? claims.client_id;
     if (typeof id !== 'string' || !id) throw this.refuse('it has no "sub" claim');
     return {
-      caller: { kind: 'oauth', id, scopes: this.scopesIn(claims), claims },
+      caller: { kind: 'oauth', id, scopes: this.scopesOf(claims), claims },
       expiresAt: ((claims.exp as number) + CLOCK_TOLERANCE_S) * 1000,
     };
   }
 
-  private refuse(cause: string): OpenEnvError {
-    return new OpenEnvError('unauthorized', `The access token is not valid: ${cause}.`, {
-      headers: this.challenge({ error: 'invalid_token' }),
-    });
+  /** The 401 for any token that is not accepted. */
+  invalidToken(message: string): OpenEnvError {
+    return new OpenEnvError('unauthorized', message, { headers: this.challenge({ error: 'invalid_token' }) });
   }
 
-  private scopesIn(claims: JWTPayload): string[] {
+  private refuse(cause: string): OpenEnvError {
+    return this.invalidToken(`The access token is not valid: ${cause}.`);
+  }
+
+  private scopesOf(claims: JWTPayload): string[] {
     const names = this.settings.oauthScopeClaims?.split(/\s*,\s*/) ?? [
       claims.scope === undefined ? 'scp' : 'scope',
     ];
     // A name with dots may be a path, as Keycloak's realm_access.roles is.
     const granted = names.flatMap((name) => claims[name] ?? valueAt(claims, name.split('.')) ?? []);
-    return [
-      ...new Set(
-        granted.flatMap((each) => (typeof each === 'string' ? each.split(' ') : [])).filter(Boolean),
-      ),
-    ];
+    return [...new Set(scopesIn(granted))];
   }
 
   metadataUrl(): string {

@@ -18,7 +18,7 @@ import { Gateway } from './gateway.js';
 import { sendFailure, STATUS } from './http-failure.js';
 import { gatewaysIn, Mount } from './mount.js';
 import { NestRoutes } from './nest-routes.js';
-import { SCREENS } from './own-server.js';
+import { SCREENS, sendNotFound } from './own-server.js';
 import { RouteTable } from './route-table.js';
 import { routesOf } from './route.js';
 import { skippedEnhancers } from './skipped-enhancers.js';
@@ -75,11 +75,11 @@ export class ImportedDoors implements CanActivate, OnModuleInit {
 
   /** No guard of Nest's sees middleware, or a route that a module adds to Fastify itself, as GraphQL's drivers do. */
   private readonly closeUndeclared: onRequestHookHandler = (request, reply, done) => {
-    const { method, url, routeOptions } = request;
+    const { method, routeOptions } = request;
     const isDeclared = !request.is404 && this.table.isDeclared(method, routeOptions.url ?? '');
     const failure = isDeclared ? undefined : this.refusalOf(request.raw, request.is404);
     if (!failure) done();
-    else if (request.is404) void reply.code(404).send({ detail: `Cannot ${method} ${url}` });
+    else if (request.is404) sendNotFound(reply);
     else sendFailure(callOf(request, reply), failure);
   };
 

@@ -2,7 +2,7 @@ import type { ServerResponse } from 'node:http';
 import type { DynamicModule, INestApplication } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import type { NestFastifyApplication } from '@nestjs/platform-fastify';
-import type { onRequestHookHandler } from 'fastify';
+import { type FastifyReply, type onRequestHookHandler } from 'fastify';
 import type { Settings } from '../../config/settings.js';
 import { messageOf, StartupError } from '../../protocol/errors.js';
 import { addExpressWords, Request, Response } from './express-words.js';
@@ -34,12 +34,17 @@ export async function createOwnServer(module: DynamicModule): Promise<INestAppli
     if (screen) screen.call(fastify, request, reply, done);
     else done();
   });
-  // An unknown route answers 404 whatever its body is, and in the shape that Python callers expect.
-  fastify.addHook('preParsing', ({ is404, method, url }, reply, payload, done) => {
-    if (is404) void reply.code(404).send({ detail: `Cannot ${method} ${url}` });
+  // An unknown route answers 404 whatever its body is.
+  fastify.addHook('preParsing', (request, reply, payload, done) => {
+    if (request.is404) sendNotFound(reply);
     else done(null, payload);
   });
   return NestFactory.create(module, adapter, { abortOnError: false, logger: false });
+}
+
+/** In the shape that Python callers expect. */
+export function sendNotFound(reply: FastifyReply): void {
+  void reply.code(404).send({ detail: `Cannot ${reply.request.method} ${reply.request.url}` });
 }
 
 export async function listen(app: INestApplication, { host, port }: Settings): Promise<void> {

@@ -53,12 +53,12 @@ export class DirectExchange implements Exchange {
   ) {
     this.budget = new NotificationBudget(http.response);
     this.progressToken = call.params._meta?.progressToken as string | number | undefined;
-    if (keepAliveS > 0 && acceptsStream({ http }) && DirectExchange.fresh.push(this) === 1)
+    if (keepAliveS > 0 && acceptsStream(http) && DirectExchange.fresh.push(this) === 1)
       setImmediate(() => DirectExchange.fresh.splice(0).forEach((each) => each.keepOpen()));
   }
 
   notify(notification: { method: string; params: Fields }): void {
-    if (acceptsStream({ http: this.http })) this.write(eventOf(toJson({ jsonrpc: '2.0', ...notification })));
+    if (acceptsStream(this.http)) this.write(eventOf(toJson({ jsonrpc: '2.0', ...notification })));
   }
 
   log(level: LogLevel, data: unknown): void {
@@ -92,5 +92,5 @@ const eventOf = (message: string) => `event: message\ndata: ${message}\n\n`;
 
 function wantsOnlyStream(http: HttpCall): boolean {
   const { accept = '' } = http.headers;
-  return !accept.includes('application/json') && !accept.includes('/*') && acceptsStream({ http });
+  return !accept.includes('application/json') && !accept.includes('/*') && acceptsStream(http);
 }

@@ -10,7 +10,7 @@ export interface McpCall {
   message?: unknown;
 }
 
-export function acceptsStream({ http }: McpCall): boolean {
+export function acceptsStream(http: HttpCall): boolean {
   return http.headers.accept?.includes('text/event-stream') ?? false;
 }
 

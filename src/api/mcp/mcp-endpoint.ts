@@ -95,7 +95,7 @@ export class McpEndpoint {
     const version = http.headers['mcp-protocol-version']?.toString();
     if (version !== undefined && !(await this.loadStreamable()).versions.includes(version))
       throw new OpenEnvError('bad_request', `Unsupported MCP-Protocol-Version ${quote(version)}.`);
-    if ((version !== undefined || acceptsStream(call)) && messages.length > 0 && messages.every(wantsNoReply))
+    if ((version !== undefined || acceptsStream(http)) && messages.length > 0 && messages.every(wantsNoReply))
       return http.send(202);
 
     // Python puts params.session_id after the arguments, out of a proxy's sight, but its HTTP client keeps cookies.

@@ -3,9 +3,10 @@ import { mcpResult, type ToolValue } from '../../engine/instances/tool-value.js'
 import { ServedEnvironment } from '../../engine/episodes/served-environment.js';
 import { OpenEnvError } from '../../protocol/errors.js';
 import { joinObjects, markInteger, parseExact, toJson } from '../../protocol/json.js';
+import { whole } from '../../protocol/text.js';
 import type { Fields } from '../../protocol/wire.js';
 import { AgentRequests, type AgentRequest } from '../rpc/agent-requests.js';
-import { rpcError, rpcFailure } from '../rpc/plain-rpc.js';
+import { rpcError, rpcFailure, rpcSuccess } from '../rpc/plain-rpc.js';
 import type { DirectExchange } from './direct-call.js';
 import { reporterOf, type Exchange } from './exchange.js';
 
@@ -35,7 +36,7 @@ export class StandardMethods {
       return parseExact(await this.callTool(params, request), markInteger) as Fields;
     } catch (error) {
       // Both SDKs take `code`, `message` and `data` from what is thrown.
-      throw Object.assign(new Error(), rpcError(this.refuse(error, base)));
+      throw Object.assign(new Error(), rpcError(this.agents.refuse(error, base)));
     }
   }
 
@@ -46,9 +47,9 @@ export class StandardMethods {
     request.reporter = reporterOf(exchange);
     try {
       const result = joinObjects(await this.callTool(params, request), more);
-      exchange.end(`{"jsonrpc":"2.0","id":${toJson(id)},"result":${result}}`);
+      exchange.end(whole(rpcSuccess(id, result)));
     } catch (error) {
-      exchange.end(rpcFailure(id, rpcError(this.refuse(error, request))));
+      exchange.end(rpcFailure(id, rpcError(this.agents.refuse(error, request))));
     }
   }
 
@@ -62,12 +63,8 @@ export class StandardMethods {
     } catch (error) {
       if (!(error instanceof OpenEnvError && error.kind === 'out_of_turn')) throw error;
       // A model should read that its episode is over, rather than have its client raise.
-      return errorResult(this.refuse(error, request).publicMessage);
+      return errorResult(this.agents.refuse(error, request).publicMessage);
     }
-  }
-
-  private refuse(error: unknown, { session, requestId }: AgentRequest): OpenEnvError {
-    return this.served.refuse(error, { session_id: session?.id, request_id: requestId });
   }
 }
 

@@ -91,9 +91,9 @@ export class StatelessDialect {
       token: '',
       clientId: '',
       scopes: [],
-      extra: { request, args, budget: new NotificationBudget(call.http.response) } satisfies Handed,
+      extra: { request, args, budget: new NotificationBudget(http.response) } satisfies Handed,
     };
-    const handler = acceptsStream(call) ? this.streaming : this.jsonOnly;
+    const handler = acceptsStream(http) ? this.streaming : this.jsonOnly;
     return relay(call, (web) => handler.fetch(web, { authInfo, parsedBody: call.message }));
   }
 

@@ -60,7 +60,7 @@ export class StreamableDialect {
         this.methods.answerDirectly(exchange, request),
       );
     }
-    const transport = this.transport(!acceptsStream(call));
+    const transport = this.transport(!acceptsStream(http));
     const server = this.server(connection, new NotificationBudget(http.response), request);
     await server.connect(transport);
     await relay(call, (web) => transport.handleRequest(web, { parsedBody: call.message }));

@@ -7,12 +7,9 @@ export class CallExtras {
   private readonly byEpisode = new WeakMap<object, Map<unknown, Fields>>();
 
   keep(episode: object, { blocks }: Answer): void {
-    for (const { id, extra } of blocks)
-      if (extra)
-        this.byEpisode.set(
-          episode,
-          (this.byEpisode.get(episode) ?? new Map<unknown, Fields>()).set(id, extra),
-        );
+    const extras = this.byEpisode.get(episode) ?? new Map<unknown, Fields>();
+    for (const { id, extra } of blocks) if (extra) extras.set(id, extra);
+    if (extras.size > 0) this.byEpisode.set(episode, extras);
   }
 
   restore(episode: object, messages: Fields[]): void {

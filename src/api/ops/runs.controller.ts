@@ -1,7 +1,7 @@
 import { Inject, Injectable, Optional } from '@nestjs/common';
 import { z } from 'zod';
 import { parseWith } from '../../engine/episodes/actions.js';
-import { toJson } from '../../protocol/json.js';
+import { type Comparison, type RunList, type RunSummary, type Statistics } from '../../protocol/runs.js';
 import { Runs } from '../../trajectories/runs/runs.js';
 import { Amount, Filter, PageRequest } from '../../trajectories/store/filter.js';
 import { HttpCall } from '../http/http-call.js';
@@ -30,9 +30,9 @@ export class RunsController {
     query: described(ListRequest),
     yields: true,
   })
-  async list({ query }: HttpCall): Promise<string> {
+  list({ query }: HttpCall): Promise<RunList> {
     const { limit, offset, ...filter } = parseWith(ListRequest, query, 'query');
-    return toJson(await recorded(this.runs).list(filter, limit, offset));
+    return recorded(this.runs).list(filter, limit, offset);
   }
 
   @Route('GET', '/runs/:run', {
@@ -40,9 +40,9 @@ export class RunsController {
     query: described(OfRun),
     yields: true,
   })
-  async one({ query, params }: HttpCall): Promise<string> {
+  one({ query, params }: HttpCall): Promise<RunSummary> {
     const { by, pass, ...filter } = parseWith(OfRun, query, 'query');
-    return toJson(await recorded(this.runs).summary(params.run as string, filter, { by, pass }));
+    return recorded(this.runs).summary(params.run as string, filter, { by, pass });
   }
 
   @Route('GET', '/runs/:a/compare/:b', {
@@ -50,17 +50,17 @@ export class RunsController {
     query: described(OfTwo),
     yields: true,
   })
-  async compare({ query, params }: HttpCall): Promise<string> {
+  compare({ query, params }: HttpCall): Promise<Comparison> {
     const { by, ...filter } = parseWith(OfTwo, query, 'query');
-    return toJson(await recorded(this.runs).compare(params.a as string, params.b as string, filter, by));
+    return recorded(this.runs).compare(params.a as string, params.b as string, filter, by);
   }
 
   @Route('GET', '/trajectories/summary', {
     summary: "A run's figures, over any trajectories",
     query: described(Figures),
   })
-  async summary({ query }: HttpCall): Promise<string> {
+  summary({ query }: HttpCall): Promise<Statistics> {
     const { by, pass, ...filter } = parseWith(Figures, query, 'query');
-    return toJson(await recorded(this.runs).statistics(filter, { by, pass }));
+    return recorded(this.runs).statistics(filter, { by, pass });
   }
 }

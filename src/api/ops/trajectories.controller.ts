@@ -1,7 +1,6 @@
 import { pipeline } from 'node:stream/promises';
 import { Inject, Injectable, Optional } from '@nestjs/common';
 import { parseWith } from '../../engine/episodes/actions.js';
-import { toJson } from '../../protocol/json.js';
 import type { Count, Page } from '../../protocol/replies.js';
 import { describe, wholeDocument } from '../../trajectories/export/documents.js';
 import { Export } from '../../trajectories/export/export.js';
@@ -22,9 +21,9 @@ export class TrajectoriesController {
     summary: 'List trajectories, newest first',
     query: described(PageRequest),
   })
-  async list({ query }: HttpCall): Promise<string> {
+  async list({ query }: HttpCall): Promise<Page> {
     const { rows, next = null } = await recorded(this.store).page(parseWith(PageRequest, query, 'query'));
-    return toJson({ trajectories: rows.map(describe), next_cursor: next } satisfies Page);
+    return { trajectories: rows.map(describe), next_cursor: next };
   }
 
   @Route('GET', '/trajectories/export', { summary: 'Export as JSON Lines', query: described(ExportRequest) })

@@ -69,6 +69,10 @@ export class AgentRequests {
     );
   }
 
+  refuse(error: unknown, { session, requestId }: Partial<AgentRequest> = {}): OpenEnvError {
+    return this.pool.served.refuse(error, { session_id: session?.id, request_id: requestId });
+  }
+
   private async call(name: string, args: Fields, request: AgentRequest): Promise<Outcome> {
     const { definition } = this.pool.served;
     if (definition.tools.size === 0)

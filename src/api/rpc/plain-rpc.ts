@@ -40,7 +40,7 @@ export function rpcFailure(id: Id, error: ReturnType<typeof rpcError>): string {
 }
 
 // Python takes the mere presence of the key `error` for failure.
-function rpcSuccess(id: Id, result: Text): Text {
+export function rpcSuccess(id: Id, result: Text): Text {
   return around(`{"jsonrpc":"2.0","id":${toJson(id)},"result":`, result, '}');
 }
 
@@ -88,11 +88,8 @@ export class PlainRpc {
     }
   }
 
-  refuse(id: Id, error: unknown, { session, requestId }: Partial<AgentRequest> = {}): string {
-    return rpcFailure(
-      id,
-      rpcError(this.pool.served.refuse(error, { session_id: session?.id, request_id: requestId })),
-    );
+  refuse(id: Id, error: unknown, request?: Partial<AgentRequest>): string {
+    return rpcFailure(id, rpcError(this.agents.refuse(error, request)));
   }
 
   private other(method: string, params: Fields, request: AgentRequest): Fields | Promise<Fields> | undefined {

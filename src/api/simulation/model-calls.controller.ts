@@ -2,6 +2,7 @@ import { Injectable } from '@nestjs/common';
 import { z } from 'zod';
 import { parseWith } from '../../engine/episodes/actions.js';
 import { INFRASTRUCTURE } from '../../engine/calls/call.js';
+import { WRITING } from '../../engine/episodes/recording.js';
 import { SessionPool } from '../../engine/sessions/session-pool.js';
 import { OpenEnvError, quote } from '../../protocol/errors.js';
 import { bodyText, parseBody } from '../http/body.js';
@@ -35,12 +36,7 @@ export class ModelCallsController {
     await recording
       .appendModelCall({ ...call, afterStep: episode.stepCount, dialect: 'chat', durationMs })
       .catch((error: unknown) => {
-        throw this.pool.served.log.hide(
-          error,
-          'Writing to the trajectory store',
-          { trajectory_id: recording.id },
-          'unavailable',
-        );
+        throw this.pool.served.log.hide(error, WRITING, { trajectory_id: recording.id }, 'unavailable');
       });
     return { after_step: episode.stepCount };
   }

@@ -19,11 +19,10 @@ export class NamedSessions {
   constructor(private readonly pool: SessionPool) {}
 
   reset(http: HttpCall, options: unknown): Promise<Text> {
-    return this.inSession(http, (session, request) => {
-      return session.reset(options, { ...request, signal: http.leaving() }).then((outcome) => {
-        this.lastSteps.delete(session);
-        return outcome;
-      });
+    return this.inSession(http, async (session, request) => {
+      const outcome = await session.reset(options, { ...request, signal: http.leaving() });
+      this.lastSteps.delete(session);
+      return outcome;
     });
   }
 

@@ -10,3 +10,8 @@ export abstract class Login {
 
 /** The token with which a caller passed a `Login`. It is no field of the caller, so that nothing stores or logs it. */
 export const loginTokens = new WeakMap<Caller, string>();
+
+/** A claim gives scopes as a list, or as one text with spaces between them. */
+export function scopesIn(claim: unknown): string[] {
+  return [claim].flat().flatMap((each) => (typeof each === 'string' ? each.split(' ').filter(Boolean) : []));
+}

@@ -5,7 +5,7 @@ import { Logger } from '@nestjs/common';
 import type { Actor } from '../../authoring/hooks.js';
 import { ToolError } from '../../authoring/tool-error.js';
 import type { Settings } from '../../config/settings.js';
-import { loginTokens, type Login } from '../../engine/definition/login.js';
+import { loginTokens, scopesIn, type Login } from '../../engine/definition/login.js';
 import { messageOf, StartupError } from '../../protocol/errors.js';
 import { isFields } from '../../protocol/wire.js';
 import { EpisodeResource } from '../../world/episode-resource.js';
@@ -64,10 +64,8 @@ export class LiveApp extends EpisodeResource<void> implements Backend {
     const id = [claims.id, claims.sub].find(
       (each) => /^(string|number|bigint)$/.test(typeof each) && String(each).trim(),
     );
-    const scopes = [claims.scopes ?? claims.scope]
-      .flat()
-      .flatMap((each) => (typeof each === 'string' ? each.split(' ') : []));
-    return id === undefined ? undefined : { id: `${id as string}`, scopes: scopes.filter(Boolean), claims };
+    const scopes = scopesIn(claims.scopes ?? claims.scope);
+    return id === undefined ? undefined : { id: `${id as string}`, scopes, claims };
   }
 
   private exchange(
