@@ -1,4 +1,5 @@
 import { Socket } from 'node:net';
+import { readConnectArguments } from './connect-arguments.js';
 import { simulatedFrame } from './world.js';
 
 const ours = new WeakSet<Socket>();
@@ -19,8 +20,9 @@ export function watchConnections(): void {
   const { connect } = Socket.prototype;
   Socket.prototype.connect = function (this: Socket, ...args: unknown[]) {
     Reflect.apply(connect, this, args);
+    const { path, host, port } = readConnectArguments(args);
     // Afterwards, since `connect` puts the usual `write` back.
-    if (!ours.has(this)) watch(this, destinationOf(args));
+    if (!ours.has(this)) watch(this, path || `${host ?? 'localhost'}:${port}`);
     return this;
   };
 }
@@ -31,16 +33,4 @@ function watch(socket: Socket, destination: string): void {
   // A client that connected at start-up is used by episodes only later.
   const write = socket.write.bind(socket) as (...args: unknown[]) => boolean;
   socket.write = (...args: unknown[]) => (report(), write(...args));
-}
-
-/** `net.connect` passes its arguments as one list. */
-function destinationOf(args: unknown[]): string {
-  const [first, second] = args.flat();
-  const { path, host, port } = (typeof first === 'object' ? first : { port: first, host: second }) as Partial<
-    Record<'path' | 'host' | 'port', string>
-  >;
-  return (
-    path ||
-    (Number.isNaN(Number(port)) ? String(port) : `${typeof host === 'string' ? host : 'localhost'}:${port}`)
-  );
 }

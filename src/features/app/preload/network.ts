@@ -3,6 +3,7 @@ import dns from 'node:dns';
 import { isIP, Socket } from 'node:net';
 import { hostname } from 'node:os';
 import tls from 'node:tls';
+import { readConnectArguments } from '../../../world/connect-arguments.js';
 import { canonicalHost, type PreloadPlan, type Service } from '../messages.js';
 import type { Activity } from './activity.js';
 import { asLoopback, type Listeners } from './listeners.js';
@@ -120,24 +121,14 @@ function reach(socket: Socket, { kind }: Service, path: string, port: number, ac
   return socket;
 }
 
-/** `connect` takes options, a path, or a port and a host. `net.connect` passes them on as one list. */
-function readArguments(args: unknown[]): {
-  destination: Destination;
-  callback?: () => void;
-  socket?: Socket;
-} {
-  const all = args.flat();
-  const [first, second] = all;
-  const { host, port, path, socket } = Object.assign(
-    typeof first === 'object' ? {} : Number.isNaN(Number(first)) ? { path: first } : { port: first },
-    typeof second === 'string' ? { host: second } : {},
-    ...all.filter((each) => typeof each === 'object'),
-  ) as { host?: string; port?: unknown; path?: string; socket?: Socket };
-  return {
-    destination: { host: canonicalHost(host ?? ''), port: Number(port), path: path || undefined },
-    callback: all.find((each) => typeof each === 'function') as (() => void) | undefined,
-    socket,
+function readArguments(args: unknown[]) {
+  const { host, port, path, socket, callback } = readConnectArguments(args);
+  const destination: Destination = {
+    host: canonicalHost(host ?? ''),
+    port: Number(port),
+    path: path || undefined,
   };
+  return { destination, socket, callback };
 }
 
 function guardDatagrams(refuse: Refuse): void {
