@@ -2,7 +2,7 @@ import type { ServerResponse } from 'node:http';
 import type { DynamicModule, INestApplication } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import type { NestFastifyApplication } from '@nestjs/platform-fastify';
-import { type FastifyReply, type onRequestHookHandler } from 'fastify';
+import type { FastifyReply, onRequestHookHandler } from 'fastify';
 import type { Settings } from '../../config/settings.js';
 import { messageOf, StartupError } from '../../protocol/errors.js';
 import { addExpressWords, Request, Response } from './express-words.js';

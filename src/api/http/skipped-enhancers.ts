@@ -1,4 +1,4 @@
-import { type Type } from '@nestjs/common';
+import type { Type } from '@nestjs/common';
 import type { ApplicationConfig } from '@nestjs/core';
 import type { Definition } from '../../engine/definition/definition.js';
 import { classOf } from '../../engine/scopes/dependencies.js';

@@ -1,7 +1,7 @@
 import { Inject, Injectable, Optional } from '@nestjs/common';
 import { z } from 'zod';
 import { parseWith } from '../../engine/episodes/actions.js';
-import { type Comparison, type RunList, type RunSummary, type Statistics } from '../../protocol/runs.js';
+import type { Comparison, RunList, RunSummary, Statistics } from '../../protocol/runs.js';
 import { Runs } from '../../trajectories/runs/runs.js';
 import { Amount, Filter, PageRequest } from '../../trajectories/store/filter.js';
 import { HttpCall } from '../http/http-call.js';

@@ -1,6 +1,6 @@
 import type pg from 'pg';
 import type { ResourceContext } from '../../authoring/hooks.js';
-import { type Change } from '../../protocol/replies.js';
+import type { Change } from '../../protocol/replies.js';
 import { EmbeddedResource } from '../episode-resource.js';
 import { Stock, type Bounds } from '../stock.js';
 import { frames, outside, type TableKeys, type World } from '../world.js';

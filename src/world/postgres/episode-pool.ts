@@ -1,6 +1,6 @@
 import pg from 'pg';
 import { StartupError } from '../../protocol/errors.js';
-import { type Change } from '../../protocol/replies.js';
+import type { Change } from '../../protocol/replies.js';
 import { resourcesBehind } from '../episode-resource.js';
 import { MAX_TIMER_MS } from '../timers.js';
 import { frames } from '../world.js';
