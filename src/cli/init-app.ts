@@ -6,7 +6,7 @@ import { OpenApiDocument, type Operation } from '../features/app/openapi.js';
 import { RouteArguments } from '../features/app/route-arguments.js';
 import { textOf } from '../features/app/routes.js';
 import { messageOf, StartupError } from '../protocol/errors.js';
-import { isFields } from '../protocol/wire.js';
+import { objectOf } from '../protocol/wire.js';
 
 const SECRET = /token|secret|passw(or)?d|api[-_]?key|credential/i;
 /** A page's token is no credential. */
@@ -63,9 +63,7 @@ function whyOff(document: OpenApiDocument, operation: Operation): string | undef
     void new RouteArguments(document, operation).schema;
     if (operation.method !== 'GET') return '';
     const { responses } = operation.fields;
-    const successes = Object.entries(isFields(responses) ? responses : {}).filter(
-      ([status]) => !/^[345]/.test(status),
-    );
+    const successes = Object.entries(objectOf(responses)).filter(([status]) => !/^[345]/.test(status));
     // A document often says nothing of a reply, and then only the path tells.
     const secret = [
       ...namesIn(document, successes),

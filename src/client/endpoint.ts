@@ -1,6 +1,6 @@
 import { messageOf, quote } from '../protocol/errors.js';
-import { toJson } from '../protocol/json.js';
-import { MODES, isFields, type Mode } from '../protocol/wire.js';
+import { parseLeniently, toJson } from '../protocol/json.js';
+import { isFields, MODES, objectOf, type Mode } from '../protocol/wire.js';
 import {
   AuthenticationError,
   ClientError,
@@ -81,12 +81,8 @@ export function parseMode(text: string): Mode {
 }
 
 export function httpError(status: number, text: string): ClientError {
-  let message = `HTTP ${status}`;
-  try {
-    const { detail, error } = JSON.parse(text) as { detail?: unknown; error?: unknown };
-    message = String(isFields(error) ? error.message : ((detail as string | undefined) ?? message));
-  } catch {
-    // A proxy's page: the status says enough.
-  }
+  // Of a proxy's page, the status says enough.
+  const { detail, error } = objectOf(parseLeniently(text)) as { detail?: string; error?: unknown };
+  const message = String(isFields(error) ? error.message : (detail ?? `HTTP ${status}`));
   return status === 401 ? new AuthenticationError(message) : new ServerError(message, status);
 }

@@ -8,7 +8,7 @@ import {
 import { compressors } from 'hyparquet-compressors';
 import { messageOf, quote, StartupError } from '../../protocol/errors.js';
 import { parseExact } from '../../protocol/json.js';
-import { isFields, type Fields } from '../../protocol/wire.js';
+import { isFields, mapFields, type Fields } from '../../protocol/wire.js';
 import { cellValue } from './cells.js';
 import { Field } from './field.js';
 import { placed, type PlacedTask } from './placed-task.js';
@@ -59,12 +59,7 @@ function withTimes(value: unknown, node: SchemaTree): unknown {
       converted === 'MAP'
         ? children[0]?.children.at(-1)
         : children.find((child) => child.element.name === name);
-    return Object.fromEntries(
-      Object.entries(value).map(([name, each]) => [
-        name,
-        withTimes(each, childOf(name) ?? { ...node, children: [] }),
-      ]),
-    );
+    return mapFields(value, (each, name) => withTimes(each, childOf(name) ?? { ...node, children: [] }));
   }
   const digits = FRACTION_DIGITS[logical?.type === 'TIME' ? logical.unit : converted.replace(/^TIME_/, '')];
   if (!digits || (typeof value !== 'number' && typeof value !== 'bigint')) return value;

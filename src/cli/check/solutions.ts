@@ -1,7 +1,7 @@
 import { compareChanges, Wanted, type WantedChanges } from '../../authoring/compare-changes.js';
 import type { Tasks } from '../../authoring/tasks/tasks.js';
 import { messageOf } from '../../protocol/errors.js';
-import { isFields, type Fields, type ResetOptions } from '../../protocol/wire.js';
+import { objectOf, type Fields, type ResetOptions } from '../../protocol/wire.js';
 import { movesOf, type Move, type Player } from '../solutions/player.js';
 import { identityOf, Proofs, type Solved } from '../solutions/proofs.js';
 import { Spoiler } from '../solutions/spoil.js';
@@ -49,7 +49,7 @@ export async function checkSolutions(
       } catch (error) {
         return void solvable.push(`${label}: solution failed: ${messageOf(error)}`);
       }
-      const answer = isFields(task?.answer) ? task.answer : {};
+      const answer = objectOf(task?.answer);
       const play = await player.play(reset, moves, { traces: true });
       return {
         label,

@@ -3,6 +3,7 @@ import { appendFileSync, existsSync, mkdirSync, readFileSync, truncateSync } fro
 import { dirname } from 'node:path';
 import { z } from 'zod';
 import { StartupError } from '../../protocol/errors.js';
+import { parseLeniently } from '../../protocol/json.js';
 import type { Fields } from '../../protocol/wire.js';
 import type { Trial } from './options.js';
 
@@ -42,7 +43,7 @@ export class Results {
 
   private resume(text: string, run: Fields): void {
     const lines = text.split('\n');
-    const head = Head.safeParse(parseOrUndefined(lines[0] ?? ''));
+    const head = Head.safeParse(parseLeniently(lines[0]?.trim() ?? ''));
     if (!head.success)
       throw new StartupError(`${this.path} is not a file of results. Name another with --out.`);
     this.id = head.data.id ?? this.id;
@@ -56,7 +57,7 @@ export class Results {
     let ending = text.endsWith('\n') ? '' : '\n';
     for (const [number, line] of lines.entries()) {
       if (number === 0 || line.trim() === '') continue;
-      const { data } = Line.safeParse(parseOrUndefined(line));
+      const { data } = Line.safeParse(parseLeniently(line.trim()));
       if (data?.task && data.task !== (this.digests[data.index] ?? data.task)) {
         throw new StartupError(
           `${this.path} is of other tasks: task ${data.index} has changed or moved since. Name another file with --out.`,
@@ -72,13 +73,5 @@ export class Results {
       }
     }
     appendFileSync(this.path, ending);
-  }
-}
-
-function parseOrUndefined(line: string): unknown {
-  try {
-    return JSON.parse(line.trim());
-  } catch {
-    return undefined;
   }
 }

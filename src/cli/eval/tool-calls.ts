@@ -1,6 +1,6 @@
 import type { Message } from '../../models/chat.js';
 import { parseMessage, toJson } from '../../protocol/json.js';
-import { isFields, type Fields } from '../../protocol/wire.js';
+import { isFields, objectOf, type Fields } from '../../protocol/wire.js';
 
 /** A model's call. `args` is left out where it is malformed. */
 export interface ToolCall {
@@ -24,8 +24,8 @@ export function echo({ tool_calls: _, ...message }: Message, calls: ToolCall[]):
 }
 
 function readCall(given: unknown, fallbackId: string): ToolCall {
-  const call = isFields(given) ? given : {};
-  const called = isFields(call.function) ? call.function : {};
+  const call = objectOf(given);
+  const called = objectOf(call.function);
   const id = typeof call.id === 'string' && call.id ? call.id : fallbackId;
   const name = typeof called.name === 'string' && called.name ? called.name : 'unnamed';
   const args = name === called.name ? argumentsOf(called.arguments) : undefined;

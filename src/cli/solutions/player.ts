@@ -6,7 +6,13 @@ import { messageOf, quote } from '../../protocol/errors.js';
 import { toJson } from '../../protocol/json.js';
 import type { Change } from '../../protocol/replies.js';
 import { addRewards } from '../../protocol/rewards.js';
-import { isFields, type CallToolObservation, type Fields, type ResetOptions } from '../../protocol/wire.js';
+import {
+  isFields,
+  mapFields,
+  type CallToolObservation,
+  type Fields,
+  type ResetOptions,
+} from '../../protocol/wire.js';
 import { withoutErrorId } from '../error-id.js';
 import { PROGRESS_MS } from '../output.js';
 
@@ -140,8 +146,7 @@ function filledIn(action: Fields, results: unknown[], refuse: (cause: string) =>
   const fill = (value: unknown): unknown => {
     if (Array.isArray(value)) return value.map(fill);
     if (!isFields(value) || value instanceof Date) return value;
-    if (!('$result' in value))
-      return Object.fromEntries(Object.entries(value).map(([key, each]) => [key, fill(each)]));
+    if (!('$result' in value)) return mapFields(value, fill);
     const found = valueAt(results, String(value.$result).split('.'));
     if (found === undefined) refuse(`no earlier result has ${quote(String(value.$result))}`);
     isWhole &&= found !== undefined;

@@ -3,7 +3,7 @@ import { compareChanges, type WantedChanges } from '../../authoring/compare-chan
 import { digestOf } from '../../authoring/tasks/tasks.js';
 import { toJson } from '../../protocol/json.js';
 import { reaches } from '../../protocol/rewards.js';
-import type { Fields, ResetOptions } from '../../protocol/wire.js';
+import { mapFields, type Fields, type ResetOptions } from '../../protocol/wire.js';
 import { firstFew } from '../output.js';
 import { describeMoves, type Move, type Play, type Player } from './player.js';
 import type { Spoiler } from './spoil.js';
@@ -99,8 +99,5 @@ function differences({ changes }: Play, wanted?: WantedChanges): string[] {
 /** Equal for two copies of a task, even under different ids, as long as `outcome` is equal too. */
 export function identityOf({ id: _, task_id: __, source: ___, ...task }: Fields, outcome: unknown): string {
   const plain = (value: unknown) => (typeof value === 'string' ? value.trim().replace(/\s+/g, ' ') : value);
-  return digestOf([
-    Object.fromEntries(Object.entries(task).map(([key, value]) => [key, plain(value)])),
-    outcome,
-  ]);
+  return digestOf([mapFields(task, plain), outcome]);
 }

@@ -1,6 +1,6 @@
 import { isSameValue } from '../../authoring/match-value.js';
 import { toJson } from '../../protocol/json.js';
-import { isFields, type Fields } from '../../protocol/wire.js';
+import { objectOf, type Fields } from '../../protocol/wire.js';
 import type { Move, Play } from './player.js';
 
 /** For each task. Neighbouring tasks take different ones, so that all kinds of write are tried. */
@@ -17,8 +17,7 @@ export interface Spoiled {
 }
 
 /** A tool's arguments, or a typed action's fields. */
-const argumentsOf = (action: Fields): Fields =>
-  !('tool_name' in action) ? action : isFields(action.arguments) ? action.arguments : {};
+const argumentsOf = (action: Fields): Fields => ('tool_name' in action ? objectOf(action.arguments) : action);
 const withArguments = (action: Fields, more: Fields): Fields =>
   'tool_name' in action
     ? { ...action, arguments: { ...argumentsOf(action), ...more } }

@@ -6,7 +6,7 @@ import { isSameValue } from '../../authoring/match-value.js';
 import { quote } from '../../protocol/errors.js';
 import { toJson } from '../../protocol/json.js';
 import type { Change } from '../../protocol/replies.js';
-import { isFields, type Fields, type ResetOptions } from '../../protocol/wire.js';
+import { isFields, mapFields, type Fields, type ResetOptions } from '../../protocol/wire.js';
 import type { TableKeys } from '../../world/world.js';
 import type { Move, Play, Player } from './player.js';
 
@@ -85,9 +85,7 @@ export function wantedOf(
       if (isNewKey(change, name, value, isColumn)) return ANY;
       if (!isFields(value) || !isFields(other) || !isSameValue(Object.keys(value), Object.keys(other)))
         return isSameValue(value, other) ? value : ANY;
-      return Object.fromEntries(
-        Object.entries(value).map(([inner, each]) => [inner, stable(inner, each, other[inner])]),
-      );
+      return mapFields(value, (each, inner) => stable(inner, each, other[inner]));
     };
     const values = Object.fromEntries(
       columnsOf(change).map((column) => [

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { propertiesOf } from '../../authoring/schemas/subschemas.js';
 import { readTasksAndFaults } from '../../authoring/tasks/task-file.js';
 import { StartupError } from '../../protocol/errors.js';
-import { isFields, type Fields } from '../../protocol/wire.js';
+import { isFields, objectOf, type Fields } from '../../protocol/wire.js';
 import { movesOf, type Move } from '../solutions/player.js';
 import { Freedom } from '../solutions/wanted.js';
 
@@ -33,7 +33,7 @@ export async function readDrafts(file: string, schema: Fields = {}): Promise<Dra
   const placed = await readTasksAndFaults(file, { $defs: schema.$defs, type: 'object', properties });
   if (placed.length === 0) throw new StartupError(`${file} has no drafts.`);
   return placed.map(({ task: source, place, fault }) => {
-    const { calls, ...rest } = isFields(source) ? source : {};
+    const { calls, ...rest } = objectOf(source);
     // The export `tasks` has its calls beside its caller, where the task routes would show them.
     const answer = { calls, ...(isFields(rest.answer) && rest.answer) };
     const task = { ...rest, answer };

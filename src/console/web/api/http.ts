@@ -1,6 +1,6 @@
 import { describeIssues } from '../../../protocol/errors.js';
-import { parseExact } from '../../../protocol/json.js';
-import { isFields, type ValidationIssue } from '../../../protocol/wire.js';
+import { parseExact, parseLeniently } from '../../../protocol/json.js';
+import { objectOf, type ValidationIssue } from '../../../protocol/wire.js';
 import { toText } from './json.js';
 import { storage } from './storage.js';
 
@@ -58,19 +58,9 @@ export async function request<T>(method: string, path: string, options: Options 
   }
   if (response.ok) return parseExact(text) as T;
   if (response.status === 401 && options.token === undefined) credentials.dispatchEvent(new Event('refused'));
-  const detail = detailOf(text);
+  // Of a proxy's page, the status says enough.
+  const { detail } = objectOf(parseLeniently(text)) as { detail?: string | ValidationIssue[] };
   if (Array.isArray(detail)) throw new HttpError(response.status, describeIssues(detail), detail);
-  throw new HttpError(response.status, detail ?? `The server answered HTTP ${response.status}.`);
-}
-
-function detailOf(text: string): string | ValidationIssue[] | undefined {
-  try {
-    const body: unknown = JSON.parse(text);
-    const detail = isFields(body) ? body.detail : undefined;
-    if (Array.isArray(detail)) return detail as ValidationIssue[];
-    return typeof detail === 'string' ? detail : undefined;
-  } catch {
-    // A proxy's page: the status says enough.
-    return undefined;
-  }
+  const message = typeof detail === 'string' ? detail : `The server answered HTTP ${response.status}.`;
+  throw new HttpError(response.status, message);
 }

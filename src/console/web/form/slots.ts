@@ -1,4 +1,4 @@
-import { isFields, type Fields } from '../../../protocol/wire.js';
+import { isFields, objectOf, type Fields } from '../../../protocol/wire.js';
 import { toText } from '../api/json.js';
 
 /** A place for one value in a form. */
@@ -34,7 +34,7 @@ const MAX_DEPTH = 10;
 /** Reads a JSON Schema. `change` has each alternative of the outermost value first. */
 export function slotOf(root: Fields, change = (schema: Fields) => schema): Slot {
   const read = (schema: unknown, depth: number): Slot => {
-    const own = isFields(schema) ? schema : {};
+    const own = objectOf(schema);
     let ways: Way[] | undefined;
     const { title, description, default: preset } = { ...referred(own, root), ...own };
     return {
@@ -67,7 +67,6 @@ export const without =
       : schema;
 
 const listOf = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
-const fieldsOf = (value: unknown): Fields => (isFields(value) ? value : {});
 
 function referred({ $ref }: Fields, root: Fields): Fields | undefined {
   if (typeof $ref !== 'string' || !/^#(\/|$)/.test($ref)) return undefined;
@@ -80,7 +79,7 @@ function referred({ $ref }: Fields, root: Fields): Fields | undefined {
 function alternatives(schema: Fields, root: Fields, above: Fields[] = []): Fields[] {
   if (above.includes(schema)) return [];
   const inner = (each: unknown) =>
-    each === false ? [] : alternatives(fieldsOf(each), root, [...above, schema]);
+    each === false ? [] : alternatives(objectOf(each), root, [...above, schema]);
   const { $ref: _, allOf, anyOf, oneOf, nullable, ...own } = schema;
   const demands = [
     Array.isArray(own.type) ? listOf(own.type).map((type) => ({ ...own, type })) : [own],
@@ -97,7 +96,7 @@ function both(a: Fields, b: Fields): Fields[] {
   const merged = { ...a, ...b, required: [...listOf(a.required), ...listOf(b.required)] };
   if (!a.properties || !b.properties) return [merged];
   const properties = new Map(Object.entries(a.properties));
-  for (const [name, each] of Object.entries(fieldsOf(b.properties)))
+  for (const [name, each] of Object.entries(objectOf(b.properties)))
     properties.set(name, properties.has(name) ? { allOf: [properties.get(name), each] } : each);
   return [{ ...merged, properties: Object.fromEntries(properties) }];
 }
@@ -120,16 +119,16 @@ function wayOf(schema: Fields, read: (schema: unknown) => Slot): Way {
 
 function objectWay(schema: Fields, read: (schema: unknown) => Slot): Way {
   const { properties, patternProperties, additionalProperties: others = !properties } = schema;
-  const patterned = Object.values(fieldsOf(patternProperties));
+  const patterned = Object.values(objectOf(patternProperties));
   const rest = patterned.length > 0 ? { anyOf: [...patterned, others] } : others;
   const required = listOf(schema.required).map(String);
-  const declared = new Map(Object.entries(fieldsOf(properties)));
+  const declared = new Map(Object.entries(objectOf(properties)));
   const members = [...new Set([...declared.keys(), ...required])]
     .filter((name) => declared.get(name) !== false)
     .map((name) => ({ name, required: required.includes(name), slot: read(declared.get(name) ?? rest) }));
   // A union's branch goes by its tag, its title or its fields.
   const tag = [...declared.values()]
-    .map((each) => fieldsOf(each).const ?? listOf(fieldsOf(each).enum).find((_, __, all) => all.length === 1))
+    .map((each) => objectOf(each).const ?? listOf(objectOf(each).enum).find((_, __, all) => all.length === 1))
     .find((each) => each !== undefined);
   const names = members.map(({ name }) => name);
   const label = tag ?? schema.title ?? `{ ${names.slice(0, 3).join(', ') || '…'}${names[3] ? ', …' : ''} }`;

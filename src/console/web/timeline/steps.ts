@@ -1,4 +1,4 @@
-import { isFields, type CallToolObservation, type Fields } from '../../../protocol/wire.js';
+import { objectOf, type CallToolObservation, type Fields } from '../../../protocol/wire.js';
 import { textOf } from '../../../protocol/conversations.js';
 import { kindOf } from '../../../protocol/steps.js';
 import { addRewards } from '../../../protocol/rewards.js';
@@ -27,7 +27,7 @@ export function read(step: Step): Reading {
   if (typeof action.tool_name === 'string' && ('result' in observation || !output)) {
     const call = output as CallToolObservation | undefined;
     const refusal = call?.error ? { kind: call.error.error_type, message: call.error.message } : undefined;
-    const input = isFields(action.arguments) ? action.arguments : {};
+    const input = objectOf(action.arguments);
     return { name: action.tool_name, input, call, output: call?.result?.data, failure: crash ?? refusal };
   }
   if (action.type === 'finish' && !output) return { name: 'finish', failure: crash };
