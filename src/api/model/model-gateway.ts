@@ -164,9 +164,9 @@ export class ModelGateway implements OnModuleInit {
       for (const chunk of chunks) {
         capture?.take(chunk);
         answer.add(chunk);
+        if (answer.size > MAX_ANSWER_LENGTH)
+          throw new ModelError(`its answer passed the limit of ${MAX_ANSWER_LENGTH} characters`);
       }
-      if (answer.size > MAX_ANSWER_LENGTH)
-        throw new ModelError(`its answer passed the limit of ${MAX_ANSWER_LENGTH} characters`);
       return reply.more(answer, chunks, deadline);
     };
     const send = (): Promise<void> =>
