@@ -115,6 +115,23 @@ describe('the next episode starts clean', () => {
     });
   });
 
+  it('after ALTER ROLE in an episode that outlasts another which did the same', async () => {
+    const url = await newSeed(postgres);
+    const settings = () =>
+      query(
+        postgres.url,
+        `select from pg_db_role_setting where setrole = '${new URL(url).username}'::regrole`,
+      );
+    await withOneCopy(url, { max: 2 }, async (first, server) => {
+      const second = await server.episode();
+      for (const own of [first, second]) {
+        await own.sql("alter role current_user set work_mem = '9MB'");
+        await own.reset();
+        await eventually(async () => expect(await settings()).toEqual([]));
+      }
+    });
+  });
+
   it("with what pg's onConnect sets", async () => {
     const onConnect = (client) => client.query("set time zone 'Asia/Tokyo'; set app.org = '7'");
     await withOneCopy(await newSeed(postgres), { onConnect }, async (own) => {

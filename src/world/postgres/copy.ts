@@ -118,8 +118,10 @@ export class Copy {
     { tables, canUndo, keepsConnections }: CopyPlan,
     { wasBusy, hasCustomSettings }: Leftovers,
   ): Promise<void> {
-    if (!canUndo) await this.cluster.restoreRole(await this.use(roleSettingsOf));
-    if (!this.isUsable || !canUndo) throw new Error('only a new copy will do');
+    if (!this.isUsable || !canUndo) {
+      await this.cluster.restoreRole(await this.use(roleSettingsOf));
+      throw new Error('only a new copy will do');
+    }
     const held = await Promise.all(
       Array.from({ length: Math.max(1, this.pool.idleCount) }, () => this.connect()),
     );
