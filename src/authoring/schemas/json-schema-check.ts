@@ -15,11 +15,12 @@ export class JsonSchemaCheck {
   /** Stops at the first fault. */
   private readonly quick: ValidateFunction;
   private readonly isClosedAtRoot: boolean;
-  private readonly thorough: ValidateFunction;
+  /** Compiled at the first input that needs it, which keeps the start short. */
+  private thorough?: ValidateFunction;
   private readonly declared = new Set<string>();
   private hasOpenObjects = false;
 
-  constructor(schema: Fields) {
+  constructor(private readonly schema: Fields) {
     this.quick = compileShape(schema, false);
     const objects = facetsOf(schema).filter(
       (each) => !('anyOf' in each || 'oneOf' in each || '$ref' in each),
@@ -27,7 +28,6 @@ export class JsonSchemaCheck {
     this.isClosedAtRoot = objects.every(
       (each) => each.additionalProperties === false && !each.patternProperties,
     );
-    this.thorough = compileShape(schema, true);
     mapSchemas(schema, (each) => {
       for (const name of Object.keys(each.properties ?? {})) this.declared.add(name);
       if (each.additionalProperties !== false && (each.properties ?? each.additionalProperties))
@@ -60,6 +60,7 @@ export class JsonSchemaCheck {
   }
 
   faults(input: unknown): ErrorObject[] {
+    this.thorough ??= compileShape(this.schema, true);
     const faults = this.thorough(input) ? [] : (this.thorough.errors ?? []);
     this.thorough.errors = null;
     return faults;
