@@ -43,7 +43,8 @@ const shared = {
 
 export default {
   testTimeout: 60_000,
-  maxWorkers: 2,
+  // Tests wait for a third of their time, so three workers keep two cores busy.
+  maxWorkers: 3,
   testSequencer: '<rootDir>/test/support/sequencer.js',
   projects: [
     { ...shared, displayName: 'unit', testMatch: ['<rootDir>/src/**/*.spec.ts'] },

@@ -18,7 +18,7 @@ const HELPDESK = join(import.meta.dirname, '../examples/helpdesk');
 const ROUNDS = 7;
 const STEPS = 1500;
 
-const postgres = await startPostgres();
+const postgres = await startPostgres({ fsync: true });
 const urlOf = (database) => postgres.url.replace(/postgres$/, database);
 const statOf = (pid) => readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1].split(' ').map(Number);
 /** With that of the children that it has waited for. */

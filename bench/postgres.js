@@ -7,7 +7,7 @@ import { runCleanups } from '../test/support/cleanup.ts';
 import { query as rowsOf, startPostgres } from '../test/support/postgres.ts';
 import { median } from './load.js';
 
-const postgres = await startPostgres();
+const postgres = await startPostgres({ fsync: true });
 const urlOf = (database) => postgres.url.replace(/postgres$/, database);
 
 const query = async (database, sql) => (await rowsOf(urlOf(database), sql))?.[0];

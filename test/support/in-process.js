@@ -3,7 +3,6 @@ import { register } from 'node:module';
 import { format } from 'node:util';
 import pLimit from 'p-limit';
 
-const EVENTS = ['SIGINT', 'SIGTERM', 'uncaughtException', 'unhandledRejection'];
 const starts = new Int32Array(new SharedArrayBuffer(4));
 const oneAtATime = pLimit(1);
 let product;
@@ -65,10 +64,22 @@ export function startInProcess(place, output) {
   });
 }
 
+/** Gives the function that removes the listeners added since, which a command leaves to the end of its process. */
+function watchListeners(emitter, events) {
+  const before = events.flatMap((event) => emitter.listeners(event));
+  return () => {
+    for (const event of events)
+      for (const each of emitter.listeners(event)) if (!before.includes(each)) emitter.off(event, each);
+  };
+}
+
 /** Gives the command's exit code. */
 export function runCommand(args, place, output) {
   return asIfSpawned(place, output, async () => {
-    const listeners = EVENTS.map((event) => process.listeners(event));
+    const forgetListeners = [
+      watchListeners(process, ['SIGINT', 'SIGTERM', 'uncaughtException', 'unhandledRejection']),
+      watchListeners(process.stdout, ['error', 'close', 'end', 'finish']),
+    ];
     const { log, error } = console;
     for (const [name, method] of Object.entries({ stdout: 'log', stderr: 'error' })) {
       console[method] = (...values) => void (output[name] += `${format(...values)}\n`);
@@ -82,9 +93,7 @@ export function runCommand(args, place, output) {
       Object.assign(console, { log, error });
       delete process.stdout.write;
       delete process.stderr.write;
-      for (const [at, event] of EVENTS.entries())
-        for (const each of process.listeners(event))
-          if (!listeners[at].includes(each)) process.off(event, each);
+      for (const forget of forgetListeners) forget();
     }
   });
 }

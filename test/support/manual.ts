@@ -6,7 +6,7 @@ export const read = (path) => readFileSync(join(ROOT, path), 'utf8');
 
 /** A page's code blocks, each with the text between it and the block before. */
 export const blocksOf = (page) =>
-  [...read(page).matchAll(/([^]*?)^```(\w*)\n([^]*?)^```$/gm)].map(([, before, language, code]) => ({
+  [...read(page).matchAll(/([^]*?)^```(\w*)\n([^]*?)^```$/gmy)].map(([, before, language, code]) => ({
     before,
     language,
     code,

@@ -19,8 +19,13 @@ function usualPrograms() {
   return existsSync(debian) ? join(debian, readdirSync(debian).at(-1), 'bin') : '';
 }
 
-/** Starts a PostgreSQL of its own on loopback, for this test file. */
-export async function startPostgres({ tls = false, bin = usualPrograms(), options = '' } = {}) {
+/** Starts a PostgreSQL of its own on loopback, for this test file. Only a benchmark needs it to wait for the disk. */
+export async function startPostgres({
+  tls = false,
+  fsync = false,
+  bin = usualPrograms(),
+  options = '',
+} = {}) {
   const folder = temporaryFolder();
   chmodSync(folder, 0o777);
   const asUser = process.getuid?.() === 0 ? ['runuser', '-u', 'postgres', '--'] : [];
@@ -37,7 +42,7 @@ export async function startPostgres({ tls = false, bin = usualPrograms(), option
       '-l',
       join(folder, 'log'),
       '-o',
-      `-p ${port} -h 127.0.0.1 -k ${folder}${tls ? ' -l' : ''} ${options}`,
+      `-p ${port} -h 127.0.0.1 -k ${folder} -c fsync=${fsync}${tls ? ' -l' : ''} ${options}`,
       'start',
     );
     running = true;

@@ -110,16 +110,16 @@ describe('on PostgreSQL', () => {
   it('reads sslmode as psql does', async () => {
     const secure = await startPostgres({ tls: true });
     const start = (url) =>
-      serve(DICE, { OPENENV_STORE: url }, { spawn: true })
+      serve(DICE, { OPENENV_STORE: url })
         .then((server) => server.stop())
-        .then(({ code }) => code, String);
+        .then(() => 'started', String);
     for (const url of [
       secure.url,
       `${secure.url}?sslmode=require`,
       `${secure.url}?sslmode=prefer`,
       `${await newDatabase()}?sslmode=prefer`,
     ])
-      expect(await start(url)).toBe(0);
+      expect(await start(url)).toBe('started');
     expect(await start(`${secure.url}?sslmode=verify-full`)).toMatch(/self-signed/);
     expect(await start(`${postgres.url}?sslmode=require`)).toMatch(/does not support SSL/);
   });
