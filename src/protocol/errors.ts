@@ -103,8 +103,8 @@ export function messageOf(error: unknown): string {
   }
 }
 
-function clip(text: string): string {
-  return text.length > 200 ? `${text.slice(0, 200)}…` : text;
+export function clip(text: string, length = 200): string {
+  return text.length > length ? `${text.slice(0, length)}…` : text;
 }
 
 /** A caller's text, made short and unambiguous for use in a message. */

@@ -123,16 +123,20 @@ export function restoreSeed(value: unknown, text: string, ...path: string[]): vo
 }
 
 /** `JSON.stringify` that also writes a bigint, such as a large seed, as an exact number. */
-export function toJson(value: unknown, replacer?: (key: string, value: unknown) => unknown): string {
+export function toJson(
+  value: unknown,
+  replacer?: (key: string, value: unknown) => unknown,
+  indent?: number,
+): string {
   try {
-    return JSON.stringify(value, replacer) ?? 'null';
+    return JSON.stringify(value, replacer, indent) ?? 'null';
   } catch (error) {
     if (!String(error).includes('BigInt')) throw error;
     const marking = (key: string, each: unknown) => {
       const replaced = replacer ? replacer(key, each) : each;
       return typeof replaced === 'bigint' ? markInteger(String(replaced)) : replaced;
     };
-    return unmarkIntegers(JSON.stringify(value, marking));
+    return unmarkIntegers(JSON.stringify(value, marking, indent));
   }
 }
 

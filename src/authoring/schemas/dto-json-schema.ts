@@ -1,7 +1,7 @@
 import { getMetadataStorage } from 'class-validator';
 import { targetConstructorToSchema } from 'class-validator-jsonschema';
 import { escapeRegExp } from '../../protocol/text.js';
-import { isFields, type Fields } from '../../protocol/wire.js';
+import { isFields, mapFields, type Fields } from '../../protocol/wire.js';
 import { swaggerPropertiesOf, withDeclaredShape } from './declared-shape.js';
 import { forClients } from './for-clients.js';
 import { mapSchemas } from './subschemas.js';
@@ -135,7 +135,7 @@ export function dtoJsonSchema(root: Dto, isOutput: boolean): { checked: Fields; 
 function ownPropertiesOf(dto: Dto): Record<string, Fields> {
   const additionalConverters = { ...(CONVERTERS as object), nestedValidation: {} };
   const { properties = {} } = targetConstructorToSchema(dto, { additionalConverters });
-  return Object.fromEntries(Object.entries(properties).map(([name, own]) => [name, withType(own as Fields)]));
+  return mapFields(properties, (own) => withType(own as Fields)) as Record<string, Fields>;
 }
 
 /** `@ValidateNested()` checks each member of a list, even without `each`. */

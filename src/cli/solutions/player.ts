@@ -2,7 +2,7 @@ import pLimit from 'p-limit';
 import { valueAt } from '../../authoring/schemas/schema.js';
 import { LocalTrainer } from '../../engine/sessions/local-trainer.js';
 import type { SessionPool } from '../../engine/sessions/session-pool.js';
-import { messageOf, quote } from '../../protocol/errors.js';
+import { clip, messageOf, quote } from '../../protocol/errors.js';
 import { toJson } from '../../protocol/json.js';
 import type { Change } from '../../protocol/replies.js';
 import { addRewards } from '../../protocol/rewards.js';
@@ -134,7 +134,7 @@ export function describeMoves(moves: Move[]): string {
       ? `${action.tool_name} ${toJson(action.arguments ?? {})}`
       : toJson(action),
   );
-  return texts.map((text) => (text.length > 300 ? `${text.slice(0, 300)}…` : text)).join(', ');
+  return texts.map((text) => clip(text, 300)).join(', ');
 }
 
 function nameOf({ tool_name }: Fields, place?: number): string {

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import { changedColumns, counted, ignoring, type WantedChange } from '../../authoring/compare-changes.js';
 import { isSameValue } from '../../authoring/match-value.js';
-import { quote } from '../../protocol/errors.js';
+import { clip, quote } from '../../protocol/errors.js';
 import { toJson } from '../../protocol/json.js';
 import type { Change } from '../../protocol/replies.js';
 import { isFields, mapFields, type Fields, type ResetOptions } from '../../protocol/wire.js';
@@ -110,7 +110,7 @@ export function describeChange(change: Change): string {
   const text = changed
     ? `an update of ${table} ${toJson(keyOf(change, () => undefined))} to ${toJson(changed)}`
     : `${before ? 'a delete from' : 'an insert into'} ${table} ${toJson(before ?? after)}`;
-  return text.length > 400 ? `${text.slice(0, 400)}…` : text;
+  return clip(text, 400);
 }
 
 /** What tells an old row from the others: its primary key, or else its `id`, or else all that did not change. */

@@ -1,5 +1,5 @@
 import { ERROR_ID } from '../../config/log.js';
-import { OpenEnvError, quote } from '../../protocol/errors.js';
+import { clip, OpenEnvError, quote } from '../../protocol/errors.js';
 import { parseExact, toJson } from '../../protocol/json.js';
 import type { Difference } from '../../protocol/replies.js';
 import { whole } from '../../protocol/text.js';
@@ -172,9 +172,6 @@ function isTextOfData({ content, data }: Fields): boolean {
 }
 
 export function describeDifference({ step, path, recorded, replayed }: Difference): string {
-  const show = (value: unknown) => {
-    const text = value === undefined ? 'nothing' : toJson(value);
-    return text.length > 200 ? `${text.slice(0, 200)}…` : text;
-  };
+  const show = (value: unknown) => (value === undefined ? 'nothing' : clip(toJson(value)));
   return `step ${step} differs at ${path}: recorded ${show(recorded)}, now ${show(replayed)}`;
 }

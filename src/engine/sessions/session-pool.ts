@@ -1,13 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Injectable } from '@nestjs/common';
 import type { Caller } from '../../authoring/hooks.js';
-import { OpenEnvError, quote } from '../../protocol/errors.js';
+import { atCapacity, OpenEnvError, quote } from '../../protocol/errors.js';
 import { ServedEnvironment } from '../episodes/served-environment.js';
 import { Directory } from './directory.js';
 import { Session, type ActionHandler, type SessionKind } from './session.js';
 
 const MAX_STORE_STOP_MS = 5000;
-const RETRY = { 'Retry-After': '1' };
 
 export function sameCaller(a: Caller, b: Caller): boolean {
   return a.kind === b.kind && a.id === b.id;
@@ -21,7 +20,7 @@ export function unknownSession(id: string): OpenEnvError {
 }
 
 function shuttingDown(): OpenEnvError {
-  return new OpenEnvError('unavailable', 'The server is shutting down.', { headers: RETRY });
+  return new OpenEnvError('unavailable', 'The server is shutting down.', { headers: { 'Retry-After': '1' } });
 }
 
 /** Every open session of one server: the limit, idle expiry and shutdown. */
@@ -61,10 +60,10 @@ export class SessionPool {
     const isAgent = owner.kind !== 'infrastructure';
     if (this.size >= max || (isAgent && this.agentSessions >= max - Math.ceil(max / 10))) {
       const share = this.size < max ? ', and the rest are kept for infrastructure' : '';
-      throw new OpenEnvError(
-        'capacity',
+      throw atCapacity(
         `The server is at capacity: ${this.size} of ${max} sessions are in use (OPENENV_MAX_SESSIONS)${share}.`,
-        { data: { active_sessions: this.size, max_sessions: max }, headers: RETRY },
+        this.size,
+        max,
       );
     }
     const session = new Session(this.served, this.directory, this.handlers, kind, owner, name);

@@ -9,7 +9,7 @@ import {
   type QuickJSHandle,
   type QuickJSSyncVariant,
 } from 'quickjs-emscripten-core';
-import { messageOf } from '../../protocol/errors.js';
+import { clip, messageOf } from '../../protocol/errors.js';
 import { integerOf, parseExact, parseMessage } from '../../protocol/json.js';
 import type { Fields } from '../../protocol/wire.js';
 import { driver } from './driver.js';
@@ -150,8 +150,5 @@ export class Machine {
 }
 
 function failed(message: string): Pause {
-  return {
-    type: 'failed',
-    message: message.length > MAX_MESSAGE ? `${message.slice(0, MAX_MESSAGE)}…` : message,
-  };
+  return { type: 'failed', message: clip(message, MAX_MESSAGE) };
 }
