@@ -138,6 +138,20 @@ describe('/ws', () => {
     expect(own.logs().filter(({ level }) => level === 'error')).toEqual([]);
   });
 
+  it('takes an action that arrives together with the close', async () => {
+    const { session_id } = (await server.rpc('openenv/session/create')).result;
+    const socket = await server.socket(`/ws?session_id=${session_id}`);
+    await socket.reset({ start: 10 });
+    socket.ws._socket.cork();
+    socket.send({ type: 'step', data: { tool_name: 'add', arguments: { n: 1 } } });
+    socket.ws.close();
+    socket.ws._socket.uncork();
+    await socket.closed;
+    const { result } = await server.rpc('tools/call', { name: 'add', arguments: { n: 1 }, session_id });
+    expect(result.data).toBe(12);
+    await server.rpc('openenv/session/close', { session_id });
+  });
+
   it('attaches to a session by its id, takes no second slot, and leaves it alive', async () => {
     const { session_id } = (await server.rpc('openenv/session/create')).result;
     const sessions = await server.activeSessions();
