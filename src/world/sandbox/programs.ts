@@ -1,4 +1,4 @@
-import { closeSync, existsSync, openSync, readSync, realpathSync, statSync } from 'node:fs';
+import { closeSync, existsSync, openSync, readdirSync, readSync, realpathSync, statSync } from 'node:fs';
 import { basename, delimiter, dirname, join, resolve } from 'node:path';
 import type { Program } from '../processes/process-tree.js';
 
@@ -41,10 +41,17 @@ function interpreterOf(script: string, path?: string): string | undefined {
   return name && locate(name, path);
 }
 
+function hasSharedNode(prefix: string): boolean {
+  const lib = join(prefix, 'lib');
+  return existsSync(lib) && readdirSync(lib).some((name) => name.startsWith('libnode.so'));
+}
+
 function needsOf(path: string): string[] {
   const prefix = dirname(dirname(path));
   if (isInVenv(path)) return [prefix, ...needsOf(realpathSync(join(prefix, 'bin/python')))];
   if (/^python[\d.]*$/.test(basename(path))) return [dirname(path), join(prefix, 'lib')].filter(existsSync);
+  // conda's Node is a small program beside its shared libraries.
+  if (basename(path) === 'node' && hasSharedNode(prefix)) return [path, join(prefix, 'lib')];
   if (!/\.[cm]?[jt]s$|\/node_modules\//.test(path)) return [path];
   const needs = [path];
   for (let folder = dirname(path); folder !== '/'; folder = dirname(folder))
