@@ -5,8 +5,8 @@ import { solution } from '../support/retail.js';
 import { eventually, sleep } from '../support/wait.js';
 
 /** Instances go to the thread with the fewest, so the first and the third share one. */
-async function threeEpisodes(env) {
-  const server = await serveLab({ OPENENV_WORKERS: '2', ...env }, { spawn: true });
+async function threeEpisodes(env, options) {
+  const server = await serveLab({ OPENENV_WORKERS: '2', ...env }, options);
   const episodes = [];
   for (let i = 0; i < 3; i++) {
     const socket = await server.socket();
@@ -21,7 +21,7 @@ async function threeEpisodes(env) {
 const totalAfterAdding = async (socket) => (await socket.call('add', { n: 1 })).observation.result.data;
 
 it('answers /health, pings, other sessions and new ones while a tool spins', async () => {
-  const { server, culprit, elsewhere } = await threeEpisodes();
+  const { server, culprit, elsewhere } = await threeEpisodes({}, { spawn: true });
   culprit.send({ type: 'step', data: { tool_name: 'spin', arguments: { ms: 25_000, tag: 'long' } } });
   await eventually(() => expect(server.count('spinning long')).toBe(1));
 
@@ -71,14 +71,11 @@ it("spares a thread that a heavy step holds within its deadline, though its call
 });
 
 it('in production, costs one call, and the session goes on', async () => {
-  const server = await serveLab(
-    {
-      OPENENV_MODE: 'production',
-      OPENENV_WORKERS: '1',
-      OPENENV_WORKER_MEMORY_MB: '128',
-    },
-    { spawn: true },
-  );
+  const server = await serveLab({
+    OPENENV_MODE: 'production',
+    OPENENV_WORKERS: '1',
+    OPENENV_WORKER_MEMORY_MB: '128',
+  });
   const { session_id } = (await server.rpc('openenv/session/create')).result;
   expect((await server.rpc('tools/call', { name: 'hoard', session_id })).error.message).toMatch(/error id/);
   expect((await server.rpc('tools/call', { name: 'live', session_id })).result.data).toBe('live');

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { CodeTasks } from '../../src/builtins/code/tasks.js';
 import { temporaryFolder } from '../support/cleanup.js';
+import { QUICK } from '../support/quick.js';
 import { ROOT, serve } from '../support/server.js';
 
 /** OpenAI's HumanEval, which is not part of this repository. */
@@ -50,14 +51,18 @@ it('gives 1 for the solutions of its own tasks, and 0 for empty bodies', async (
 });
 
 (existsSync(HUMANEVAL) ? it : it.skip)(
-  'does the same for all of HumanEval',
+  'does the same for HumanEval',
   async () => {
     const tasks = String(gunzipSync(readFileSync(HUMANEVAL)))
       .trim()
       .split('\n')
       .map((line) => JSON.parse(line));
-    const rewards = await rewardsOf(await serve('code', { OPENENV_CODE_TASKS: HUMANEVAL }), tasks);
-    expect(rewards).toEqual([Array(164).fill(1), Array(164).fill(0)]);
+    const count = QUICK ? 16 : 164;
+    const rewards = await rewardsOf(
+      await serve('code', { OPENENV_CODE_TASKS: HUMANEVAL }),
+      tasks.slice(0, count),
+    );
+    expect(rewards).toEqual([Array(count).fill(1), Array(count).fill(0)]);
   },
   240_000,
 );

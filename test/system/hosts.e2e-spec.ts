@@ -2,6 +2,7 @@ import { copyFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { temporaryFolder } from '../support/cleanup.js';
 import { npm, pack } from '../support/npm.js';
+import { QUICK } from '../support/quick.js';
 import { at, fixture, run, serve } from '../support/server.js';
 import { TRANSPORTS, transportsOf } from '../support/transports.js';
 
@@ -19,8 +20,8 @@ const HOSTS = [
   [12, 'fastify', 12],
 ];
 
-// Each takes an install. Every other suite runs on Nest 12, so CI asks for 11 alone.
-it.each(HOSTS.filter(([major]) => major === Number(process.env.TEST_NEST ?? major)))(
+// Each takes an install, and every other suite runs on Nest 12.
+it.each(HOSTS.filter(([major]) => !QUICK || major === 11))(
   'the package mounts in Nest %s on %s',
   async (major, platform, config) => {
     const cwd = temporaryFolder();

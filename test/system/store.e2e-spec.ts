@@ -6,6 +6,7 @@ import { temporaryFolder } from '../support/cleanup.js';
 import { cli } from '../support/cli.js';
 import { query, startPostgres } from '../support/postgres.js';
 import { productionSuite } from '../support/production-suite.js';
+import { QUICK } from '../support/quick.js';
 import { releasedStoresSuite } from '../support/released-stores-suite.js';
 import { runsSuite } from '../support/runs-suite.js';
 import { fixture, serve } from '../support/server.js';
@@ -181,8 +182,7 @@ describe('a store that fails', () => {
   });
 });
 
-// Each costs a start of the server, so CI asks for fewer.
-const KILLS = Number(process.env.TEST_KILLS ?? 20);
+const KILLS = QUICK ? 3 : 20;
 
 it.each([
   ['SQLite', newFile],
