@@ -2,5 +2,9 @@
 process.on('disconnect', () => process.exit());
 process.on('message', () => {
   globalThis.gc();
-  process.send({ heap: process.memoryUsage().heapUsed, handles: process.getActiveResourcesInfo().length });
+  process.send({
+    heap: process.memoryUsage().heapUsed,
+    handles: process.getActiveResourcesInfo(),
+    peerPorts: process._getActiveHandles().flatMap(({ remotePort }) => remotePort ?? []),
+  });
 });

@@ -64,7 +64,7 @@ async function start(command, args, env = {}) {
       return (user + system) * MICROSECONDS_A_TICK;
     },
     rss: () => Number(/VmRSS:\s+(\d+)/.exec(read('status'))[1]) * 1024,
-    /** Gives `heap` and `handles` for a Node server. */
+    /** Gives `heap`, the kinds of its `handles`, and its sockets' `peerPorts`, for a Node server. */
     async collectGarbage() {
       if (!child.connected) return {};
       child.send('collect');

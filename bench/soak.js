@@ -14,6 +14,7 @@ import { ours, RECORDING, ROOT, using } from './servers.js';
 
 const minutes = Number(process.argv[2] ?? 10);
 const rng = createRng(1);
+const SPARE_COPIES = 2;
 
 async function visitRetail(server, counts) {
   const { socket, ask } = await openSocket(server);
@@ -96,23 +97,29 @@ async function visitApplication(server, counts) {
   socket.close();
 }
 
+const countEach = (names) =>
+  names.reduce((counts, name) => ({ ...counts, [name]: (counts[name] ?? 0) + 1 }), {});
+
 /** `held` counts what else the server must give back. */
 async function soak(name, server, visit, clients, held = () => ({})) {
   const counts = { episodes: 0, forks: 0, killed: 0 };
   const note = async (label) => {
     const { active_sessions: sessions } = await get(server, '/sessions');
-    const { heap, handles } = await server.collectGarbage();
-    const now = { handles, sessions, ...(await held()) };
+    const { heap, handles, peerPorts } = await server.collectGarbage();
+    const now = { ...countEach(handles), sessions, ...(await held()) };
+    // These are checked apart, since a spare copy keeps a second connection once an episode has used two.
+    const connections = peerPorts.filter((port) => port === postgresPort).length;
+    now.TCPSocketWrap -= connections;
     const megabytes = (bytes) => (bytes / 1e6).toFixed(1);
     console.log(
       `${name}, ${label}: heap ${megabytes(heap)} MB, resident ${megabytes(server.rss())} MB`,
-      JSON.stringify({ ...now, ...counts }),
+      JSON.stringify({ ...now, connections, ...counts }),
     );
-    return now;
+    return { now, connections };
   };
   // Until start-up's own connections have closed.
   await sleep(15_000);
-  const before = await note('before');
+  const { now: before, connections: atFirst } = await note('before');
   // Until every server has noted its own.
   await sleep(10_000);
   let going = true;
@@ -124,16 +131,18 @@ async function soak(name, server, visit, clients, held = () => ({})) {
   await Promise.all(visitors);
   // Until idle connections and copies are gone.
   await sleep(40_000);
-  const after = await note('after');
+  const { now: after, connections } = await note('after');
+  check(connections <= atFirst + SPARE_COPIES, { atFirst, connections });
   const running = (await get(server, '/trajectories?end_reason=running')).trajectories;
-  check(Object.keys(before).every((key) => after[key] <= before[key]) && running.length === 0, {
+  check(Object.keys(after).every((key) => after[key] <= (before[key] ?? 0)) && running.length === 0, {
     before,
     after,
     running,
   });
 }
 
-const postgres = await startPostgres();
+const postgres = await startPostgres({ fsync: true });
+const postgresPort = Number(new URL(postgres.url).port);
 const SEED_DATABASE_URL = postgres.url.replace(/postgres$/, 'seed');
 const settings = { ...RECORDING, OPENENV_RETENTION_MB: '200' };
 const copies = async () =>
@@ -169,11 +178,13 @@ try {
     STEP_S: '60',
     TMPDIR,
   });
-  await Promise.all([
+  // Each to its end, so that a failure leaves no server behind.
+  const outcomes = await Promise.allSettled([
     using(ours('retail', settings), (server) => soak('retail', server, visitRetail, 32)),
     using(everything, (server) => soak('everything', server, visitEverything, 4, leftovers)),
     using(application, (server) => soak('application', server, visitApplication, 1)),
   ]);
+  for (const { reason } of outcomes) if (reason) throw reason;
   await sleep(1000);
   check(processes() === 0 && readdirSync(TMPDIR).length === 0, 'A process or a folder outlived its server.');
   check((await copies()) === 0, 'A copy of the database outlived the server.');
