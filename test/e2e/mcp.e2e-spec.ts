@@ -1,3 +1,4 @@
+import { request } from 'node:http';
 import { join } from 'node:path';
 import { Environment, startServer, Tool } from 'openenv-nest';
 import { serveLab } from '../support/lab.js';
@@ -224,4 +225,26 @@ it('tells a call with no session how to get one, where the class requires it', a
   expect((await server.rpc('tools/list')).result.tools).toHaveLength(1);
   const { session_id } = (await server.rpc('openenv/session/create')).result;
   expect((await server.rpc('tools/call', { name: 'ask', session_id })).result.data).toBe(42);
+});
+
+it('cancels a stateless call whose client left before the call began', async () => {
+  const server = await serveLab({ OPENENV_MODE: 'production' });
+  const _meta = {
+    'io.modelcontextprotocol/protocolVersion': '2026-07-28',
+    'io.modelcontextprotocol/clientCapabilities': {},
+  };
+  const headers = {
+    accept: BOTH,
+    'mcp-protocol-version': '2026-07-28',
+    'mcp-method': 'tools/call',
+    'mcp-name': 'wait',
+  };
+  const wait = (tag, ms) => message('tools/call', { name: 'wait', arguments: { ms, tag }, _meta });
+  const leaving = request(`${server.url}/mcp`, { method: 'POST', headers }).on('error', () => {});
+  await new Promise((sent) => leaving.end(JSON.stringify(wait('gone', 50_000)), sent));
+  leaving.destroy();
+
+  expect((await server.post('/mcp', wait('stays', 100), { headers })).text).toContain('stays');
+  await eventually(async () => expect(await server.activeSessions()).toBe(0));
+  expect(server.count('aborted gone')).toBe(server.count('waiting gone'));
 });

@@ -43,11 +43,12 @@ export abstract class HttpCall {
     return { ...parseQuery(this.request.url?.slice(this.path.length + 1) ?? '') };
   }
 
-  /** Fires when the caller leaves before its reply. */
-  leaving(): AbortSignal {
-    const controller = new AbortController();
-    this.response.once('close', () => this.response.writableEnded || controller.abort());
-    return controller.signal;
+  /** Aborts `controller` when the caller leaves before its reply, or now if the caller has already left. */
+  abortOnLeaving<Controller extends { abort(): void }>(controller: Controller): Controller {
+    const { response } = this;
+    if (response.destroyed) controller.abort();
+    else response.once('close', () => response.writableEnded || controller.abort());
+    return controller;
   }
 
   /** From here on the framework leaves the reply to us. */

@@ -1,3 +1,4 @@
+import { setImmediate as afterReads } from 'node:timers/promises';
 import { Injectable } from '@nestjs/common';
 import { requireScopes } from '../../engine/episodes/actions.js';
 import { SCOPE } from '../../engine/definition/tools.js';
@@ -37,6 +38,8 @@ export class McpEndpoint {
   ) {}
 
   async post(http: HttpCall): Promise<void> {
+    // Calls that run back to back cost less CPU than calls between reads.
+    await afterReads();
     const call: McpCall = { http };
     try {
       call.message = parseMessage(bodyText(http));

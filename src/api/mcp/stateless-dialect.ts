@@ -79,7 +79,7 @@ export class StatelessDialect {
       const logLevel = message.params._meta?.[LOG_LEVEL_META_KEY] as LogLevel | undefined;
       const exchange = new DirectExchange(http, message, this.keepAliveS, { logLevel });
       // In this revision a client cancels by leaving.
-      http.response.on('close', () => http.response.writableEnded || exchange.signal.abort());
+      http.abortOnLeaving(exchange.signal);
       return this.methods.answerDirectly(exchange, request, this.stamp);
     }
     const params =

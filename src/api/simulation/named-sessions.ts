@@ -20,7 +20,8 @@ export class NamedSessions {
 
   reset(http: HttpCall, options: unknown): Promise<Text> {
     return this.inSession(http, async (session, request) => {
-      const outcome = await session.reset(options, { ...request, signal: http.leaving() });
+      const { signal } = http.abortOnLeaving(new AbortController());
+      const outcome = await session.reset(options, { ...request, signal });
       this.lastSteps.delete(session);
       return outcome;
     });
