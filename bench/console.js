@@ -60,9 +60,19 @@ async function record(length) {
 function copyRows(source) {
   const db = new Libsql(file);
   db.exec('pragma busy_timeout = 5000');
+  const changed = {
+    id: ':id',
+    seed: ':seed',
+    episode_id: 'json_quote(:id)',
+    started_at: ':at',
+    ended_at: ':at + 900',
+    end_reason: "'finished'",
+    step_count: '3',
+    total_reward: ':reward',
+  };
+  const columns = db.prepare('pragma table_info(openenv_trajectories)').all();
   const head = db.prepare(`insert into openenv_trajectories
-    select :id, environment, version, mode, :seed, json_quote(:id), split, task_index, null, null, catalog, writer,
-      :at, :at + 900, 'finished', 3, :reward, null, null, null, null, null, null from openenv_trajectories where id = :source`);
+    select ${columns.map(({ name }) => changed[name] ?? name)} from openenv_trajectories where id = :source`);
   const chunk = db.prepare('insert into openenv_chunks values (null, :id, 0)');
   const body = db.prepare(`insert into openenv_steps
     select :chunk, idx, bytes, total_reward, details, action, observation from openenv_steps
