@@ -43,7 +43,7 @@ it.each([
   ],
   ['runs out of memory', ['hoard'], { OPENENV_WORKER_MEMORY_MB: '128' }, /ran out of memory/],
 ])("a step that %s costs only its thread's episodes, which resume", async (_, call, env, cause) => {
-  const { server, culprit, elsewhere, neighbour } = await threeEpisodes(env);
+  const { server, culprit, elsewhere, neighbour } = await threeEpisodes(env, { spawn: true });
   expect((await culprit.call(...call)).message).toMatch(cause);
   expect((await neighbour.call('add', { n: 1 })).message).toMatch(/fork_from/);
   expect((await neighbour.state()).episode).toMatchObject({ end_reason: 'error', total_reward: null });
@@ -71,11 +71,14 @@ it("spares a thread that a heavy step holds within its deadline, though its call
 });
 
 it('in production, costs one call, and the session goes on', async () => {
-  const server = await serveLab({
-    OPENENV_MODE: 'production',
-    OPENENV_WORKERS: '1',
-    OPENENV_WORKER_MEMORY_MB: '128',
-  });
+  const server = await serveLab(
+    {
+      OPENENV_MODE: 'production',
+      OPENENV_WORKERS: '1',
+      OPENENV_WORKER_MEMORY_MB: '128',
+    },
+    { spawn: true },
+  );
   const { session_id } = (await server.rpc('openenv/session/create')).result;
   expect((await server.rpc('tools/call', { name: 'hoard', session_id })).error.message).toMatch(/error id/);
   expect((await server.rpc('tools/call', { name: 'live', session_id })).result.data).toBe('live');
