@@ -188,19 +188,16 @@ export class ModelGateway implements OnModuleInit {
   }
 
   /** Keeps the session from expiring. The signal fires when the caller leaves or the token dies. */
-  private hold({ response }: HttpCall, grant: Grant): { signal: AbortSignal; release: () => void } {
+  private hold(http: HttpCall, grant: Grant): { signal: AbortSignal; release: () => void } {
     const controller = new AbortController();
     const calls = this.callsOf(grant).add(controller);
-    const leave = () => controller.abort(LEFT);
-    response.once('close', leave);
     if (grant.revoked.signal.aborted) controller.abort(REVOKED);
-    if (response.destroyed) leave();
+    http.abortOnLeaving({ abort: () => controller.abort(LEFT) });
     const touch = () => (grant.session.idleSince = undefined);
     const timer = setInterval(touch, Math.min(this.served.settings.idleTimeoutS * 250, 60_000));
     touch();
     const release = () => {
       calls.delete(controller);
-      response.off('close', leave);
       clearInterval(timer);
       touch();
     };
