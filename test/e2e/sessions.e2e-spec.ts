@@ -53,7 +53,7 @@ it('expires 1,000 forgotten MCP sessions, closes each instance once, and lets in
   };
   let refusals = 0;
   // On a busy machine sessions expire as fast as they are made, so the batches grow until one is refused.
-  for (let size = 50; server.count('open') <= 1000 || refusals === 0; size = refusals > 0 ? 50 : size * 2) {
+  for (let made = 0, size = 50; made < 1000 || refusals === 0; size = refusals > 0 ? 50 : size * 2) {
     const batch = await Promise.all(
       Array.from({ length: size }, (_, i) =>
         server.post(
@@ -73,6 +73,7 @@ it('expires 1,000 forgotten MCP sessions, closes each instance once, and lets in
     await Promise.all(
       ids.map((session_id) => server.rpc('tools/call', { name: 'roll', session_id }, anonymous)),
     );
+    made += ids.length;
     refusals += batch.length - ids.length;
     const trainer = await server.socket();
     expect((await trainer.reset()).done).toBe(false);
