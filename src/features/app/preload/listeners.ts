@@ -1,4 +1,4 @@
-import { rmSync } from 'node:fs';
+import { unlinkSync } from 'node:fs';
 import { Agent, request as httpRequest, Server as HttpServer } from 'node:http';
 import { Server as HttpsServer } from 'node:https';
 import { Server, Socket } from 'node:net';
@@ -56,7 +56,8 @@ export class Listeners {
     });
     realListen.call(door, { path, exclusive: true });
     connectDirectly(asLoopback(socket, port), path);
-    rmSync(path);
+    // Not rmSync: once Node has looked at a socket's file, it stops resolving the symlinks of modules.
+    unlinkSync(path);
     return true;
   }
 

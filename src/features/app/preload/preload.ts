@@ -16,10 +16,11 @@ import { EpisodeTimers } from './timers.js';
 
 export function preload(plan: PreloadPlan): void {
   const activity = new Activity(plan.settleMs);
-  const socket = new Socket().unref();
+  const socket = new Socket();
   let notify: ((notice: Notice) => void) | undefined;
   const tell = (notice: Notice, commands?: Handlers) =>
-    (notify ??= answerCommands(connectDirectly(socket, plan.control), commands))(notice);
+    // Only now does it have a handle. An earlier `unref` would wait for the connection, and so undo a later `ref`.
+    (notify ??= answerCommands(connectDirectly(socket, plan.control).unref(), commands))(notice);
 
   socket.on('close', () => listeners.isServing && process.exit(1));
   const listeners = new Listeners(plan, (isMain) => {
