@@ -2,9 +2,9 @@ import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { readTextFile } from '../authoring/data-file.js';
 import { RESERVED_NAMES } from '../authoring/decorators.js';
-import { OpenApiDocument, type Operation } from '../features/app/openapi.js';
-import { RouteArguments } from '../features/app/route-arguments.js';
-import { textOf } from '../features/app/routes.js';
+import { OpenApiDocument, type Operation } from '../features/app/routes/openapi.js';
+import { RouteArguments } from '../features/app/routes/route-arguments.js';
+import { textOf } from '../features/app/routes/routes.js';
 import { messageOf, StartupError } from '../protocol/errors.js';
 import { objectOf } from '../protocol/wire.js';
 

@@ -4,10 +4,10 @@ import type { ResourceContext } from '../../authoring/hooks.js';
 import type { Change } from '../../protocol/replies.js';
 import type { Fields } from '../../protocol/wire.js';
 import { frames, outside, type Frame, type World } from '../../world/world.js';
-import type { AppProcess } from './app-process.js';
+import type { AppProcess } from './runtime/app-process.js';
 import type { Deployment } from './deployment.js';
-import type { HttpReply, HttpRequest } from './http-exchange.js';
-import { MAX_POLLS, POLL_MS, type Moment } from './messages.js';
+import type { HttpReply, HttpRequest } from './routes/http-exchange.js';
+import { MAX_POLLS, POLL_MS, type Moment } from './runtime/messages.js';
 import type { ServiceUser } from './services/services.js';
 import type { SignIns } from './sign-ins.js';
 

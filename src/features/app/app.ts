@@ -5,8 +5,8 @@ import type { Settings } from '../../config/settings.js';
 import type { Extension } from '../../engine/definition/extension.js';
 import { Login } from '../../engine/definition/login.js';
 import { clockOf } from '../../world/clock/clock-option.js';
-import type { Backend } from './app-client.js';
-import type { LiveApp } from './live-app.js';
+import type { Backend } from './routes/app-client.js';
+import type { LiveApp } from './live/live-app.js';
 import { checkOptions } from './options.js';
 
 const BACKEND = Symbol('The backend of App');
@@ -18,14 +18,14 @@ export function appExtension(environment: EnvironmentOptions, settings: Settings
   const isLive = settings.mode === 'production';
   const backend = async () =>
     isLive
-      ? new (await import('./live-app.js')).LiveApp(options, settings)
+      ? new (await import('./live/live-app.js')).LiveApp(options, settings)
       : new (await import('./simulated-app.js')).SimulatedApp(
           options,
           settings,
           clockOf(environment)?.start.getTime(),
         );
   const client = async (backend: Backend) =>
-    new (await import('./app-client.js')).AppClient(options, settings, backend);
+    new (await import('./routes/app-client.js')).AppClient(options, settings, backend);
   const login: Provider = { provide: Login, inject: [BACKEND], useFactory: (live: LiveApp) => live.login };
   return {
     ownProviders: [

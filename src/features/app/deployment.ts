@@ -1,6 +1,6 @@
 import type { Stocked } from '../../world/stock.js';
-import type { AppCopy, AppTemplate } from './app-database.js';
-import { AppProcess, type Launch } from './app-process.js';
+import type { AppCopy, AppTemplate } from './services/postgres/postgres.js';
+import { AppProcess, type Launch } from './runtime/app-process.js';
 
 /** A running application on its own database, which episodes get in turn. */
 export class Deployment implements Stocked {

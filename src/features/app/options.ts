@@ -5,7 +5,7 @@ import { z } from 'zod';
 import type { ApplicationOptions, RouteToolOptions } from '../../authoring/app.js';
 import type { Settings } from '../../config/settings.js';
 import { quote, StartupError } from '../../protocol/errors.js';
-import { variablesIn } from './variables.js';
+import { variablesIn } from './services/variables.js';
 
 const fn = <T>() => z.custom<NonNullable<T>>((value) => typeof value === 'function', 'expected a function');
 const Path = z.union([z.string().min(1), z.instanceof(URL)], 'expected a path or a file URL');

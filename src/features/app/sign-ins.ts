@@ -3,10 +3,10 @@ import { messageOf, quote } from '../../protocol/errors.js';
 import { toJson } from '../../protocol/json.js';
 import { isFields } from '../../protocol/wire.js';
 import type { EpisodeTime } from '../../world/clock/episode-time.js';
-import { RequestingApp } from './app-client.js';
-import type { HttpReply, HttpRequest } from './http-exchange.js';
+import { RequestingApp } from './routes/app-client.js';
+import type { HttpReply, HttpRequest } from './routes/http-exchange.js';
 import type { AppPlan } from './options.js';
-import type { Requests } from './routes.js';
+import type { Requests } from './routes/routes.js';
 
 /** No token expires sooner, so less real time than this is no move of the clock. */
 const MIN_REAL_MOVE_MS = 1000;

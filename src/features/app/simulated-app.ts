@@ -7,14 +7,14 @@ import type { Change } from '../../protocol/replies.js';
 import { EmbeddedResource } from '../../world/episode-resource.js';
 import { Stock } from '../../world/stock.js';
 import { frames, outside, type TableKeys, type World } from '../../world/world.js';
-import type { Backend } from './app-client.js';
-import type { AppTemplate } from './app-database.js';
+import type { Backend } from './routes/app-client.js';
+import type { AppTemplate } from './services/postgres/postgres.js';
 import { AppEpisode } from './app-episode.js';
-import { AppProcess, type Launch } from './app-process.js';
+import { AppProcess, type Launch } from './runtime/app-process.js';
 import { Deployment } from './deployment.js';
-import type { HttpReply, HttpRequest } from './http-exchange.js';
+import type { HttpReply, HttpRequest } from './routes/http-exchange.js';
 import type { AppPlan } from './options.js';
-import { Requests } from './routes.js';
+import { Requests } from './routes/routes.js';
 import { SignIns } from './sign-ins.js';
 
 const IDLE_MS = 300_000;
@@ -117,7 +117,9 @@ export class SimulatedApp extends EmbeddedResource<AppEpisode> implements Backen
   private async runOnce<T>(job: (process: AppProcess) => Promise<T>): Promise<T> {
     const { options, startMs } = this.launch;
     if (options.database)
-      this.template = await (await import('./app-database.js')).AppTemplate.of(options.database);
+      this.template = await (
+        await import('./services/postgres/postgres.js')
+      ).AppTemplate.of(options.database);
     await this.template?.setClock({ nowMs: startMs, seed: 'template' });
     const process = await AppProcess.start(this.launch, this.template);
     return job(process).finally(() => process.close());

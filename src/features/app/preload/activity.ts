@@ -1,6 +1,6 @@
 import { createHook } from 'node:async_hooks';
 import { access } from 'node:fs';
-import type { Report } from '../messages.js';
+import type { Report } from '../runtime/messages.js';
 import { real } from './real.js';
 
 /** How long short timers may keep an application from being quiet. Those that go on after that are polls. */

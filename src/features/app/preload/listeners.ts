@@ -4,8 +4,8 @@ import { Server as HttpsServer } from 'node:https';
 import { Server, Socket } from 'node:net';
 import { dirname, join } from 'node:path';
 import { threadId } from 'node:worker_threads';
-import { exchange, type HttpReply, type HttpRequest } from '../http-exchange.js';
-import type { PreloadPlan } from '../messages.js';
+import { exchange, type HttpReply, type HttpRequest } from '../routes/http-exchange.js';
+import type { PreloadPlan } from '../runtime/messages.js';
 import { connectDirectly, realListen } from './real.js';
 
 /** What a server that asks for any free port is told. */

@@ -4,7 +4,7 @@ import { isIP, Socket } from 'node:net';
 import { hostname } from 'node:os';
 import tls from 'node:tls';
 import { readConnectArguments } from '../../../world/connect-arguments.js';
-import { canonicalHost, type PreloadPlan, type Service } from '../messages.js';
+import { canonicalHost, type PreloadPlan, type Service } from '../runtime/messages.js';
 import type { Activity } from './activity.js';
 import { asLoopback, type Listeners } from './listeners.js';
 import { watchPostgres } from './postgres-wire.js';

@@ -1,6 +1,6 @@
 import { AsyncResource } from 'node:async_hooks';
 import type { EventLoopUtilization } from 'node:perf_hooks';
-import { MAX_POLLS, POLL_MS } from '../messages.js';
+import { MAX_POLLS, POLL_MS } from '../runtime/messages.js';
 import { MAX_TIMER_MS } from '../../../world/timers.js';
 import { isOver, type Activity } from './activity.js';
 import { real } from './real.js';

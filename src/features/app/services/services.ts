@@ -3,11 +3,11 @@ import type { Server, Socket } from 'node:net';
 import { join } from 'node:path';
 import { messageOf } from '../../../protocol/errors.js';
 import type { Fields } from '../../../protocol/wire.js';
-import { canonicalHost, type Service } from '../messages.js';
+import { canonicalHost, type Service } from '../runtime/messages.js';
 import type { AppPlan } from '../options.js';
-import { variablesIn } from '../variables.js';
-import { outboundServer } from './outbound.js';
-import type { RedisServer } from './redis.js';
+import { variablesIn } from './variables.js';
+import { outboundServer } from './http/outbound.js';
+import type { RedisServer } from './redis/redis.js';
 
 /** Nothing listens on these: the preload leads them to Unix sockets. So they are the same in every episode. */
 const REDIS_PORT = 65_001;
@@ -41,7 +41,7 @@ export class Services {
     const { user, pending, list } = this;
     const used = variablesIn(env);
     if (used.some((name) => name.startsWith('REDIS_'))) {
-      const { RedisServer } = await import('./redis.js');
+      const { RedisServer } = await import('./redis/redis.js');
       // An application that is given only the port sends no password.
       const password = used.includes('REDIS_PASSWORD') ? REDIS_PASSWORD : undefined;
       const path = join(this.folder, 'redis');
@@ -53,7 +53,7 @@ export class Services {
       Object.assign(this.variables, { REDIS_URL, REDIS_PORT, REDIS_PASSWORD });
     }
     if (used.includes('SMTP_PORT')) {
-      const { mailbox } = await import('./mailbox.js');
+      const { mailbox } = await import('./mail/mailbox.js');
       const path = await this.listen(mailbox((mail) => user.record('@mail', mail)));
       list.push({ kind: 'smtp', host: '127.0.0.1', port: SMTP_PORT, path, securePath: path });
       this.variables.SMTP_PORT = SMTP_PORT;

@@ -1,5 +1,5 @@
 import { closest } from 'fastest-levenshtein';
-import { StartupError } from '../../protocol/errors.js';
+import { StartupError } from '../../../protocol/errors.js';
 
 const NAMES = [
   ...[

@@ -1,5 +1,5 @@
 // What the server and the preload in an application's process say to each other.
-import type { HttpReply, HttpRequest } from './http-exchange.js';
+import type { HttpReply, HttpRequest } from '../routes/http-exchange.js';
 
 /** A timer or a delayed job that comes again within this is a poll. */
 export const POLL_MS = 60_000;

@@ -1,10 +1,10 @@
 import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { AppDatabase } from './app-database.js';
-import type { HttpReply, HttpRequest } from './http-exchange.js';
+import type { AppDatabase } from '../services/postgres/postgres.js';
+import type { HttpReply, HttpRequest } from '../routes/http-exchange.js';
 import type { Moment, Report } from './messages.js';
 import { ProcessChannel } from './process-channel.js';
-import type { Services } from './services/services.js';
+import type { Services } from '../services/services.js';
 
 type Peer = ProcessChannel;
 

@@ -2,19 +2,19 @@ import { request as httpRequest } from 'node:http';
 import { request as httpsRequest } from 'node:https';
 import { urlToHttpOptions } from 'node:url';
 import { Logger } from '@nestjs/common';
-import type { Actor } from '../../authoring/hooks.js';
-import { ToolError } from '../../authoring/tool-error.js';
-import type { Settings } from '../../config/settings.js';
-import { loginTokens, scopesIn, type Login } from '../../engine/definition/login.js';
-import { messageOf, StartupError } from '../../protocol/errors.js';
-import { isFields } from '../../protocol/wire.js';
-import { EpisodeResource } from '../../world/episode-resource.js';
-import { frames } from '../../world/world.js';
-import type { Backend } from './app-client.js';
-import { exchange, type HttpReply, type HttpRequest } from './http-exchange.js';
-import type { AppPlan } from './options.js';
-import { valueOf } from './replies.js';
-import { parseRoute, Requests } from './routes.js';
+import type { Actor } from '../../../authoring/hooks.js';
+import { ToolError } from '../../../authoring/tool-error.js';
+import type { Settings } from '../../../config/settings.js';
+import { loginTokens, scopesIn, type Login } from '../../../engine/definition/login.js';
+import { messageOf, StartupError } from '../../../protocol/errors.js';
+import { isFields } from '../../../protocol/wire.js';
+import { EpisodeResource } from '../../../world/episode-resource.js';
+import { frames } from '../../../world/world.js';
+import type { Backend } from '../routes/app-client.js';
+import { exchange, type HttpReply, type HttpRequest } from '../routes/http-exchange.js';
+import type { AppPlan } from '../options.js';
+import { valueOf } from '../routes/replies.js';
+import { parseRoute, Requests } from '../routes/routes.js';
 
 /** The application in production. It is a resource only so that each call runs in a frame, which tells its caller. */
 export class LiveApp extends EpisodeResource<void> implements Backend {

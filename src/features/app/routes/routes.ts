@@ -1,9 +1,9 @@
-import type { RequestParts } from '../../authoring/app.js';
-import { ToolError } from '../../authoring/tool-error.js';
-import type { Settings } from '../../config/settings.js';
-import { quote, StartupError } from '../../protocol/errors.js';
-import { valueToJson } from '../../protocol/json.js';
-import { escapeRegExp } from '../../protocol/text.js';
+import type { RequestParts } from '../../../authoring/app.js';
+import { ToolError } from '../../../authoring/tool-error.js';
+import type { Settings } from '../../../config/settings.js';
+import { quote, StartupError } from '../../../protocol/errors.js';
+import { valueToJson } from '../../../protocol/json.js';
+import { escapeRegExp } from '../../../protocol/text.js';
 import type { HttpRequest } from './http-exchange.js';
 
 export const METHODS = ['GET', 'HEAD', 'POST', 'PUT', 'PATCH', 'DELETE', 'OPTIONS'];

@@ -1,9 +1,9 @@
 import { STATUS_CODES } from 'node:http';
 import { isUtf8 } from 'node:buffer';
-import { ToolError } from '../../authoring/tool-error.js';
-import { messageOf } from '../../protocol/errors.js';
-import { parseExact, parseLeniently, toJson } from '../../protocol/json.js';
-import { isFields } from '../../protocol/wire.js';
+import { ToolError } from '../../../authoring/tool-error.js';
+import { messageOf } from '../../../protocol/errors.js';
+import { parseExact, parseLeniently, toJson } from '../../../protocol/json.js';
+import { isFields } from '../../../protocol/wire.js';
 import type { HttpReply, HttpRequest } from './http-exchange.js';
 
 const MAX_MESSAGE_LENGTH = 2000;

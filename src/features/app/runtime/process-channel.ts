@@ -1,6 +1,6 @@
 import type { Socket } from 'node:net';
-import { answerQuestion, Channel, type Asked } from '../../world/processes/channel.js';
-import { readLines } from '../../world/processes/lines.js';
+import { answerQuestion, Channel, type Asked } from '../../../world/processes/channel.js';
+import { readLines } from '../../../world/processes/lines.js';
 import type { Commands, Notice } from './messages.js';
 
 type Command = { name: keyof Commands; args: unknown[] };

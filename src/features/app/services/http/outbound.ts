@@ -1,9 +1,9 @@
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
 import { finished } from 'node:stream/promises';
 import getRawBody from 'raw-body';
-import { parseLeniently } from '../../../protocol/json.js';
-import type { Fields } from '../../../protocol/wire.js';
-import { isJsonType } from '../replies.js';
+import { parseLeniently } from '../../../../protocol/json.js';
+import type { Fields } from '../../../../protocol/wire.js';
+import { isJsonType } from '../../routes/replies.js';
 
 const MAX_BODY_BYTES = 32 * 2 ** 20;
 

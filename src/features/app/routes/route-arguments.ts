@@ -1,6 +1,6 @@
-import type { RequestParts } from '../../authoring/app.js';
-import { quote, StartupError } from '../../protocol/errors.js';
-import { isFields, objectOf, type Fields } from '../../protocol/wire.js';
+import type { RequestParts } from '../../../authoring/app.js';
+import { quote, StartupError } from '../../../protocol/errors.js';
+import { isFields, objectOf, type Fields } from '../../../protocol/wire.js';
 import type { OpenApiDocument, Operation } from './openapi.js';
 import { isJsonType } from './replies.js';
 import { invalid, parametersIn, textOf } from './routes.js';

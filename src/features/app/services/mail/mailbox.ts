@@ -2,7 +2,7 @@ import { createServer, type Server, type Socket } from 'node:net';
 import { buffer } from 'node:stream/consumers';
 import PostalMime from 'postal-mime';
 import { SMTPServer } from 'smtp-server';
-import type { Fields } from '../../../protocol/wire.js';
+import type { Fields } from '../../../../protocol/wire.js';
 
 const MAX_MAIL_BYTES = 32 * 2 ** 20;
 

@@ -1,7 +1,7 @@
 import { Redis } from 'ioredis';
-import { StartupError } from '../../../protocol/errors.js';
-import { ProcessTree } from '../../../world/processes/process-tree.js';
-import { locate } from '../../../world/sandbox/programs.js';
+import { StartupError } from '../../../../protocol/errors.js';
+import { ProcessTree } from '../../../../world/processes/process-tree.js';
+import { locate } from '../../../../world/sandbox/programs.js';
 
 /** Bull and BullMQ keep a delayed job under its time in milliseconds, times this. */
 const SCORE_A_MS = 4096;

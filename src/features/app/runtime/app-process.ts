@@ -5,18 +5,18 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { stripVTControlCharacters } from 'node:util';
-import { messageOf, quote, StartupError } from '../../protocol/errors.js';
-import { ProcessTree } from '../../world/processes/process-tree.js';
-import type { AppDatabase } from './app-database.js';
-import type { HttpReply, HttpRequest } from './http-exchange.js';
+import { messageOf, quote, StartupError } from '../../../protocol/errors.js';
+import { ProcessTree } from '../../../world/processes/process-tree.js';
+import type { AppDatabase } from '../services/postgres/postgres.js';
+import type { HttpReply, HttpRequest } from '../routes/http-exchange.js';
 import type { Moment, PreloadPlan } from './messages.js';
-import type { AppPlan } from './options.js';
+import type { AppPlan } from '../options.js';
 import { Peers } from './peers.js';
-import { Services, type ServiceUser } from './services/services.js';
-import { filledIn } from './variables.js';
+import { Services, type ServiceUser } from '../services/services.js';
+import { filledIn } from '../services/variables.js';
 
 /** The same file from src/ and from dist/. */
-const PRELOAD = fileURLToPath(new URL('../../../dist/features/app/preload.cjs', import.meta.url));
+const PRELOAD = fileURLToPath(new URL('../../../../dist/features/app/preload.cjs', import.meta.url));
 const OUTPUT_TAIL = 4000;
 /** For the last of a crashed process's output to arrive. */
 const LAST_WORDS_MS = 200;

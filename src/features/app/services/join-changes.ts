@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
-import { toJson } from '../../protocol/json.js';
-import type { Change } from '../../protocol/replies.js';
-import type { Fields } from '../../protocol/wire.js';
-import type { Table } from '../../world/postgres/tables.js';
+import { toJson } from '../../../protocol/json.js';
+import type { Change } from '../../../protocol/replies.js';
+import type { Fields } from '../../../protocol/wire.js';
+import type { Table } from '../../../world/postgres/tables.js';
 
 /** The net changes of several periods, as if nothing had been written between them. */
 export function joinChanges(periods: Change[][], tables: Pick<Table, 'label' | 'keyNames'>[]): Change[] {

@@ -1,8 +1,8 @@
 import { closest } from 'fastest-levenshtein';
 import { parse as parseYaml } from 'yaml';
-import { mapSchemas, referredTo } from '../../authoring/schemas/subschemas.js';
-import { messageOf, quote, StartupError } from '../../protocol/errors.js';
-import { isFields, objectOf, type Fields } from '../../protocol/wire.js';
+import { mapSchemas, referredTo } from '../../../authoring/schemas/subschemas.js';
+import { messageOf, quote, StartupError } from '../../../protocol/errors.js';
+import { isFields, objectOf, type Fields } from '../../../protocol/wire.js';
 import { METHODS, textOf, type Route } from './routes.js';
 
 /** In one tool's schema. Further references go under `$defs`, since each level of them can double the size. */

@@ -1,15 +1,15 @@
 import pg from 'pg';
-import { StartupError } from '../../protocol/errors.js';
-import type { Change } from '../../protocol/replies.js';
-import { changesIn, snapshotOf } from '../../world/postgres/changes.js';
-import { withDatabase } from '../../world/postgres/cluster.js';
-import { Copy, tableOf, type CopyPlan } from '../../world/postgres/copy.js';
-import { setClock } from '../../world/postgres/episode-clock.js';
-import { Template } from '../../world/postgres/template.js';
-import { fingerprintOf } from '../../world/postgres/undo.js';
-import { outside, type TableKeys } from '../../world/world.js';
-import { joinChanges } from './join-changes.js';
-import type { Moment } from './messages.js';
+import { StartupError } from '../../../../protocol/errors.js';
+import type { Change } from '../../../../protocol/replies.js';
+import { changesIn, snapshotOf } from '../../../../world/postgres/changes.js';
+import { withDatabase } from '../../../../world/postgres/cluster.js';
+import { Copy, tableOf, type CopyPlan } from '../../../../world/postgres/copy.js';
+import { setClock } from '../../../../world/postgres/episode-clock.js';
+import { Template } from '../../../../world/postgres/template.js';
+import { fingerprintOf } from '../../../../world/postgres/undo.js';
+import { outside, type TableKeys } from '../../../../world/world.js';
+import { joinChanges } from '../join-changes.js';
+import type { Moment } from '../../runtime/messages.js';
 
 /** A native driver's next query may follow its last by this much. */
 const NATIVE_PAUSE_MS = 10;
