@@ -1,24 +1,20 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import pLimit from 'p-limit';
 import type { ResourceContext } from '../../authoring/hooks.js';
-import type { Change } from '../../protocol/replies.js';
-import type { Fields } from '../../protocol/wire.js';
 import { frames, outside, type Frame, type World } from '../../world/world.js';
 import type { AppProcess } from './runtime/app-process.js';
-import type { Deployment } from './deployment.js';
+import type { Deployment, Tenant } from './deployment.js';
 import type { HttpReply, HttpRequest } from './routes/http-exchange.js';
 import { MAX_POLLS, POLL_MS, type Moment } from './runtime/messages.js';
-import type { ServiceUser } from './services/services.js';
+import { ChangeLog } from './change-log.js';
 import type { SignIns } from './sign-ins.js';
 
 /** Set while a function of `outbound` runs. A request of its own can't wait for the request that waits for it. */
 const answering = new AsyncLocalStorage<true>();
 
 /** One episode's use of a deployment. Its requests and its clock's moves take turns, and each ends when the application is quiet. */
-export class AppEpisode implements ServiceUser {
-  /** Mail and outbound calls. */
-  private sent: Change[] = [];
-  private isCounting = true;
+export class AppEpisode implements Tenant {
+  readonly log: ChangeLog;
   private wasRefused = false;
   /** The deployment has another once this episode is over. */
   private readonly process: AppProcess;
@@ -36,7 +32,8 @@ export class AppEpisode implements ServiceUser {
   ) {
     this.frame = { world, phase: 'build' };
     this.process = deployment.process;
-    this.process.user = this;
+    this.log = new ChangeLog(deployment.services);
+    deployment.tenant = this;
     if (world.time)
       world.time.follower = (untilMs) => this.take(() => this.settling(() => this.advance(untilMs)));
   }
@@ -60,27 +57,8 @@ export class AppEpisode implements ServiceUser {
     return reply.status >= 500 ? { ...reply, output: process.output } : reply;
   }
 
-  /** What `job` writes and sends is no change. */
-  async uncounted<T>(job: () => Promise<T>): Promise<T> {
-    this.isCounting = false;
-    try {
-      return await (this.deployment.database?.uncounted(job) ?? job());
-    } finally {
-      this.isCounting = true;
-    }
-  }
-
-  async baseline(): Promise<void> {
-    this.sent = [];
-    await this.deployment.database?.baseline();
-  }
-
-  async changes(): Promise<Change[]> {
-    return [...((await this.deployment.database?.changes()) ?? []), ...structuredClone(this.sent)];
-  }
-
-  record(table: string, row: Fields): void {
-    if (this.isCounting) this.sent.push({ table, before: null, after: row });
+  uncounted<T>(job: () => Promise<T>): Promise<T> {
+    return this.log.uncounted(job);
   }
 
   run<T>(job: () => T): T {
@@ -117,35 +95,36 @@ export class AppEpisode implements ServiceUser {
 
   private async nextMoment(): Promise<Moment> {
     // What a tool has left behind must not reach a process or a database that now serves another episode.
-    if (this.process.user !== this) throw new Error('App was used after its episode had ended.');
+    if (this.deployment.tenant !== this) throw new Error('App was used after its episode had ended.');
     const { phase } = this.frame;
     const count = (this.moments.get(phase) ?? 0) + 1;
     const [nowMs, seed] = [this.world.time?.nowMs, String(this.context.seed)];
     this.moments.set(phase, count);
-    await this.deployment.database?.setClock({ nowMs, seed });
+    await this.deployment.services.setTime({ nowMs, seed });
     return { nowMs, seed: `${seed} ${phase} ${count}` };
   }
 
   /** Stops at each timer and delayed job on the way, so that each sees its own time. */
   private async advance(untilMs: number): Promise<void> {
     const time = this.world.time as NonNullable<World['time']>;
-    const { peers, services } = this.process;
+    const { peers } = this.process;
+    const [jobs] = this.deployment.services.jobs;
     const moveTo = (atMs: number) => ((time.nowMs = Math.max(time.nowMs, atMs)), this.nextMoment());
     const runJobs = async (moment: Moment, isEnd: boolean) => {
-      await services.redis?.makeDue(time.nowMs);
+      await jobs?.release(time.nowMs);
       await peers.fireParked(moment, isEnd);
-      await services.redis?.wakeWorkers();
+      await jobs?.wakeWorkers();
       await peers.settle(moment);
       peers.hasUsedRedis = true;
     };
     let [hasStopped, polls] = [false, 0];
     for (; ; hasStopped = true) {
-      if (services.redis && peers.hasUsedRedis) {
+      if (jobs && peers.hasUsedRedis) {
         peers.hasUsedRedis = false;
-        this.nextJobMs = await services.redis.nextJobMs(time.nowMs + (polls < MAX_POLLS ? 0 : POLL_MS));
+        this.nextJobMs = await jobs.nextDueMs(time.nowMs + (polls < MAX_POLLS ? 0 : POLL_MS));
       }
       const { nextTimerMs } = peers;
-      if (polls >= MAX_POLLS && nextTimerMs <= untilMs) await services.redis?.makeDue(nextTimerMs);
+      if (polls >= MAX_POLLS && nextTimerMs <= untilMs) await jobs?.release(nextTimerMs);
       if (Math.min(nextTimerMs, this.nextJobMs) > untilMs) break;
       if (nextTimerMs < this.nextJobMs) await peers.fireNext(await moveTo(nextTimerMs));
       else {

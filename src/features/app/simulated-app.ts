@@ -8,9 +8,10 @@ import { EmbeddedResource } from '../../world/episode-resource.js';
 import { Stock } from '../../world/stock.js';
 import { frames, outside, type TableKeys, type World } from '../../world/world.js';
 import type { Backend } from './routes/app-client.js';
-import type { AppTemplate } from './services/postgres/postgres.js';
+import type { ServiceSource } from './services/service.js';
+import { sourcesFor } from './services/sources.js';
 import { AppEpisode } from './app-episode.js';
-import { AppProcess, type Launch } from './runtime/app-process.js';
+import type { AppProcess, Launch } from './runtime/app-process.js';
 import { Deployment } from './deployment.js';
 import type { HttpReply, HttpRequest } from './routes/http-exchange.js';
 import type { AppPlan } from './options.js';
@@ -32,7 +33,7 @@ export class SimulatedApp extends EmbeddedResource<AppEpisode> implements Backen
   private readonly requests: Requests;
   private readonly stopping = new AbortController();
   private readonly refusedDestinations = new Set<string>();
-  private template?: AppTemplate;
+  private sources?: ServiceSource[];
   /** Warnings wait here until the log is ready. */
   private early?: string[] = [];
   private isWarm = false;
@@ -64,8 +65,9 @@ export class SimulatedApp extends EmbeddedResource<AppEpisode> implements Backen
     const { early = [] } = this;
     this.early = undefined;
     for (const warning of early) this.warn(warning);
-    if (this.launch.options.database && !this.template) await this.runOnce(async () => {});
-    await this.template?.seal();
+    if (this.launch.options.database && !this.sources) await this.runOnce(async () => {});
+    this.sources ??= await sourcesFor(this.launch.options);
+    for (const source of this.sources) await source.seal?.();
     await this.stock.warm();
     this.isWarm = true;
   }
@@ -74,7 +76,7 @@ export class SimulatedApp extends EmbeddedResource<AppEpisode> implements Backen
     if (this.stopping.signal.aborted) return;
     this.stopping.abort();
     await this.stock.close();
-    await this.template?.close();
+    for (const source of this.sources ?? []) await source.close?.();
   }
 
   abandon(): Promise<void> {
@@ -92,21 +94,22 @@ export class SimulatedApp extends EmbeddedResource<AppEpisode> implements Backen
     );
   }
 
-  override close({ deployment, isQuiet }: AppEpisode): void {
-    deployment.process.user = undefined;
+  override close({ deployment, isQuiet, log }: AppEpisode): void {
+    log.close();
+    deployment.tenant = undefined;
     outside(() => this.stock.give(deployment, () => deployment.restore(isQuiet)));
   }
 
   override baseline(episode: AppEpisode): Promise<void> {
-    return episode.baseline();
+    return episode.log.baseline();
   }
 
   override changes(episode: AppEpisode): Promise<Change[]> {
-    return episode.changes();
+    return episode.log.changes();
   }
 
   keysOf(table: string): TableKeys | undefined {
-    return this.template?.keysOf(table);
+    return this.sources?.map((source) => source.keysOf?.(table)).find(Boolean);
   }
 
   async send(request: HttpRequest): Promise<HttpReply> {
@@ -115,19 +118,14 @@ export class SimulatedApp extends EmbeddedResource<AppEpisode> implements Backen
 
   /** Runs the application on the template, where its migrations take effect for all copies. */
   private async runOnce<T>(job: (process: AppProcess) => Promise<T>): Promise<T> {
-    const { options, startMs } = this.launch;
-    if (options.database)
-      this.template = await (
-        await import('./services/postgres/postgres.js')
-      ).AppTemplate.of(options.database);
-    await this.template?.setClock({ nowMs: startMs, seed: 'template' });
-    const process = await AppProcess.start(this.launch, this.template);
-    return job(process).finally(() => process.close());
+    this.sources = await sourcesFor(this.launch.options);
+    const deployment = await Deployment.start(this.launch, this.sources, 'template');
+    return job(deployment.process).finally(() => deployment.drop());
   }
 
-  /** The stock tells only a reset that waits of a failure. */
+  /** Logs a failed background start, which no reset would report. */
   private deploy(): Promise<Deployment> {
-    return Deployment.start(this.launch, this.template).catch((error: unknown) => {
+    return Deployment.start(this.launch, this.sources ?? []).catch((error: unknown) => {
       if (this.isWarm && !this.stopping.signal.aborted) this.warn(messageOf(error));
       throw error;
     });

@@ -4,7 +4,7 @@ import { isIP, Socket } from 'node:net';
 import { hostname } from 'node:os';
 import tls from 'node:tls';
 import { readConnectArguments } from '../../../world/connect-arguments.js';
-import { canonicalHost, type PreloadPlan, type Service } from '../runtime/messages.js';
+import { canonicalHost, type PreloadPlan, type Route } from '../runtime/messages.js';
 import type { Activity } from './activity.js';
 import { asLoopback, type Listeners } from './listeners.js';
 import { watchPostgres } from './postgres-wire.js';
@@ -104,7 +104,7 @@ export function guardNetwork(
 }
 
 /** A mail or an HTTP call is pending until its answer. A read from Redis may block for good, so the server asks Redis itself. */
-function reach(socket: Socket, { kind }: Service, path: string, port: number, activity: Activity): Socket {
+function reach(socket: Socket, { kind }: Route, path: string, port: number, activity: Activity): Socket {
   const note = (isPending: boolean) => {
     activity.seen.usedService = true;
     activity.seen.usedRedis ||= kind === 'redis';

@@ -1,18 +1,16 @@
-import { existsSync } from 'node:fs';
-import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
-import { createServer } from 'node:net';
-import { tmpdir } from 'node:os';
+import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { stripVTControlCharacters } from 'node:util';
 import { messageOf, quote, StartupError } from '../../../protocol/errors.js';
 import { ProcessTree } from '../../../world/processes/process-tree.js';
-import type { AppDatabase } from '../services/postgres/postgres.js';
 import type { HttpReply, HttpRequest } from '../routes/http-exchange.js';
 import type { Moment, PreloadPlan } from './messages.js';
 import type { AppPlan } from '../options.js';
 import { Peers } from './peers.js';
-import { Services, type ServiceUser } from '../services/services.js';
+import type { ServiceHost } from '../services/service.js';
+import type { Services } from '../services/services.js';
+import { Ports } from './ports.js';
 import { filledIn } from '../services/variables.js';
 
 /** The same file from src/ and from dist/. */
@@ -34,11 +32,10 @@ export interface Launch {
 
 /** One run of the application's command, with its services and all that it starts. */
 export class AppProcess {
-  /** The episode that it serves. */
-  user?: ServiceUser;
   /** Why it can't go on. */
   fault?: string;
-  readonly services: Services;
+  onLost?: (fault: string) => void;
+  private readonly ports: Ports;
   readonly peers: Peers;
   private readonly waiters = new Set<(error: Error) => void>();
   private tree?: ProcessTree;
@@ -47,31 +44,20 @@ export class AppProcess {
 
   private constructor(
     private readonly launch: Launch,
-    private readonly folder: string,
-    database?: AppDatabase,
+    private readonly services: Services,
+    private readonly host: ServiceHost,
   ) {
-    const refused = (destination: string) => (
-      launch.logRefusal(destination),
-      this.user?.refused(destination)
-    );
-    this.services = new Services(folder, {
-      record: (table, row) => this.user?.record(table, row),
-      run: (job) => (this.user ? this.user.run(job) : job()),
-      refused,
-      lose: (cause) => this.lose(cause),
+    this.ports = new Ports(host.folder);
+    this.peers = new Peers(services, {
+      refused: (destination) => host.refused(destination),
+      onGone: () => this.loseSoon('it has exited'),
     });
-    this.peers = new Peers(
-      this.services,
-      { refused, onGone: () => this.loseSoon('it has exited') },
-      database,
-    );
   }
 
   /** Resolves once the application listens and is quiet. */
-  static async start(launch: Launch, database?: AppDatabase): Promise<AppProcess> {
+  static async start(launch: Launch, services: Services, host: ServiceHost): Promise<AppProcess> {
     const { options, startTimeoutS, stopping } = launch;
-    if (!existsSync(options.cwd)) throw new StartupError(`app.cwd does not exist: ${options.cwd}`);
-    const started = new AppProcess(launch, await mkdtemp(join(tmpdir(), 'openenv-app-')), database);
+    const started = new AppProcess(launch, services, host);
     const stop = () => started.lose('the server is shutting down');
     const timer = setTimeout(
       () =>
@@ -82,7 +68,7 @@ export class AppProcess {
     );
     stopping.addEventListener('abort', stop);
     try {
-      await started.spawn(database);
+      await started.spawn();
       if (stopping.aborted) stop();
       await started.orFail(started.peers.listening);
       await started.orFail(started.peers.settle(started.startMoment));
@@ -134,42 +120,42 @@ export class AppProcess {
     if (this.fault) return;
     const { output } = this;
     this.fault = output ? `${cause}. The end of its output:\n${output}\n` : cause;
-    this.user?.lose(this.fault);
+    this.onLost?.(this.fault);
     for (const reject of this.waiters) reject(new Error(this.fault));
     this.tree?.kill();
   }
 
   close(): Promise<void> {
-    this.user = undefined;
+    this.onLost = undefined;
     this.lose('it was stopped');
     return (this.closing ??= this.stop());
   }
 
   private async stop(): Promise<void> {
-    await Promise.all([this.tree?.close(), this.services.close()]);
-    await rm(this.folder, { recursive: true, force: true });
+    this.ports.close();
+    await this.tree?.close();
   }
 
-  private async spawn(database?: AppDatabase): Promise<void> {
-    const { folder, services } = this;
+  private async spawn(): Promise<void> {
+    const { ports, services } = this;
+    const { folder } = this.host;
     const { options, startMs } = this.launch;
     const { command: [command = '', ...args] = [], cwd, port, settleMs } = options;
     const [tmp, loader] = [join(folder, 'tmp'), join(folder, 'preload.cjs')];
-    await services.start(options);
-    const control = await services.listen(createServer((socket) => this.peers.admit(socket)));
+    const control = await ports.listen((socket) => this.peers.admit(socket));
     const plan: PreloadPlan = {
       control,
       tmp,
       startMs,
       port,
       settleMs,
-      database: database?.address,
-      services: services.list,
+      database: services.all.find(({ address }) => address)?.address,
+      services: await ports.expose(services.endpoints),
     };
     await mkdir(tmp);
     await writeFile(loader, `require(${JSON.stringify(PRELOAD)}).preload(${JSON.stringify(plan)});`);
 
-    const own = filledIn(options.env, { ...services.variables, ...database?.variables });
+    const own = filledIn(options.env, services.variables);
     const NODE_OPTIONS = `--require ${JSON.stringify(loader)} ${own.NODE_OPTIONS ?? ''}`.trim();
     const env = { PATH: process.env.PATH ?? '', TMPDIR: tmp, ...own, NODE_OPTIONS };
     const { child, started } = (this.tree = new ProcessTree({ command, args, env, cwd }, { folder }));

@@ -7,7 +7,7 @@ export const POLL_MS = 60_000;
 export const MAX_POLLS = 100;
 
 /** A stand-in of ours, on a Unix socket. The application reaches it by `host` and `port`. */
-export interface Service {
+export interface Route {
   kind: 'redis' | 'smtp' | 'http';
   host: string;
   /** Any port, where this is left out. */
@@ -28,7 +28,7 @@ export interface PreloadPlan {
   port?: number;
   settleMs: number;
   database?: { host: string; port: number; name: string };
-  services: Service[];
+  services: Route[];
 }
 
 /** The time and the random seed from a command on. */

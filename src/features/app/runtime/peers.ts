@@ -1,6 +1,5 @@
 import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { AppDatabase } from '../services/postgres/postgres.js';
 import type { HttpReply, HttpRequest } from '../routes/http-exchange.js';
 import type { Moment, Report } from './messages.js';
 import { ProcessChannel } from './process-channel.js';
@@ -22,7 +21,6 @@ export class Peers {
   constructor(
     private readonly services: Services,
     private readonly owner: { refused: (destination: string) => void; onGone: () => void },
-    private readonly database?: AppDatabase,
   ) {
     this.listening = new Promise((resolve) => (this.onListening = resolve));
   }
@@ -109,7 +107,8 @@ export class Peers {
     if (reports.some(({ usedService }) => usedService)) return this.services.drain().then(() => true);
     if (reports.length > 1 && reports.some(({ wasActive }) => wasActive)) return true;
     // The preload can't see a native driver's queries, so PostgreSQL is asked.
-    if (!this.database || reports.some(({ hasSeenDatabase }) => hasSeenDatabase)) return false;
-    return (await this.database.isBusy()) && sleep(1, true);
+    const database = this.services.all.find(({ address }) => address);
+    if (!database || reports.some(({ hasSeenDatabase }) => hasSeenDatabase)) return false;
+    return (await database.isBusy?.()) === true && sleep(1, true);
   }
 }

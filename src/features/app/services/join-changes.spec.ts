@@ -1,9 +1,6 @@
 import { joinChanges } from './join-changes.js';
 
-const TABLES = [
-  { label: 'keyed', keyNames: ['id'] },
-  { label: 'loose', keyNames: [] },
-];
+const keyNamesOf = (table) => (table === 'keyed' ? ['id'] : []);
 const keyed = (before, after) => ({
   table: 'keyed',
   before: before && { id: 1, ...before },
@@ -41,5 +38,5 @@ it.each([
   ],
   ['a row with no key that comes and goes', loose(null, { a: 1 }), loose({ a: 1 }, null), []],
 ])('joins %s', (_, first, second, expected) => {
-  expect(joinChanges([[first], [], [second]], TABLES)).toEqual(expected);
+  expect(joinChanges([[first], [], [second]], keyNamesOf)).toEqual(expected);
 });

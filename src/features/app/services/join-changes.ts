@@ -2,16 +2,18 @@ import { isDeepStrictEqual } from 'node:util';
 import { toJson } from '../../../protocol/json.js';
 import type { Change } from '../../../protocol/replies.js';
 import type { Fields } from '../../../protocol/wire.js';
-import type { Table } from '../../../world/postgres/tables.js';
 
 /** The net changes of several periods, as if nothing had been written between them. */
-export function joinChanges(periods: Change[][], tables: Pick<Table, 'label' | 'keyNames'>[]): Change[] {
+export function joinChanges(
+  periods: Change[][],
+  keyNamesOf: (table: string) => string[] | undefined,
+): Change[] {
   const [first = [], ...later] = periods.filter((changes) => changes.length > 0);
   if (later.length === 0) return first;
-  const keys = new Map(tables.map(({ label, keyNames }) => [label, keyNames]));
   // In a table with no key, a row is known by all of its values.
   const identityOf = ({ table, before, after }: Change) => {
-    const [row, names = []] = [(before ?? after) as Fields, keys.get(table)];
+    const row = (before ?? after) as Fields;
+    const names = keyNamesOf(table) ?? [];
     return toJson([table, names.length > 0 ? names.map((name) => row[name]) : row]);
   };
 

@@ -4,10 +4,43 @@ import getRawBody from 'raw-body';
 import { parseLeniently } from '../../../../protocol/json.js';
 import type { Fields } from '../../../../protocol/wire.js';
 import { isJsonType } from '../../routes/replies.js';
+import { messageOf } from '../../../../protocol/errors.js';
+import type { AppPlan } from '../../options.js';
+import { canonicalHost } from '../../runtime/messages.js';
+import type { Endpoint, ServiceSource } from '../service.js';
 
 const MAX_BODY_BYTES = 32 * 2 ** 20;
 
-export interface OutboundCalls {
+export function outboundSource(outbound: AppPlan['outbound']): ServiceSource {
+  return {
+    open(host) {
+      const pending = new Set<Promise<void>>();
+      const endpoints = Object.entries(outbound).map(([key, handler]): Endpoint => {
+        const port = /:(\d+)$/.exec(key)?.[1];
+        const serverFor = (scheme: string) =>
+          outboundServer(`${scheme}://${key}`, {
+            pending,
+            answer: (request) => host.run(() => handler(request)),
+            record: (call) => host.record('@http', call),
+            fail: (url, error) => host.lose(`app.outbound failed for ${url}: ${messageOf(error)}`),
+            refuse: () => host.refused(`${key} by another protocol than HTTP/1`),
+          });
+        const servers = { plain: serverFor('http'), tls: serverFor('https') };
+        return {
+          kind: 'http',
+          host: canonicalHost(key.replace(/:\d+$/, '')),
+          port: port ? Number(port) : undefined,
+          accept: (socket, origin) => void servers[origin].emit('connection', socket),
+        };
+      });
+      // A host with a port wins over the same host without one.
+      endpoints.sort((a, b) => Number(!a.port) - Number(!b.port));
+      return { endpoints, drain: async () => void (await Promise.all(pending)) };
+    },
+  };
+}
+
+interface OutboundCalls {
   answer(request: Request): Promise<unknown>;
   /** Hears of each call that may change something. */
   record(call: Fields): void;
@@ -19,7 +52,7 @@ export interface OutboundCalls {
 }
 
 /** Stands in for `origin`, such as `https://api.stripe.com`. */
-export function outboundServer(origin: string, calls: OutboundCalls): Server {
+function outboundServer(origin: string, calls: OutboundCalls): Server {
   const server = createServer({ keepAliveTimeout: 0 }, (incoming, outgoing) => {
     const url =
       (incoming.headers.host ? origin.replace(/\/\/.*/, () => `//${incoming.headers.host}`) : origin) +

@@ -1,13 +1,25 @@
-import { createServer, type Server, type Socket } from 'node:net';
+import type { Socket } from 'node:net';
 import { buffer } from 'node:stream/consumers';
 import PostalMime from 'postal-mime';
 import { SMTPServer } from 'smtp-server';
 import type { Fields } from '../../../../protocol/wire.js';
+import type { ServiceSource } from '../service.js';
 
 const MAX_MAIL_BYTES = 32 * 2 ** 20;
+const SMTP_PORT = 65_002;
+
+export const mailSource: ServiceSource = {
+  open(host) {
+    const accept = mailbox((mail) => host.record('@mail', mail));
+    return {
+      variables: { SMTP_PORT },
+      endpoints: [{ kind: 'smtp', host: '127.0.0.1', port: SMTP_PORT, accept }],
+    };
+  },
+};
 
 /** Takes any mail from anyone. */
-export function mailbox(onMail: (mail: Fields) => void): Server {
+function mailbox(onMail: (mail: Fields) => void): (socket: Socket) => void {
   const smtp = new SMTPServer({
     // nodemailer signs in only where it is offered, and would fail on an empty password.
     disabledCommands: ['STARTTLS', 'AUTH'],
@@ -22,7 +34,7 @@ export function mailbox(onMail: (mail: Fields) => void): Server {
       read().then(() => done(), done);
     },
   }).on('error', () => {});
-  return createServer((socket) => greetAtOnce(smtp, socket));
+  return (socket) => greetAtOnce(smtp, socket);
 }
 
 /** The library holds its greeting back for 100 ms, to catch spammers who talk first. */

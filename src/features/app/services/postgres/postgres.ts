@@ -8,7 +8,8 @@ import { setClock } from '../../../../world/postgres/episode-clock.js';
 import { Template } from '../../../../world/postgres/template.js';
 import { fingerprintOf } from '../../../../world/postgres/undo.js';
 import { outside, type TableKeys } from '../../../../world/world.js';
-import { joinChanges } from '../join-changes.js';
+import type { AppPlan } from '../../options.js';
+import type { Service, ServiceHost, ServiceSource } from '../service.js';
 import type { Moment } from '../../runtime/messages.js';
 
 /** A native driver's next query may follow its last by this much. */
@@ -17,7 +18,7 @@ const NATIVE_PAUSE_MS = 10;
 type Use = <T>(job: (client: pg.PoolClient) => Promise<T>) => Promise<T>;
 
 /** A database to which the application connects by itself: the template, or a copy. */
-export class AppDatabase {
+export class AppDatabase implements Service {
   readonly address: { host: string; port: number; name: string };
   readonly variables: Record<string, string | number>;
   private clock?: string;
@@ -40,7 +41,7 @@ export class AppDatabase {
     };
   }
 
-  async setClock({ nowMs, seed }: Moment): Promise<void> {
+  async setTime({ nowMs, seed }: Moment): Promise<void> {
     if (this.clock === `${nowMs} ${seed}`) return;
     await this.use((client) => setClock(client, nowMs, seed));
     this.clock = `${nowMs} ${seed}`;
@@ -57,18 +58,17 @@ export class AppDatabase {
 }
 
 /** The seed's template. The application runs once on it, for its migrations, and then it is copied. */
-export class AppTemplate extends AppDatabase {
+export class PostgresSource implements ServiceSource {
   private plan?: CopyPlan;
 
   private constructor(
     private readonly seedUrl: string,
     private readonly template: Template,
-  ) {
-    super(seedUrl, template.name, (job) => template.administer(job));
-  }
+    private readonly options: AppPlan,
+  ) {}
 
   /** It is on the clock from the first, so that the rows of migrations are the same at every start. */
-  static async of(seedUrl: string): Promise<AppTemplate> {
+  static async of(seedUrl: string, options: AppPlan): Promise<PostgresSource> {
     const template = await Template.of({ connectionString: seedUrl }, 'app.database').catch(
       (error: Error) => {
         if (error.message.includes('ECONNREFUSED'))
@@ -79,7 +79,7 @@ export class AppTemplate extends AppDatabase {
     try {
       await template.installClock();
       await template.cluster.setDefaults(template.name, template.settings);
-      return new AppTemplate(seedUrl, template);
+      return new PostgresSource(seedUrl, template, options);
     } catch (error) {
       await template.close();
       throw error;
@@ -95,9 +95,12 @@ export class AppTemplate extends AppDatabase {
     return tableOf(this.plan, table);
   }
 
-  async copy(): Promise<AppCopy> {
-    const plan = this.plan as CopyPlan;
-    return new AppCopy(this.seedUrl, await Copy.of(this.template.cluster, plan), plan);
+  async open(host: ServiceHost): Promise<Service> {
+    const { plan, seedUrl, template } = this;
+    if (!plan) return new AppDatabase(seedUrl, template.name, (job) => template.administer(job));
+    const copy = await Copy.of(template.cluster, plan);
+    copy.onLost = (error) => host.lose(`its database was lost: ${error.message}`);
+    return new AppCopy(seedUrl, copy, plan, this.options.reuse);
   }
 
   close(): Promise<void> {
@@ -105,22 +108,21 @@ export class AppTemplate extends AppDatabase {
   }
 }
 
-export class AppCopy extends AppDatabase {
+class AppCopy extends AppDatabase {
   /** Which transactions had committed when changes last began to count. */
   private since?: string;
-  /** The changes up to each time that counting was paused. */
-  private earlier: Change[][] = [];
 
   constructor(
     seedUrl: string,
     readonly copy: Copy,
     readonly plan: CopyPlan,
+    private readonly isReused: boolean,
   ) {
     super(seedUrl, copy.name, (job) => outside(() => copy.use(job)));
   }
 
   /** Takes the schema as the application's start has left it, which may have run its DDL again. */
-  async acceptStart(): Promise<void> {
+  private async acceptStart(): Promise<void> {
     const { copy, plan } = this;
     const fingerprint = await this.use(fingerprintOf);
     if (fingerprint === copy.fingerprint) return;
@@ -135,33 +137,38 @@ export class AppCopy extends AppDatabase {
       );
   }
 
+  get isUsable(): boolean {
+    return this.copy.isUsable;
+  }
+
+  async started(): Promise<void> {
+    await this.acceptStart();
+    // So that a process's first episode starts from the same rows as its later ones.
+    if (this.isReused && this.plan.canUndo) await this.rewind();
+  }
+
   async baseline(): Promise<void> {
-    this.earlier = [];
     this.since = await this.use(snapshotOf);
   }
 
-  async changes(): Promise<Change[]> {
-    return joinChanges([...this.earlier, await this.latest()], [...this.plan.tables.values()]);
+  changes(): Promise<Change[]> {
+    return this.use((client) => changesIn(client, this.plan.tables, this.since));
   }
 
-  /** What `job` writes is no change. */
-  async uncounted<T>(job: () => Promise<T>): Promise<T> {
-    const { since, earlier } = this;
-    if (since === undefined) return job();
-    earlier.push(await this.latest());
-    const value = await job();
-    // Unless `job` has outlived its episode.
-    if (this.since !== undefined && this.earlier === earlier) this.since = await this.use(snapshotOf);
-    return value;
+  rewind(): Promise<void> {
+    return this.restore(false);
   }
 
-  /** Rejects where only a new copy will do. */
-  async restore(endsConnections: boolean): Promise<void> {
+  renew(): Promise<void> {
+    return this.restore(true);
+  }
+
+  close(): Promise<void> {
+    return this.copy.drop();
+  }
+
+  private async restore(endsConnections: boolean): Promise<void> {
     this.since = undefined;
     await this.copy.restore(this.plan, { wasBusy: endsConnections, hasCustomSettings: false });
-  }
-
-  private latest(): Promise<Change[]> {
-    return this.use((client) => changesIn(client, this.plan.tables, this.since));
   }
 }

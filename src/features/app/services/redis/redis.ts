@@ -1,7 +1,16 @@
+import { connect } from 'node:net';
+import { join } from 'node:path';
+import { pipeline } from 'node:stream';
 import { Redis } from 'ioredis';
 import { StartupError } from '../../../../protocol/errors.js';
 import { ProcessTree } from '../../../../world/processes/process-tree.js';
 import { locate } from '../../../../world/sandbox/programs.js';
+import type { AppPlan } from '../../options.js';
+import type { Service, ServiceSource } from '../service.js';
+import { variablesIn } from '../variables.js';
+
+const REDIS_PORT = 65_001;
+const REDIS_PASSWORD = 'episode';
 
 /** Bull and BullMQ keep a delayed job under its time in milliseconds, times this. */
 const SCORE_A_MS = 4096;
@@ -26,8 +35,42 @@ const SAVE = `local all = {} ${inEachDatabase(`
 const RESTORE = `redis.call('flushall') for at = 1, #ARGV, 4 do
   redis.call('select', ARGV[at]) redis.call('restore', ARGV[at + 1], ARGV[at + 2], ARGV[at + 3]) end`;
 
+export function redisSource({ env, reuse }: AppPlan): ServiceSource {
+  // An application that is given only the port sends no password.
+  const password = variablesIn(env).includes('REDIS_PASSWORD') ? REDIS_PASSWORD : undefined;
+  const REDIS_URL = `redis://${password ? `:${password}@` : ''}127.0.0.1:${REDIS_PORT}`;
+  return {
+    async open(host): Promise<Service> {
+      const path = join(host.folder, 'redis');
+      const redis = await RedisServer.start(path, host.folder, password, () =>
+        host.lose('its Redis has exited'),
+      );
+      return {
+        variables: { REDIS_URL, REDIS_PORT, REDIS_PASSWORD },
+        endpoints: [
+          {
+            kind: 'redis',
+            host: '127.0.0.1',
+            port: REDIS_PORT,
+            accept: (socket) => void pipeline(socket, connect(path), socket, () => {}),
+          },
+        ],
+        jobs: {
+          nextDueMs: (afterMs) => redis.nextJobMs(afterMs),
+          release: (nowMs) => redis.makeDue(nowMs),
+          wakeWorkers: () => redis.wakeWorkers(),
+        },
+        drain: () => redis.drain(),
+        started: async () => void (reuse && (await redis.save())),
+        rewind: () => redis.restore(),
+        close: () => redis.close(),
+      };
+    },
+  };
+}
+
 /** A `redis-server` of one application process's own, on a Unix socket. */
-export class RedisServer {
+class RedisServer {
   private saved: (Buffer | number)[] = [];
 
   private constructor(

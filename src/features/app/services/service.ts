@@ -1,0 +1,81 @@
+import type { Socket } from 'node:net';
+import type { Awaitable } from '../../../authoring/hooks.js';
+import type { Change } from '../../../protocol/replies.js';
+import type { Fields } from '../../../protocol/wire.js';
+import type { TableKeys } from '../../../world/world.js';
+import type { Moment } from '../runtime/messages.js';
+
+/** The values of the `${NAME}`s in `app.env`. */
+export type Variables = Record<string, string | number>;
+
+/** An address at which the application finds a service. */
+export interface Endpoint {
+  host: string;
+  /** Any port, where this is left out. */
+  port?: number;
+  kind: 'redis' | 'smtp' | 'http';
+  accept(socket: Socket, origin: Origin): void;
+}
+
+/** How a connection came. By `tls`, the application asked for TLS and the preload sends plain text in its place. */
+export type Origin = 'plain' | 'tls';
+
+/** What a service gets from the deployment that it is part of. */
+export interface ServiceHost {
+  /** A folder for sockets and the like, which is removed when the application stops. */
+  readonly folder: string;
+  /** Adds a change that can't be read back later, such as a mail. */
+  record(table: string, row: Fields): void;
+  /** Runs the author's code, in the episode's frame. The step waits for it. */
+  run<T>(job: () => Awaitable<T>): Promise<T>;
+  /** Counts the step as a tool error, and names `destination` in the log. */
+  refused(destination: string): void;
+  /** Ends the episode in an error, for a failure that is not the policy's. */
+  lose(cause: string): void;
+}
+
+/** A service's own queue of work that waits for a time. */
+export interface DelayedJobs {
+  /** When the first job after `afterMs` is due, or Infinity. */
+  nextDueMs(afterMs: number): Promise<number>;
+  /** Lets the jobs that are due by `nowMs` be taken. */
+  release(nowMs: number): Promise<void>;
+  /** Makes the application's workers look for jobs. */
+  wakeWorkers(): Promise<void>;
+}
+
+/** Something outside the application, of which each running application has its own. */
+export interface Service {
+  readonly variables?: Variables;
+  readonly endpoints?: Endpoint[];
+  readonly jobs?: DelayedJobs;
+  /** False where it can serve no other episode. */
+  readonly isUsable?: boolean;
+  /** A database that the application reaches directly, and whether any driver is in a query there. */
+  readonly address?: { host: string; port: number; name: string };
+  isBusy?(): Promise<boolean>;
+  /** Resolves once it has answered all that it has been sent. */
+  drain?(): Promise<void>;
+  /** Takes the time and the seed that hold from now on. */
+  setTime?(moment: Moment): Awaitable<void>;
+  /** Notes what `changes` starts from. */
+  baseline?(): Promise<void>;
+  changes?(): Promise<Change[]>;
+  /** Hears that the application has started. With `reuse`, `rewind` returns to this state. */
+  started?(): Promise<void>;
+  /** Undoes an episode while the application keeps running. It throws where that can't be done. */
+  rewind?(): Promise<void>;
+  /** Becomes as new once the application has stopped. A service with no `renew` is closed, and another is opened. */
+  renew?(): Promise<void>;
+  /** Never rejects. */
+  close?(): Promise<void>;
+}
+
+/** Makes one kind of service for all of an environment's deployments. */
+export interface ServiceSource {
+  /** Until `seal`, this gives the service of the first run, whose writes every later service starts from. */
+  open(host: ServiceHost): Awaitable<Service>;
+  seal?(): Promise<void>;
+  keysOf?(table: string): TableKeys | undefined;
+  close?(): Promise<void>;
+}
