@@ -58,6 +58,25 @@ export default {
       ],
     },
     // These need more than Node: Python, PostgreSQL, HAProxy or Chromium.
-    { ...shared, displayName: 'system', testMatch: ['<rootDir>/test/system/**/*.e2e-spec.ts'] },
+    {
+      ...shared,
+      displayName: 'system',
+      // `npm test` runs an application unconfined. Here it is inside its boundary.
+      globals: { isConfined: true },
+      testMatch: [
+        '<rootDir>/test/system/**/*.e2e-spec.ts',
+        '<rootDir>/test/e2e/app-{start,world,steps}.e2e-spec.ts',
+      ],
+    },
+    // Root needs no user namespace, so its boundary is made in another way than anyone else's.
+    {
+      ...shared,
+      displayName: 'unprivileged',
+      globals: { isConfined: true, dropsRoot: true },
+      testMatch: [
+        '<rootDir>/test/system/app-{boundary,database,redis}.e2e-spec.ts',
+        '<rootDir>/test/e2e/app-{start,steps}.e2e-spec.ts',
+      ],
+    },
   ],
 };

@@ -30,11 +30,19 @@ export interface RouteToolOptions extends Omit<ToolOptions, 'name' | 'descriptio
 export interface ApplicationOptions {
   /** Simulation starts this for each episode, such as `['node', 'dist/main.js']`. */
   command?: string[];
+  /** More commands to start once `command` listens, by name, such as `{ worker: ['node', 'dist/worker.js'] }`. */
+  processes?: Record<string, string[]>;
   cwd?: string | URL;
-  /** All of its variables but `PATH` and `TMPDIR`. `${DATABASE_URL}`, `${REDIS_URL}`, `${SMTP_PORT}` and their kin are filled in. */
+  /** More folders that the application may write to, beside `cwd` and its repository. Each episode has its own view of them. */
+  writable?: (string | URL)[];
+  /** Runs the application outside Linux namespaces, where episodes share its real files and its children can reach anything. */
+  unconfined?: boolean;
+  /** All of its variables but `PATH`, `HOME` and `TMPDIR`. `${DATABASE_URL}`, `${REDIS_URL}`, `${SMTP_PORT}` and their kin are filled in. */
   env?: Record<string, string | number | undefined>;
   /** The URL of the PostgreSQL database of which each episode gets a copy. */
   database?: string;
+  /** Whether the seed's row security policies hold for the application, which connects as the tables' owner. */
+  rowSecurity?: 'enforce' | 'bypass';
   /** Answers the application's HTTP calls, by host. Any other connection is refused. */
   outbound?: Record<string, (request: Request) => Awaitable<Response>>;
   /** Turns the caller of `actAs` into the headers of its requests. Production never calls it. */

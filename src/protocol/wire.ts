@@ -10,7 +10,8 @@ export type Fields = Record<string, unknown>;
 export type Seed = number | bigint;
 
 /** Why an episode ended. */
-export type EndReason = 'terminated' | 'finished' | 'max_steps' | 'timeout' | 'cancelled' | 'error';
+export type EndReason =
+  'terminated' | 'finished' | 'max_steps' | 'timeout' | 'cancelled' | 'crashed' | 'error';
 
 /** The `code` of an error frame on `/ws`. */
 export type ErrorCode =

@@ -2,7 +2,7 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import type { Awaitable, Caller, ResourceContext } from '../authoring/hooks.js';
 import { messageOf, OpenEnvError } from '../protocol/errors.js';
 import type { Change } from '../protocol/replies.js';
-import { isFields, type Seed } from '../protocol/wire.js';
+import { isFields, type Fields, type Seed } from '../protocol/wire.js';
 import type { EpisodeTime } from './clock/episode-time.js';
 import { Closers } from './closers.js';
 import type { Tape } from './effects/tape.js';
@@ -179,7 +179,7 @@ export interface Frame {
   tape?: Tape;
   /** Whom the call is made as: its own caller, or else the one that `actAs` has named. */
   caller?: Caller;
-  call?: { readonly signal: AbortSignal };
+  call?: { readonly signal: AbortSignal; readonly episode?: { logContext(): Fields } };
   /** Inside an effect, where time and randomness are real. */
   isReal?: boolean;
 }

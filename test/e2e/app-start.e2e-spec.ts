@@ -1,11 +1,10 @@
 import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { serveApp } from '../support/app.js';
-import { temporaryFolder } from '../support/cleanup.js';
+import { serveApp, usersFolder } from '../support/app.js';
 import { ROOT } from '../support/server.js';
 
 /** Serves an application that is this one CommonJS file, and gives its reply to a request. */
-async function replyOf(source, cwd = temporaryFolder()) {
+async function replyOf(source, cwd = usersFolder()) {
   writeFileSync(join(cwd, 'main.js'), source);
   const server = await serveApp({ cwd, max: 1, env: { NODE_PATH: join(ROOT, 'node_modules') } });
   return server.within({}, (own) => own.call('list'));
@@ -19,7 +18,7 @@ it.each([
 });
 
 it('a route can import a package that is behind a symlink, as under pnpm', async () => {
-  const cwd = temporaryFolder();
+  const cwd = usersFolder();
   const store = join(cwd, 'node_modules/.pnpm/lib@1/node_modules');
   for (const [name, source] of [
     ['lib', "exports.greeting = require('inner')"],

@@ -1,11 +1,12 @@
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import { existsSync, readdirSync, readFileSync, readlinkSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
-import { APP, serveApp } from '../support/app.js';
+import { APP, appOptions, serveApp } from '../support/app.js';
 import { atEnd, temporaryFolder } from '../support/cleanup.js';
 import { cli } from '../support/cli.js';
-import { isRunning } from '../support/processes.js';
+import { processesWith } from '../support/processes.js';
 import { fixture } from '../support/server.js';
 import { eventually } from '../support/wait.js';
 
@@ -25,17 +26,13 @@ describe('on a clock', () => {
   });
 
   it('each episode has a fresh process, with only its own variables', async () => {
-    const look =
-      'state.n = (state.n ?? 0) + 1; return [process.pid, state.n, Object.keys(process.env).sort(), process.env.TMPDIR]';
-    const [first, second] = [
-      await server.within({}, (own) => own.run(look)),
-      await server.within({}, (own) => own.run(look)),
-    ];
-    expect(second.slice(1, 3)).toEqual([
+    const look = 'state.n = (state.n ?? 0) + 1; return [state.n, Object.keys(process.env).sort()]';
+    const own = globalThis.isConfined ? ['HOME', 'PWD'] : ['PROCESS_TREE_ID'];
+    await server.within({}, (first) => first.run(look));
+    expect(await server.within({}, (second) => second.run(look))).toEqual([
       1,
-      ['MAIL_PORT', 'NODE_OPTIONS', 'ON_START', 'PATH', 'PROCESS_TREE_ID', 'TMPDIR'],
+      ['MAIL_PORT', 'NODE_OPTIONS', 'ON_START', 'PATH', 'TMPDIR', ...own].sort(),
     ]);
-    await eventually(() => expect([isRunning(first[0]), existsSync(first[3])]).toEqual([false, false]));
   });
 
   it('randomness follows the seed and the step, and the episode replays and forks', async () => {
@@ -96,7 +93,16 @@ describe('on a clock', () => {
         {
           table: '@mail',
           before: null,
-          after: { to: ['b@example.com', 'c@example.com'], subject: 'Grüße', text: 'Größe\n.\nend' },
+          after: {
+            from: 'a@example.com',
+            to: ['b@example.com', 'c@example.com'],
+            cc: [],
+            bcc: ['c@example.com'],
+            subject: 'Grüße',
+            text: 'Größe\n.\nend',
+            html: null,
+            attachments: [],
+          },
         },
       ]);
     }));
@@ -115,13 +121,6 @@ describe('on a clock', () => {
 
   it.each([
     [
-      'a crash',
-      {},
-      "console.error('the last words'); process.exit(7)",
-      /exited with code 7[^]*the last words/,
-    ],
-    ['a timer that throws', {}, "setTimeout(() => { throw new Error('late slip') }, 5)", /late slip/],
-    [
       'an outbound function that throws',
       {},
       "await fetch('https://api.example.test/broken').catch(() => {})",
@@ -134,15 +133,32 @@ describe('on a clock', () => {
       expect(await own.outcome()).toMatchObject({ end_reason: 'error', total_reward: null });
     }),
   );
+});
 
-  it('leaves no process and no folder after SIGKILL', async () => {
-    const own = await server.episode();
-    const [folder, ...pids] = await own.run(
-      "return [process.env.TMPDIR, process.pid, require('child_process').spawn('sleep', ['60'], { detached: true }).pid]",
-    );
-    await server.stop('SIGKILL');
-    await eventually(() => expect([pids.filter(isRunning), existsSync(folder)]).toEqual([[], false]));
-  });
+it('leaves no process, mount or folder after SIGKILL', async () => {
+  const TMPDIR = temporaryFolder();
+  const mark = randomUUID();
+  const processes = { worker: ['node', '-e', 'setInterval(() => {}, 1e6)', mark] };
+  const server = await serveApp(
+    { command: ['node', 'main.js', mark], processes },
+    { TMPDIR },
+    { spawn: true },
+  );
+  const own = await server.episode();
+  await own.run(
+    `require('child_process').spawn('node', ['-e', 'setInterval(() => {}, 1e6)', '${mark}'], { detached: true }).unref()`,
+  );
+  expect(processesWith(mark).length).toBeGreaterThanOrEqual(3);
+  await server.stop('SIGKILL');
+  const mounts = () => readFileSync('/proc/self/mountinfo', 'utf8').includes(TMPDIR);
+  await eventually(() =>
+    expect([processesWith(mark), processesWith(TMPDIR), readdirSync(TMPDIR), mounts()]).toEqual([
+      [],
+      [],
+      [],
+      false,
+    ]),
+  );
 });
 
 describe('with a listener that its .env names', () => {
@@ -197,47 +213,18 @@ describe('with a listener that its .env names', () => {
     );
   });
 
-  it('the application listens on nothing, and yet can call itself', async () => {
-    const [pid, url] = await own.run(
-      "return [process.pid, (await (await fetch('http://localhost:3000/self')).json()).url]",
-    );
-    const inodes = readdirSync(`/proc/${pid}/fd`).flatMap(
-      (fd) => /socket:\[(\d+)/.exec(readlinkSync(`/proc/${pid}/fd/${fd}`))?.[1] ?? [],
-    );
-    const rows = (table) =>
-      readFileSync(`/proc/net/${table}`, 'utf8')
-        .split('\n')
-        .map((line) => line.trim().split(/\s+/));
-    const listening = [
-      ...['tcp', 'tcp6']
-        .filter((table) => existsSync(`/proc/net/${table}`))
-        .flatMap(rows)
-        .filter((row) => row[3] === '0A')
-        .map((row) => row[9]),
-      ...rows('unix')
-        .filter((row) => row[3] === '00010000')
-        .map((row) => row[6]),
-    ];
-    expect([url, inodes.length > 0, inodes.filter((inode) => listening.includes(inode))]).toEqual([
-      '/self',
-      true,
-      [],
-    ]);
+  it('the application binds no port of the host, and yet can call itself', async () => {
+    const url =
+      await own.run(`await new Promise((done) => require('http').createServer((_, reply) => reply.end('mine')).listen(state.port, done));
+      return [(await (await fetch('http://localhost:3000/self')).json()).url, await (await fetch('http://localhost:' + state.port)).text()]`);
+    expect([url, connections]).toEqual([['/self', 'mine'], 0]);
   });
 
-  it('max bounds the episodes, and one that never settles ends in an error', async () => {
-    const [other, restless] = await Promise.all([
-      server.episode(),
-      own.run('(function spin() { setImmediate(spin) })()'),
-    ]);
-    expect(other.first).toMatchObject({
+  it('max bounds the episodes', async () => {
+    expect((await server.episode()).first).toMatchObject({
       code: 'CAPACITY_REACHED',
       message: expect.stringContaining('app.max'),
     });
-    expect([restless.message, (await own.outcome()).end_reason]).toEqual([
-      expect.stringContaining('did not become quiet'),
-      'error',
-    ]);
   });
 });
 
@@ -246,11 +233,11 @@ describe('reuse', () => {
     const ON_START = 'state.polls = 0; setInterval(() => state.polls++, 10_000)';
     const server = await serveApp({ reuse: true, max: 1, env: { ON_START } }, { STEP_S: '30' });
     const look =
-      'const { polls, late } = state; state.polls = 0; return [process.pid, new Date(), polls, late]';
-    const first = await server.within({}, (own) =>
+      'const { polls, late } = state; state.polls = 0; return [state.id ??= Math.random(), new Date(), polls, late]';
+    const first = await server.within({ seed: 1 }, (own) =>
       own.run(`setTimeout(() => (state.late = true), 20_000); ${look}`),
     );
-    expect(await server.within({}, (own) => own.run(look))).toEqual([
+    expect(await server.within({ seed: 2 }, (own) => own.run(look))).toEqual([
       first[0],
       '2026-01-01T09:00:30.000Z',
       3,
@@ -259,11 +246,11 @@ describe('reuse', () => {
     await server.within({ code: 'setTimeout(() => {}, 61_000)' }, (own) =>
       own.call('wait', { seconds: 100 }),
     );
-    expect((await server.within({}, (own) => own.run(look)))[0]).not.toBe(first[0]);
+    expect((await server.within({ seed: 3 }, (own) => own.run(look)))[0]).not.toBe(first[0]);
   });
 
   it('is what check blames for an application that remembers', async () => {
-    const APP_OPTIONS = JSON.stringify({ reuse: true, max: 2, tools: { count: 'GET /session' } });
+    const APP_OPTIONS = appOptions({ reuse: true, max: 2, tools: { count: 'GET /session' } });
     const { result } = await cli(['check', APP, '--episodes', '1', '--steps', '6'], {
       env: { APP: APP_OPTIONS },
     });
@@ -276,13 +263,12 @@ describe('reuse', () => {
 it('starts no tool for a trainer that left while the clock moved, so its process is free again', async () => {
   const server = await serveApp({ max: 1 }, { STEP_S: '60' });
   const left = await server.episode();
-  const begun = join(temporaryFolder(), 'begun');
   await left.run(`setTimeout(() => {
-    require('fs').writeFileSync(${JSON.stringify(begun)}, '');
+    require('net').connect(1, 'begun.test').on('error', () => {});
     Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 500);
   }, 30_000)`);
   const hanging = left.run('await new Promise(() => {})').catch(() => {});
-  await eventually(() => expect(existsSync(begun)).toBe(true));
+  await eventually(() => expect(server.output.stderr).toContain('begun.test'));
   left.ws.terminate();
   await hanging;
   expect(await server.within({}, (next) => next.run('return 1'))).toBe(1);

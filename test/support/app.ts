@@ -1,13 +1,34 @@
+import { chownSync } from 'node:fs';
+import { temporaryFolder } from './cleanup.js';
 import { fixture, serve } from './server.js';
 
 export const APP = fixture('app/environment.ts');
 
+const NOBODY = 65_534;
+/** Who runs the server, where that is not the user of the tests. */
+export const USER = globalThis.dropsRoot && process.getuid() === 0 ? { uid: NOBODY, gid: NOBODY } : undefined;
+
+/** A temporary folder that belongs to whoever runs the server. */
+export function usersFolder() {
+  const folder = temporaryFolder();
+  if (USER) chownSync(folder, USER.uid, USER.gid);
+  return folder;
+}
+
+/** The variable `APP`, for the fixture application with these of its options replaced. */
+export const appOptions = (options) =>
+  JSON.stringify({ unconfined: globalThis.isConfined ? undefined : true, ...options });
+
 /** Serves the fixture application, with these of its options replaced. A clock patches globals, so that server is spawned. */
-export async function serveApp(options = {}, variables = {}, { spawn = 'STEP_S' in variables } = {}) {
+export async function serveApp(
+  options = {},
+  variables = {},
+  { spawn = 'STEP_S' in variables, through } = {},
+) {
   const server = await serve(
     APP,
-    { APP: JSON.stringify(options), OPENENV_WORKERS: '0', ...variables },
-    { spawn },
+    { APP: appOptions(options), OPENENV_WORKERS: '0', ...variables },
+    { spawn: spawn || USER !== undefined, cwd: usersFolder(), user: USER, through },
   );
   const episode = async (reset = {}) => {
     const socket = await server.socket();

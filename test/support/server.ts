@@ -47,13 +47,17 @@ export function run(command, args, { env = {}, cwd = temporaryFolder(), ...optio
 /**
  * Starts the built server in a folder of its own, on a free loopback port. If it doesn't start, this rejects with what
  * it printed. It runs in this process, unless it has `args`, or the test asks to `spawn` it: for signals,
- * crashes, stray errors, patched globals or a heap of its own.
+ * crashes, stray errors, patched globals or a heap of its own. A spawned one can run as another `user`, or `through` a program.
  */
-export async function serve(environment, variables = {}, { cwd = temporaryFolder(), args, spawn } = {}) {
+export async function serve(
+  environment,
+  variables = {},
+  { cwd = temporaryFolder(), args, spawn, user, through = [] } = {},
+) {
   const defaults = { PORT: '0', OPENENV_INFRA_TOKEN: INFRA, OPENENV_WORKERS: globalThis.workers };
   const env = { ...defaults, OPENENV_ENVIRONMENT: environment, ...variables };
-  if (spawn || args)
-    return listening(run(process.execPath, args ?? [join(ROOT, 'dist/main.js')], { cwd, env }));
+  const [program, ...rest] = [...through, process.execPath, ...(args ?? [join(ROOT, 'dist/main.js')])];
+  if (spawn || args || through.length > 0) return listening(run(program, rest, { cwd, env, ...user }));
 
   const output = { stdout: '', stderr: '' };
   const place = { cwd, env: { ...cleanEnv(), ...env } };

@@ -1,5 +1,6 @@
 import { isThenable, type Awaitable, type Caller, type LogLevel } from '../../authoring/hooks.js';
 import { OpenEnvError } from '../../protocol/errors.js';
+import type { Fields } from '../../protocol/wire.js';
 import type { Tape } from '../../world/effects/tape.js';
 import type { CancelSignal } from './cancellation.js';
 
@@ -45,6 +46,8 @@ export class Call {
     readonly reporter?: Reporter,
     /** The effects of the step that this call is part of. */
     readonly tape?: Tape,
+    /** Names the episode in the log. */
+    readonly episode?: { logContext(): Fields },
   ) {}
 
   get signal(): AbortSignal {

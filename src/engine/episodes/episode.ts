@@ -286,7 +286,7 @@ export class Episode {
   private score(step: Step, actionResult: ActionResult): Awaitable<void> {
     const { action } = step;
     const index = this.stepCount + 1;
-    const endReason = this.serverEnds(action, actionResult, index);
+    const endReason = step.tape.endReason ?? this.serverEnds(action, actionResult, index);
     step.actionResult = actionResult;
     if (step.options.unscored) return;
     if (this.served.definition.rules.interruptionEnds) this.requireFair(action, actionResult);

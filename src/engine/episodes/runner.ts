@@ -36,7 +36,7 @@ export class Runner {
 
   /** Its handlers are the environment's code, and no caller's doing, so no caller can cancel them. */
   tick(tape: Tape): Awaitable<void> {
-    const call = new Call(this.episode.actor, undefined, tape);
+    const call = new Call(this.episode.actor, undefined, tape, this.episode);
     return call.within(this.served.settings.stepTimeoutS, this.instance.tick(call));
   }
 
@@ -89,7 +89,7 @@ export class Runner {
     request?: Request,
     tape?: Tape,
   ): Awaitable<T> {
-    const call = new Call(this.episode.actor ?? request?.caller, request?.reporter, tape);
+    const call = new Call(this.episode.actor ?? request?.caller, request?.reporter, tape, this.episode);
     const work = call.within(timeoutS, run(call), request?.signal);
     if (!isThenable(work)) return work;
     this.running.add(call);

@@ -11,6 +11,8 @@ export class ChangeLog {
   private earlier?: Change[][];
   private isCounting = true;
   private isClosed = false;
+  /** The last pause in counting. */
+  private pause?: Promise<unknown>;
 
   constructor(private readonly services: Services) {}
 
@@ -25,6 +27,7 @@ export class ChangeLog {
   }
 
   async changes(): Promise<Change[]> {
+    await this.pause;
     const periods = [...(this.earlier ?? []), await this.services.changes()];
     const stored = joinChanges(periods, (table) => this.services.keysOf(table)?.keyNames);
     const isRow = ({ table }: Change) => !table.startsWith('@');
@@ -32,7 +35,17 @@ export class ChangeLog {
   }
 
   /** Excludes what `job` writes and sends from `changes`. */
-  async uncounted<T>(job: () => Promise<T>): Promise<T> {
+  uncounted<T>(job: () => Promise<T>): Promise<T> {
+    const running = this.withoutCounting(job);
+    this.pause = running.catch(() => undefined);
+    return running;
+  }
+
+  close(): void {
+    this.isClosed = true;
+  }
+
+  private async withoutCounting<T>(job: () => Promise<T>): Promise<T> {
     const { earlier } = this;
     const before = earlier && (await this.services.changes());
     this.isCounting = false;
@@ -46,9 +59,5 @@ export class ChangeLog {
         earlier.push(before);
       }
     }
-  }
-
-  close(): void {
-    this.isClosed = true;
   }
 }

@@ -1,43 +1,62 @@
-import { existsSync } from 'node:fs';
-import { mkdtemp, rm } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Awaitable } from '../../authoring/hooks.js';
-import { StartupError } from '../../protocol/errors.js';
 import type { Fields } from '../../protocol/wire.js';
+import { scratchFolder } from '../../world/processes/process-tree.js';
 import type { Stocked } from '../../world/stock.js';
-import type { ChangeLog } from './change-log.js';
-import { AppProcess, type Launch } from './runtime/app-process.js';
+import { Application, type ApplicationHost } from './runtime/application.js';
+import type { Enclosure, EnclosureSource } from './runtime/enclosure.js';
+import type { Fault } from './runtime/exits.js';
+import type { Launch } from './runtime/launch.js';
 import type { ServiceHost, ServiceSource } from './services/service.js';
 import { Services } from './services/services.js';
 
-/** The episode that a deployment serves. */
-export interface Tenant {
-  readonly log: ChangeLog;
-  run<T>(job: () => T): T;
-  refused(): void;
-  lose(cause: string): void;
+/** How long the last queries of an application that has stopped may take to end. */
+const LAST_QUERIES_MS = 1000;
+
+/** What all deployments of one environment are made from. */
+export interface Blueprint {
+  launch: Launch;
+  enclosures: EnclosureSource;
+  sources: ServiceSource[];
+  logRefusal(destination: string): void;
+  /** Set at the log level `debug`. `context` names the episode, where there is one. */
+  logOutput?: (command: string, text: string, context?: Fields) => void;
 }
 
-/** A running application with its own services, which episodes get in turn. */
-export class Deployment implements Stocked, ServiceHost {
+/** The episode that a deployment serves. */
+export interface Tenant {
+  record(table: string, row: Fields): void;
+  /** Runs the author's code. */
+  run<T>(job: () => Awaitable<T>): Promise<T>;
+  refused(): void;
+  onOutput(command: string, text: string): void;
+  onFault(fault: Fault): void;
+}
+
+/** A running application with its own enclosure and services, which episodes get in turn. */
+export class Deployment implements Stocked, ServiceHost, ApplicationHost {
   readonly services: Services;
-  process!: AppProcess;
+  readonly launch: Launch;
+  application!: Application;
+  enclosure!: Enclosure;
   folder = '';
   tenant?: Tenant;
+  /** What it waits for that is not the policy's doing, and since when. */
+  private readonly waits = new Set<{ cause: string; since: number }>();
+  private removeFolder?: () => Promise<unknown>;
 
   private constructor(
-    private readonly launch: Launch,
-    sources: ServiceSource[],
-    private readonly seed: string,
+    readonly blueprint: Blueprint,
+    readonly isFirstRun: boolean,
   ) {
-    this.services = new Services(sources, this);
+    this.launch = blueprint.launch;
+    this.services = new Services(blueprint.sources, this);
   }
 
-  static async start(launch: Launch, sources: ServiceSource[], seed = 'start-up'): Promise<Deployment> {
-    const deployment = new Deployment(launch, sources, seed);
+  static async start(blueprint: Blueprint, { isFirstRun = false } = {}): Promise<Deployment> {
+    const deployment = new Deployment(blueprint, isFirstRun);
     try {
-      await deployment.startProcess();
+      await deployment.open();
       return deployment;
     } catch (error) {
       await deployment.drop();
@@ -46,70 +65,104 @@ export class Deployment implements Stocked, ServiceHost {
   }
 
   get isUsable(): boolean {
-    return !this.process.fault && this.services.all.every(({ isUsable }) => isUsable !== false);
+    return !this.application.fault && this.services.all.every(({ isUsable }) => isUsable !== false);
+  }
+
+  /** What it has been waiting for since `sinceMs` or longer, by `performance.now`, that is not the policy's doing. */
+  waitingSince(sinceMs: number): string | undefined {
+    return [...this.waits].find(({ since }) => since <= sinceMs)?.cause;
+  }
+
+  waitFor<T>(cause: string, work: Promise<T>): Promise<T> {
+    const wait = { cause, since: performance.now() };
+    this.waits.add(wait);
+    return work.finally(() => this.waits.delete(wait));
   }
 
   record(table: string, row: Fields): void {
-    this.tenant?.log.record(table, row);
+    this.services.noteSent(table);
+    this.tenant?.record(table, row);
   }
 
-  async run<T>(job: () => Awaitable<T>): Promise<T> {
-    return this.tenant ? this.tenant.run(job) : job();
+  run<T>(job: () => Awaitable<T>): Promise<T> {
+    const running = this.tenant?.run(job) ?? Promise.resolve().then(job);
+    return this.services.track(this.waitFor('a function of app.outbound', running));
   }
 
   refused(destination: string): void {
-    this.launch.logRefusal(destination);
+    this.blueprint.logRefusal(destination);
     this.tenant?.refused();
   }
 
   lose(cause: string): void {
-    this.process?.lose(cause);
+    const fault: Fault = { kind: 'lost', cause };
+    // After a crash the episode is still to be scored, which it can't be with a service lost.
+    if (this.application?.fault) this.tenant?.onFault(fault);
+    else this.application?.stop(fault);
+  }
+
+  onOutput(command: string, text: string): void {
+    if (this.tenant) this.tenant.onOutput(command, text);
+    else this.blueprint.logOutput?.(command, text);
+  }
+
+  onFault(fault: Fault): void {
+    this.tenant?.onFault(fault);
+  }
+
+  /** Ends the application's processes, and lets what they have sent take effect, so that its changes stand still. */
+  async halt(): Promise<void> {
+    await this.application.kill();
+    const draining = this.services.drain({ isCallback: true }).catch(() => undefined);
+    await Promise.race([draining, sleep(LAST_QUERIES_MS, undefined, { ref: false })]);
+  }
+
+  /** Starts the application again on the data and files that it has left, and at its time. */
+  async restart(): Promise<void> {
+    const { nowMs, hasClock } = this.application.time;
+    this.application = new Application(this, hasClock ? nowMs : undefined);
+    await this.application.start();
   }
 
   /** Makes it ready for another episode. It rejects where only a new deployment will do. */
-  async restore(wasQuiet: boolean): Promise<void> {
-    const { process, launch } = this;
-    if (
-      launch.options.reuse &&
-      wasQuiet &&
-      this.isUsable &&
-      (await this.briefly(process.peers.rewind(process.startMoment)))
-    )
-      return this.briefly(this.rewindData());
-    await this.stop({ keepsRenewable: true });
-    await this.startProcess();
+  async restore(mayBeReused: boolean): Promise<void> {
+    if (this.launch.options.reuse && mayBeReused && this.isUsable && (await this.rewind())) return;
+    await this.close({ keepsRenewable: true });
+    await this.open();
   }
 
   drop(): Promise<void> {
-    return this.stop();
+    return this.close();
   }
 
-  private async stop(options?: { keepsRenewable: boolean }): Promise<void> {
-    await this.process?.close();
-    await this.services.close(options);
-    if (this.folder) await rm(this.folder, { recursive: true, force: true });
-  }
-
-  private async startProcess(): Promise<void> {
-    const { launch, services, seed } = this;
-    if (!existsSync(launch.options.cwd))
-      throw new StartupError(`app.cwd does not exist: ${launch.options.cwd}`);
-    this.folder = await mkdtemp(join(tmpdir(), 'openenv-app-'));
+  private async open(): Promise<void> {
+    const { services, blueprint, launch } = this;
+    launch.stopping.throwIfAborted();
+    ({ path: this.folder, remove: this.removeFolder } = await scratchFolder('openenv-app-'));
+    this.enclosure = await blueprint.enclosures.open(this.folder);
     await services.open();
-    await services.setTime({ nowMs: launch.startMs, seed });
-    this.process = await AppProcess.start(launch, services, this);
-    this.process.onLost = (fault) => this.tenant?.lose(fault);
+    this.application = new Application(this, launch.startMs);
+    await this.application.start();
     await services.started();
   }
 
-  private async rewindData(): Promise<void> {
-    const { peers, startMoment } = this.process;
-    await this.services.rewind();
-    peers.hasUsedRedis = true;
-    await peers.settle(startMoment);
+  private async close(options?: { keepsRenewable: boolean }): Promise<void> {
+    await this.application?.abandon();
+    await Promise.all([this.enclosure?.close(), this.services.close(options)]);
+    await this.removeFolder?.();
   }
 
-  private briefly<T>(work: Promise<T>): Promise<T> {
-    return this.process.within(this.launch.startTimeoutS, work, 'it could not be put back in time');
+  /** Tells whether the running application could be put back as it was after its start. */
+  private async rewind(): Promise<boolean> {
+    const { application, services, launch } = this;
+    const late = () => application.stop({ kind: 'lost', cause: 'it could not be put back in time' });
+    const timer = setTimeout(late, launch.startTimeoutS * 1000);
+    const rewind = async () => {
+      if (!(await application.rewind())) return false;
+      await services.rewind();
+      await application.scheduler.settle();
+      return true;
+    };
+    return application.orFail(rewind()).finally(() => clearTimeout(timer));
   }
 }

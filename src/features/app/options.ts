@@ -9,12 +9,14 @@ import { variablesIn } from './services/variables.js';
 
 const fn = <T>() => z.custom<NonNullable<T>>((value) => typeof value === 'function', 'expected a function');
 const Path = z.union([z.string().min(1), z.instanceof(URL)], 'expected a path or a file URL');
+const Folder = Path.transform((path) => resolve(path instanceof URL ? fileURLToPath(path) : path));
+const Command = z.array(z.string(), "expected a list such as ['node', 'dist/main.js']").min(1);
 /** An unset variable is often the empty text. */
-const url = (scheme: RegExp, example: string) =>
+const url = (scheme: RegExp, fault: string) =>
   z
     .string()
     .trim()
-    .refine((text) => text === '' || scheme.test(text), `expected a URL such as ${example}`)
+    .refine((text) => text === '' || scheme.test(text), fault)
     .transform((text) => text || undefined)
     .optional();
 
@@ -44,22 +46,32 @@ const RouteTool = strict({
 } satisfies Record<keyof RouteToolOptions, unknown>);
 
 const Options = strict({
-  command: z.array(z.string(), "expected a list such as ['node', 'dist/main.js']").min(1).optional(),
-  cwd: Path.default('.').transform((path) => (path instanceof URL ? fileURLToPath(path) : resolve(path))),
+  command: Command.optional(),
+  processes: z.record(z.string(), Command).default({}),
+  cwd: Folder.prefault('.'),
+  writable: z.array(Folder).default([]),
+  unconfined: z.boolean().default(false),
   env: z
     .record(
       z.string(),
       z.union([z.string(), z.number().transform(String), z.undefined()], 'expected text or a number'),
     )
     .default({}),
-  database: url(/^postgres(ql)?:\/\//i, 'postgres://user:password@host/database'),
+  database: url(
+    /^postgres(ql)?:\/\//i,
+    'only PostgreSQL is supported, so expected a URL such as postgres://user:password@host/database',
+  ),
+  rowSecurity: z.enum(['enforce', 'bypass']).optional(),
   outbound: z.record(z.string(), fn<NonNullable<ApplicationOptions['outbound']>[string]>()).default({}),
   signIn: fn<ApplicationOptions['signIn']>().optional(),
   port: z.int().min(1).max(65_535).optional(),
   settleMs: z.number().min(0).default(0),
   max: z.int().min(1).default(8),
   reuse: z.boolean().default(false),
-  url: url(/^https?:\/\/[^\s/?#@]+(\/[^\s?#]*)?$/i, 'https://api.example.com, with no password or query'),
+  url: url(
+    /^https?:\/\/[^\s/?#@]+(\/[^\s?#]*)?$/i,
+    'expected a URL such as https://api.example.com, with no password or query',
+  ),
   me: routeOr(strict({ route: z.string(), claims: fn<(reply: unknown) => unknown>().optional() })).optional(),
   openapi: Path.optional(),
   tools: z.record(z.string(), routeOr(RouteTool)).default({}),
@@ -98,6 +110,10 @@ export function checkOptions(given: ApplicationOptions, { mode, workers, stepTim
     !usesDatabase, 'app.env uses ${DATABASE_…}, so simulation needs app.database, the URL of the database to copy. Is its variable set?');
   require(usesDatabase ||
     !database, 'app.database is set, but the application would not hear of its copy. Put ${DATABASE_URL} or ${DATABASE_NAME} in app.env.');
+  require(database || !options.rowSecurity, 'app.rowSecurity would do nothing with no app.database.');
+  require(!options.unconfined ||
+    options.writable.length ===
+      0, 'app.writable asks for private views of folders, which app.unconfined does without. Remove one of them.');
   require(settleMs < stepTimeoutS * 250, 'app.settleMs must be under a quarter of OPENENV_STEP_TIMEOUT_S.');
   return options;
 }

@@ -40,9 +40,23 @@ export class SignIns {
       return episode.exchange({ ...request, headers: { ...signedIn.headers, ...request.headers } });
     };
     const known = this.byCaller.get(key);
-    const reply = await sendAs(known ?? (await this.run(caller, episode)));
-    const hasMoved = known && this.nowMs() - known.atMs >= (this.time ? 1 : MIN_REAL_MOVE_MS);
-    return reply.status === 401 && hasMoved ? sendAs(await this.run(caller, episode)) : reply;
+    const failure = (error: unknown) => `app.signIn failed for ${quote(caller.id)}: ${messageOf(error)}`;
+    const first = () =>
+      this.run(caller, episode).catch((error: unknown) => {
+        episode.lose(failure(error));
+        throw new Error(failure(error), { cause: error });
+      });
+    const reply = await sendAs(known ?? (await first()));
+    if (reply.status !== 401 || !known) return reply;
+    if (this.nowMs() - known.atMs < (this.time ? 1 : MIN_REAL_MOVE_MS)) return reply;
+    // It has worked once, so the policy may be why it fails now, as after it has closed its own account.
+    const renewed = await this.run(caller, episode).catch(() => undefined);
+    return renewed ? sendAs(renewed) : reply;
+  }
+
+  /** Makes a 401 run `signIn` again, since the application has lost what it kept in memory. */
+  forget(): void {
+    for (const signedIn of this.byCaller.values()) signedIn.atMs = -Infinity;
   }
 
   private async run({ id, claims = {} }: Caller, episode: Episode): Promise<SignedIn> {
@@ -56,22 +70,16 @@ export class SignIns {
         cookies.set(pair.replace(/=.*/, ''), pair);
       return reply;
     });
-    try {
-      const given: unknown = await episode.uncounted(async () =>
-        this.signIn?.({ id, claims: structuredClone(claims) }, app),
-      );
-      if (!isFields(given) || Object.values(given).some((value) => typeof value !== 'string'))
-        throw new TypeError('it must return headers, such as { authorization: `Bearer ${token}` }');
-      const headers = {
-        ...withCookies(),
-        ...Object.fromEntries(new Headers(given as Record<string, string>)),
-      };
-      return { headers, atMs: this.nowMs() };
-    } catch (error) {
-      const cause = `app.signIn failed for ${quote(id)}: ${messageOf(error)}`;
-      episode.lose(cause);
-      throw new Error(cause, { cause: error });
-    }
+    const given: unknown = await episode.uncounted(async () =>
+      this.signIn?.({ id, claims: structuredClone(claims) }, app),
+    );
+    if (!isFields(given) || Object.values(given).some((value) => typeof value !== 'string'))
+      throw new TypeError('it must return headers, such as { authorization: `Bearer ${token}` }');
+    const headers = {
+      ...withCookies(),
+      ...Object.fromEntries(new Headers(given as Record<string, string>)),
+    };
+    return { headers, atMs: this.nowMs() };
   }
 
   private nowMs(): number {

@@ -1,26 +1,26 @@
 import { setMaxListeners } from 'node:events';
+import { stripVTControlCharacters } from 'node:util';
 import { Logger } from '@nestjs/common';
 import type { ResourceContext } from '../../authoring/hooks.js';
 import type { Settings } from '../../config/settings.js';
 import { messageOf } from '../../protocol/errors.js';
 import type { Change } from '../../protocol/replies.js';
+import type { Fields } from '../../protocol/wire.js';
 import { EmbeddedResource } from '../../world/episode-resource.js';
 import { Stock } from '../../world/stock.js';
 import { frames, outside, type TableKeys, type World } from '../../world/world.js';
-import type { Backend } from './routes/app-client.js';
-import type { ServiceSource } from './services/service.js';
-import { sourcesFor } from './services/sources.js';
 import { AppEpisode } from './app-episode.js';
-import type { AppProcess, Launch } from './runtime/app-process.js';
-import { Deployment } from './deployment.js';
-import type { HttpReply, HttpRequest } from './routes/http-exchange.js';
+import { Deployment, type Blueprint } from './deployment.js';
 import type { AppPlan } from './options.js';
+import type { Backend } from './routes/app-client.js';
+import type { HttpReply, HttpRequest } from './routes/http-exchange.js';
 import { Requests } from './routes/routes.js';
+import type { Application } from './runtime/application.js';
+import { enclosuresFor, launchOf, type Launch } from './runtime/launch.js';
+import { sourcesFor } from './services/sources.js';
 import { SignIns } from './sign-ins.js';
 
 const IDLE_MS = 300_000;
-/** A short deadline for steps must leave an application the time to start. */
-const MIN_START_TIMEOUT_S = 10;
 const MAX_WARNINGS = 100;
 const NAMES = { part: 'application', items: 'application processes', max: 'app.max' };
 
@@ -33,24 +33,20 @@ export class SimulatedApp extends EmbeddedResource<AppEpisode> implements Backen
   private readonly requests: Requests;
   private readonly stopping = new AbortController();
   private readonly refusedDestinations = new Set<string>();
-  private sources?: ServiceSource[];
-  /** Warnings wait here until the log is ready. */
-  private early?: string[] = [];
+  private readonly isDebugging: boolean;
+  private blueprint?: Blueprint;
+  /** What is logged waits here until the log is ready. */
+  private early?: (() => void)[] = [];
   private isWarm = false;
 
   constructor(options: AppPlan, settings: Settings, startMs?: number) {
     super();
+    this.launch = launchOf(options, settings, this.stopping.signal, startMs);
     this.announce();
     this.capacity = options.max;
     this.requests = new Requests(settings);
+    this.isDebugging = /^(debug|trace)$/.test(settings.logLevel);
     setMaxListeners(0, this.stopping.signal);
-    this.launch = {
-      options,
-      startMs,
-      startTimeoutS: Math.max(settings.stepTimeoutS, MIN_START_TIMEOUT_S),
-      stopping: this.stopping.signal,
-      logRefusal: (destination) => this.logRefusal(destination),
-    };
     this.stock = new Stock(
       { make: () => this.deploy(), names: NAMES },
       { max: options.max, idleMs: IDLE_MS },
@@ -58,25 +54,25 @@ export class SimulatedApp extends EmbeddedResource<AppEpisode> implements Backen
   }
 
   fetchDocument(request: HttpRequest): Promise<HttpReply> {
-    return this.runOnce((process) => process.request(process.startMoment, request));
+    return this.runOnce((application) => application.request(request));
   }
 
   async start(): Promise<void> {
     const { early = [] } = this;
     this.early = undefined;
-    for (const warning of early) this.warn(warning);
-    if (this.launch.options.database && !this.sources) await this.runOnce(async () => {});
-    this.sources ??= await sourcesFor(this.launch.options);
-    for (const source of this.sources) await source.seal?.();
+    for (const write of early) write();
+    if (this.launch.options.database && !this.blueprint) await this.runOnce(async () => {});
+    for (const source of (await this.prepare()).sources) await source.seal?.();
     await this.stock.warm();
     this.isWarm = true;
   }
 
   async stop(): Promise<void> {
     if (this.stopping.signal.aborted) return;
-    this.stopping.abort();
+    this.stopping.abort(new Error('the server is shutting down'));
     await this.stock.close();
-    for (const source of this.sources ?? []) await source.close?.();
+    for (const source of this.blueprint?.sources ?? []) await source.close?.();
+    await this.blueprint?.enclosures.close?.();
   }
 
   abandon(): Promise<void> {
@@ -86,47 +82,56 @@ export class SimulatedApp extends EmbeddedResource<AppEpisode> implements Backen
   async open(context: ResourceContext): Promise<AppEpisode> {
     const world = frames.getStore()?.world as World;
     const deployment = await this.stock.take(world.timeoutS * 0.8 * 1000, context.signal);
-    return new AppEpisode(
-      deployment,
-      world,
-      context,
-      new SignIns(this.launch.options.signIn, this.requests, world.time),
-    );
+    const signIns = new SignIns(this.launch.options.signIn, this.requests, world.time);
+    return new AppEpisode(deployment, world, context, signIns);
   }
 
-  override close({ deployment, isQuiet, log }: AppEpisode): void {
-    log.close();
-    deployment.tenant = undefined;
-    outside(() => this.stock.give(deployment, () => deployment.restore(isQuiet)));
+  override close(episode: AppEpisode): void {
+    const { deployment } = episode;
+    const mayBeReused = episode.close();
+    outside(() => this.stock.give(deployment, async () => deployment.restore(await mayBeReused)));
   }
 
   override baseline(episode: AppEpisode): Promise<void> {
-    return episode.log.baseline();
+    return episode.baseline();
   }
 
   override changes(episode: AppEpisode): Promise<Change[]> {
-    return episode.log.changes();
+    return episode.changes();
   }
 
   keysOf(table: string): TableKeys | undefined {
-    return this.sources?.map((source) => source.keysOf?.(table)).find(Boolean);
+    return this.blueprint?.sources.map((source) => source.keysOf?.(table)).find(Boolean);
   }
 
   async send(request: HttpRequest): Promise<HttpReply> {
     return this.current().send(request);
   }
 
-  /** Runs the application on the template, where its migrations take effect for all copies. */
-  private async runOnce<T>(job: (process: AppProcess) => Promise<T>): Promise<T> {
-    this.sources = await sourcesFor(this.launch.options);
-    const deployment = await Deployment.start(this.launch, this.sources, 'template');
-    return job(deployment.process).finally(() => deployment.drop());
+  private async prepare(): Promise<Blueprint> {
+    if (this.blueprint) return this.blueprint;
+    const { launch } = this;
+    this.blueprint = {
+      launch,
+      enclosures: await enclosuresFor(launch),
+      sources: [],
+      logRefusal: (destination) => this.logRefusal(destination),
+      logOutput: this.isDebugging ? (...output) => this.logOutput(...output) : undefined,
+    };
+    this.blueprint.sources = await sourcesFor(launch.options);
+    return this.blueprint;
+  }
+
+  /** Runs the application on the template, where its migrations and its files take effect for all episodes. */
+  private async runOnce<T>(job: (application: Application) => Promise<T>): Promise<T> {
+    const deployment = await Deployment.start(await this.prepare(), { isFirstRun: true });
+    return job(deployment.application).finally(() => deployment.drop());
   }
 
   /** Logs a failed background start, which no reset would report. */
   private deploy(): Promise<Deployment> {
-    return Deployment.start(this.launch, this.sources ?? []).catch((error: unknown) => {
-      if (this.isWarm && !this.stopping.signal.aborted) this.warn(messageOf(error));
+    return Deployment.start(this.blueprint as Blueprint).catch((error: unknown) => {
+      if (this.isWarm && !this.stopping.signal.aborted) this.log('warn', messageOf(error));
       throw error;
     });
   }
@@ -135,13 +140,19 @@ export class SimulatedApp extends EmbeddedResource<AppEpisode> implements Backen
     const { refusedDestinations: known } = this;
     if (known.has(destination) || known.size >= MAX_WARNINGS) return;
     known.add(destination);
-    this.warn(
+    this.log(
+      'warn',
       `The application was refused a connection to ${destination}, and a step that needs it counts as a tool error. Answer that host in app.outbound, or point the application at \${DATABASE_URL}, \${REDIS_URL} or \${SMTP_PORT} in app.env.`,
     );
   }
 
-  private warn(message: string): void {
-    if (this.early) this.early.push(message);
-    else new Logger('app').warn(message);
+  private logOutput(command: string, text: string, context?: Fields): void {
+    this.log('debug', { ...context, process: command, msg: stripVTControlCharacters(text).trimEnd() });
+  }
+
+  private log(level: 'warn' | 'debug', message: string | Fields): void {
+    const write = () => new Logger('app')[level](message);
+    if (this.early) this.early.push(write);
+    else write();
   }
 }

@@ -35,7 +35,7 @@ export class Harness {
   private readonly plan: HarnessPlan;
   private agent?: AcpAgent;
   private call?: Call;
-  private closeDoorway?: () => void;
+  private closePortForward?: () => void;
   private closing?: Promise<void>;
 
   constructor(
@@ -105,20 +105,20 @@ export class Harness {
   }
 
   close(): Promise<void> {
-    this.closeDoorway?.();
-    this.closeDoorway = undefined;
+    this.closePortForward?.();
+    this.closePortForward = undefined;
     return (this.closing ??= Promise.resolve(this.agent?.close()).then(
       () => void this.shared.running.delete(this),
     ));
   }
 
   private async enclose(url: string): Promise<Box> {
-    const [{ Box }, { openDoorway }] = await Promise.all([
+    const [{ Box }, { forwardPort }] = await Promise.all([
       import('../../world/sandbox/box.js'),
-      import('../../world/sandbox/doorway.js'),
+      import('../../world/sandbox/port-forward.js'),
     ]);
     const box = new Box(await this.episode.hook('The sandbox', (instance, call) => instance.sandbox(call)));
-    this.closeDoorway ??= await openDoorway(box, Number(new URL(url).port));
+    this.closePortForward ??= await forwardPort(box, Number(new URL(url).port));
     return box;
   }
 

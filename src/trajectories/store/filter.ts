@@ -8,6 +8,7 @@ const ENDINGS = [
   'max_steps',
   'timeout',
   'cancelled',
+  'crashed',
   'error',
   'abandoned',
   'closed',

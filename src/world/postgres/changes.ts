@@ -49,3 +49,17 @@ export async function changesIn(
   });
   return changes;
 }
+
+/** The tables that have changed since the snapshot `since`, and the snapshot of now. */
+export async function tablesWritten(
+  client: Pick<pg.Pool, 'query'>,
+  since?: string,
+): Promise<{ oids: number[]; snapshot?: string }> {
+  const { rows } = await client.query<{ oids: number[]; snapshot: string }>(
+    `select pg_current_snapshot()::text as snapshot, array(
+       select distinct rel from openenv.journal where pg_visible_in_snapshot(xid, $1) is not true
+       group by rel, text having sum(sign) <> 0) as oids`,
+    [since],
+  );
+  return rows[0] ?? { oids: [] };
+}

@@ -79,6 +79,11 @@ export class Cluster {
     return quiet(new pg.Pool({ stream: ownSocket, ...this.configOf(database), ...more }));
   }
 
+  /** A client of one of our databases, which has yet to connect. */
+  clientOf(database: string): pg.Client {
+    return new pg.Client({ stream: ownSocket, ...this.configOf(database) });
+  }
+
   /** Gives the name of a new copy of `source`. */
   async copy(source: string): Promise<string> {
     const name = `${this.owner}_${source === this.seed ? 'template' : ++this.count}`;
@@ -279,7 +284,7 @@ function quiet(pool: pg.Pool): pg.Pool {
   return pool.on('error', ignore).on('connect', (client) => client.on('error', ignore));
 }
 
-export function withDatabase(url: string, database: string): string {
+function withDatabase(url: string, database: string): string {
   return url.replace(/^([^/]*\/\/[^/?]*)[^?]*/, `$1/${database}`);
 }
 

@@ -41,3 +41,9 @@ export async function openPostgresPool(url: string, config: pg.PoolConfig): Prom
     await probe.end();
   }
 }
+
+/** Whether an error is of the classes of a broken connection, a lack of resources, a shutdown and a system error. */
+export function isLoss({ code = '' }: { code?: string }): boolean {
+  // A query that passes a limit of its own, such as `temp_file_limit`, is 53400.
+  return /^(08(?!P01)|53(?!400)|57P|58)/.test(code);
+}

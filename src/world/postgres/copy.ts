@@ -113,7 +113,7 @@ export class Copy {
     this.onLost?.(error);
   }
 
-  /** Rejects where the copy can't be used again. */
+  /** Throws if the copy can't be restored. */
   async restore(
     { tables, canUndo, keepsConnections }: CopyPlan,
     { wasBusy, hasCustomSettings }: Leftovers,

@@ -15,13 +15,18 @@ const FUNCTIONS = [
   'create schema openenv_clock; create sequence openenv_clock.draws; create sequence openenv_clock.other_draws;',
   'grant usage on schema openenv_clock to public; grant usage on all sequences in schema openenv_clock to public;',
   // For connections that are not ours, and so have no settings. The readers are apart, so that `now` can be inlined.
-  'create table openenv_clock.episode as select null::timestamptz as now, null::text as seed; grant select on openenv_clock.episode to public;',
-  define('stored_now', 'timestamptz', 'now from openenv_clock.episode', 'stable'),
+  'create table openenv_clock.episode as select null::timestamptz as now, make_interval() as ahead, null::text as seed; grant select on openenv_clock.episode to public;',
+  define(
+    'stored_now',
+    'timestamptz',
+    'coalesce(now, pg_catalog.now() + ahead) from openenv_clock.episode',
+    'stable',
+  ),
   define('stored_seed', 'text', 'seed from openenv_clock.episode', 'stable'),
   define(
     'now',
     'timestamptz',
-    "coalesce(nullif(current_setting('openenv.now', true), '')::timestamptz, openenv_clock.stored_now(), pg_catalog.now())",
+    "coalesce(nullif(current_setting('openenv.now', true), '')::timestamptz, openenv_clock.stored_now())",
     'stable',
   ),
   ...['transaction', 'statement', 'clock'].map((kind) =>
@@ -122,12 +127,15 @@ export async function installClock(client: pg.ClientBase): Promise<string> {
   return path;
 }
 
-/** Sets the time and seed of every connection to a database. With no time, the real one holds. */
+/** Sets the time and seed of every connection to a database. With no start, the offset counts from the real time. */
 export async function setClock(
   client: pg.ClientBase,
-  nowMs: number | undefined,
-  seed: string,
+  { startMs, offsetMs, seed }: { startMs?: number; offsetMs: number; seed: string },
 ): Promise<void> {
-  const now = nowMs === undefined ? null : new Date(nowMs).toISOString();
-  await client.query('update openenv_clock.episode set now = $1, seed = $2', [now, seed]);
+  const now = startMs === undefined ? null : new Date(startMs + offsetMs).toISOString();
+  await client.query('update openenv_clock.episode set now = $1, ahead = $2, seed = $3', [
+    now,
+    `${offsetMs} ms`,
+    seed,
+  ]);
 }

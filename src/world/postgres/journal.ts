@@ -64,6 +64,8 @@ const JOURNAL = `
   begin
     if tg_op = 'TRUNCATE' then
       execute format('insert into openenv.journal select %s, -1, row(t.*)::text, to_jsonb(t.*) from only %s t', tg_relid, tg_relid::regclass);
+      -- A policy may have hidden rows from that. This changes the fingerprint, so that the copy is not used again.
+      if row_security_active(tg_relid) then comment on table openenv.journal is 'incomplete'; end if;
     end if;
     if tg_op in ('UPDATE', 'DELETE') then insert into openenv.journal values (tg_relid, -1, old::text, to_jsonb(old)); end if;
     if tg_op in ('UPDATE', 'INSERT') then insert into openenv.journal values (tg_relid, 1, new::text, to_jsonb(new)); end if;

@@ -6,6 +6,7 @@ import { isFields, type Fields } from '../../protocol/wire.js';
 import { outside } from '../world.js';
 import { SETS_CUSTOM } from './blind-spots.js';
 import { onEpisodeClock } from './clock-sql.js';
+import { isLoss } from './connection.js';
 import type { Leftovers } from './copy.js';
 
 export type Setting = [name: string, value: string];
@@ -183,11 +184,6 @@ export class Lease {
     // A cursor is the very object that its caller reads from.
     return Object.assign('submit' in query ? query : { ...query }, { text });
   }
-}
-
-/** The classes of a broken connection, a lack of resources, a shutdown and a system error. */
-function isLoss({ code = '' }: pg.DatabaseError): boolean {
-  return /^(08(?!P01)|53|57P|58)/.test(code);
 }
 
 /** Fails a query in whichever way it was asked. */

@@ -17,6 +17,8 @@ export interface Table extends TableKeys {
   triggers: { name: string; isAlways: boolean }[];
   isSmall: boolean;
   isOwned: boolean;
+  /** Whether its row security holds for its owner too, and so would hide rows from an undo. */
+  isForced: boolean;
 }
 
 /** Rewriting a table up to this size costs about what a statement does. */
@@ -49,7 +51,8 @@ export async function tablesOf(client: pg.ClientBase): Promise<Table[]> {
           from pg_attribute join pg_attrdef on adrelid = attrelid and adnum = attnum where attrelid = c.oid and attgenerated = 'v') as virtual,
         array(select jsonb_build_object('name', quote_ident(tgname), 'isAlways', tgenabled = 'A') from pg_trigger
           where tgrelid = c.oid and not tgisinternal and tgenabled in ('O', 'A')) as triggers,
-        pg_relation_size(c.oid) <= ${SMALL_BYTES} as "isSmall", pg_has_role(c.relowner, 'usage') as "isOwned"
+        pg_relation_size(c.oid) <= ${SMALL_BYTES} as "isSmall", pg_has_role(c.relowner, 'usage') as "isOwned",
+        c.relrowsecurity and c.relforcerowsecurity as "isForced"
       from pg_class c join pg_namespace n on n.oid = c.relnamespace
         join pg_class r on r.oid = coalesce(pg_partition_root(c.oid), c.oid) join pg_namespace rn on rn.oid = r.relnamespace
         left join pg_index i on i.indrelid = c.oid and i.indisprimary

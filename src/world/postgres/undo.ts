@@ -38,7 +38,7 @@ export async function fingerprintOf(client: pg.ClientBase): Promise<string> {
 }
 
 /**
- * Puts a copy back as its template is, and gives its new fingerprint. Rejects where only a new copy will do:
+ * Puts a copy back as its template is, and gives its new fingerprint. Throws where that can't be done:
  * after a change of the schema, or rows that can't be put back in one statement.
  */
 export async function undo(
@@ -65,11 +65,18 @@ export async function undo(
         triggers.map((each) => `alter table only ${name} ${verb(each.isAlways)} trigger ${each.name};`),
       )
       .join('');
+  const rowSecurity = (verb: string) =>
+    touched
+      .flatMap(({ name, isForced }) => (isForced ? `alter table ${name} ${verb} row level security;` : []))
+      .join('');
   const afterwards =
-    triggers((isAlways) => (isAlways ? 'enable always' : 'enable')) + touched.map(inKeyOrder).join('');
+    rowSecurity('force') +
+    triggers((isAlways) => (isAlways ? 'enable always' : 'enable')) +
+    touched.map(inKeyOrder).join('');
   await client.query(`
     begin;
     ${[...TEXT_SETTINGS, 'jit = off', 'synchronous_commit = off', "lock_timeout = '5s'"].map((each) => `set local ${each};`).join('')}
+    ${rowSecurity('no force')}
     ${triggers(() => 'disable')}
     ${reversal(touched)};
     set constraints all immediate;

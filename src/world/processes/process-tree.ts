@@ -1,6 +1,9 @@
 import { spawn, type ChildProcessWithoutNullStreams } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
+import { mkdir } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 
 const GRACE_MS = 500;
 const MARK = 'PROCESS_TREE_ID';
@@ -30,6 +33,19 @@ export function removerOf(folder: string): () => Promise<unknown> {
   const gone = once(watchdog, 'exit');
   gone.catch(() => undefined);
   return () => (watchdog.stdin?.destroy(), gone);
+}
+
+/** Makes a folder that only our user can open. Its remover comes first, so that a death at no point leaves it behind. */
+export async function scratchFolder(
+  prefix: string,
+): Promise<{ path: string; remove: () => Promise<unknown> }> {
+  const path = join(tmpdir(), prefix + randomUUID().slice(-12));
+  const remove = removerOf(path);
+  await mkdir(path, 0o700).catch(async (error: unknown) => {
+    await remove();
+    throw error;
+  });
+  return { path, remove };
 }
 
 export interface Program {

@@ -5,6 +5,7 @@ import { lstatSync } from 'node:fs';
 import { constants } from 'node:os';
 import type { Duplex, Readable } from 'node:stream';
 import { ToolError } from '../../authoring/tool-error.js';
+import { entryOf } from '../namespaces/holder.js';
 import type { Program } from '../processes/process-tree.js';
 import type { Limits } from './limits.js';
 import type { ExecOptions, ExecResult } from './sandbox.js';
@@ -55,7 +56,7 @@ export class Box {
   entry(...namespaces: string[]): string[] {
     const { pid, isRoot } = this.address;
     if (this.isGone) throw new ToolError('The sandbox has ended.', { type: 'transport_error' });
-    return ['--target', `${pid}`, ...(isRoot ? [] : ['--user', '--preserve-credentials']), ...namespaces];
+    return entryOf(pid, !isRoot, namespaces);
   }
 
   /** A path of the sandbox, as the host reaches it. A link in it leads to the host's files. */

@@ -33,11 +33,16 @@ const isInVenv = (path: string) => existsSync(join(dirname(path), '../pyvenv.cfg
 /** Python finds its virtual environment by the link that it was started through. */
 const runnable = (path: string) => (isInVenv(path) ? path : realpathSync(path));
 
-function interpreterOf(script: string, path?: string): string | undefined {
+/** The program that a script's first line names. */
+export function shebangOf(script: string): string | undefined {
   const [file, head] = [openSync(script, 'r'), Buffer.alloc(256)];
   readSync(file, head);
   closeSync(file);
-  const [, name] = /^#! *(?:\S*\/env +(?:-S +)?)?(\S+)/.exec(head.toString()) ?? [];
+  return /^#! *(?:\S*\/env +(?:-S +)?)?(\S+)/.exec(head.toString())?.[1];
+}
+
+function interpreterOf(script: string, path?: string): string | undefined {
+  const name = shebangOf(script);
   return name && locate(name, path);
 }
 

@@ -11,6 +11,7 @@ export const ENDINGS: Record<Ending | 'running', { tone: Tone; meaning: string }
   max_steps: { tone: 'warn', meaning: 'The episode reached its limit of steps, and was scored.' },
   timeout: { tone: 'warn', meaning: 'A step passed its deadline, which ended the episode.' },
   cancelled: { tone: 'warn', meaning: 'A step was cancelled, which ended the episode.' },
+  crashed: { tone: 'warn', meaning: 'The application crashed in a step, and the episode was scored.' },
   error: { tone: 'bad', meaning: 'The environment failed, so the episode has no reward.' },
   abandoned: {
     tone: 'plain',

@@ -1,85 +1,110 @@
 // Runs in each Node process of an episode's application, before the application's first import.
+import { subscribe } from 'node:diagnostics_channel';
 import { syncBuiltinESMExports } from 'node:module';
 import { Socket } from 'node:net';
-import { basename } from 'node:path';
+import { join } from 'node:path';
 import { isMainThread } from 'node:worker_threads';
-import { followDates } from '../../../world/clock/dates.js';
-import type { Moment, Notice, PreloadPlan, Report } from '../runtime/messages.js';
+import type { Identity, Moment, Notice, PreloadPlan } from '../runtime/messages.js';
 import { answerCommands, type Handlers } from '../runtime/process-channel.js';
-import { Activity } from './activity.js';
+import { claimIdentity, isLauncher, watchChildren } from './children.js';
+import { watchEndings } from './endings.js';
 import { Listeners } from './listeners.js';
 import { guardNetwork } from './network.js';
+import { quiet, useOneThread } from './quiet.js';
 import { seedRandomness } from './random.js';
 import { connectDirectly } from './real.js';
+import { mendRenames } from './renames.js';
+import { Sends } from './sends.js';
+import { followTime } from './time.js';
 import { takeOverTimers } from './timer-functions.js';
-import { EpisodeTimers } from './timers.js';
+import { Timers } from './timers.js';
 
 export function preload(plan: PreloadPlan): void {
-  const activity = new Activity(plan.settleMs);
-  const socket = new Socket();
-  let notify: ((notice: Notice) => void) | undefined;
-  const tell = (notice: Notice, commands?: Handlers) =>
-    // Only now does it have a handle. An earlier `unref` would wait for the connection, and so undo a later `ref`.
-    (notify ??= answerCommands(connectDirectly(socket, plan.control).unref(), commands))(notice);
-
-  socket.on('close', () => listeners.isServing && process.exit(1));
-  const listeners = new Listeners(plan, (isMain) => {
-    // In place of the listener, which would have kept the process alive.
-    if (isMainThread) socket.ref();
-    if (isMain) tell({ type: 'listening' });
-  });
-  guardNetwork(plan, activity, listeners, (destination) => tell({ type: 'refused', destination }));
-  if (isMainThread) tell({ type: 'joined' }, commandsOf(plan, activity, listeners));
+  new Preload(plan).install();
   syncBuiltinESMExports();
 }
 
-function commandsOf({ startMs }: PreloadPlan, activity: Activity, listeners: Listeners): Handlers {
-  const timers = new EpisodeTimers(activity, startMs);
-  const reseed = seedRandomness('start-up');
-  activity.useOneThread();
-  takeOverTimers(timers, activity);
-  if (startMs !== undefined) {
-    Date.now = () => timers.nowMs;
-    followDates();
+class Preload {
+  private readonly sends = new Sends();
+  private readonly control = new Socket();
+  private readonly listeners: Listeners;
+  private notify?: (notice: Notice) => void;
+  private hasSpawned = false;
+  private hasThreads = false;
+
+  constructor(private readonly plan: PreloadPlan) {
+    this.listeners = new Listeners(plan, this.sends, () => this.tell({ type: 'listening' }));
+    this.sends.toServer.add(this.control);
   }
 
-  const enter = ({ nowMs, seed }: Moment) => {
-    timers.nowMs = nowMs ?? 0;
-    // Or a worker process would make the very ids that the serving process makes.
-    reseed(listeners.isServing ? seed : `${seed} ${basename(process.argv[1] ?? '')}`);
-  };
-  const settle = async (): Promise<Report> => {
-    const seen = await activity.quiet();
-    timers.endFiring();
-    return { ...seen, nextTimerMs: timers.next()?.dueMs };
-  };
-  return {
-    request(moment, request) {
-      enter(moment);
-      return timers.inRealTime(() => listeners.request(request));
-    },
-    settle(moment) {
-      enter(moment);
-      timers.endStartUp();
-      return settle();
-    },
-    fireNext(moment) {
-      enter(moment);
-      timers.fire(timers.next());
-      return settle();
-    },
-    async fireParked(moment, isEnd) {
-      enter(moment);
-      for (const timer of timers.parkedAndDue()) {
-        timers.fire(timer);
-        await activity.quiet({ keepsCounts: true });
-      }
-      if (isEnd) timers.endAdvance();
-      return settle();
-    },
-    rewind(moment) {
-      enter(moment);
-      return timers.rewind() && activity.transactions.size === 0;
-    },
-  };
+  install(): void {
+    const { plan, sends, listeners } = this;
+    guardNetwork(plan, sends, listeners, (destination) => this.tell({ type: 'refused', destination }));
+    if (plan.isConfined) mendRenames();
+    // A worker thread has none, and keeps the real time and randomness.
+    const identity = isMainThread ? claimIdentity(plan) : undefined;
+    if (!identity) return;
+    const enter = this.followMoments(identity);
+    if (identity.takesCommands) this.join(identity, enter);
+  }
+
+  /** Puts time, randomness and children under the server's moments, and gives the function that takes the next. */
+  private followMoments(identity: Identity): Handlers['enter'] {
+    let { moment } = identity;
+    const seedOf = ({ seed, stream }: Moment, name?: string) =>
+      [seed, stream, name].filter(Boolean).join(' ');
+    const reseed = seedRandomness(seedOf(moment, identity.name));
+    followTime(() => moment);
+    watchChildren(this.plan, {
+      identity,
+      moment: () => moment,
+      onSpawn: (child) => {
+        this.hasSpawned = true;
+        this.sends.watchChannel(child);
+      },
+    });
+    return (next, isMain) => {
+      // The process that serves has the streams with no name, however it was started.
+      if (seedOf(next) !== seedOf(moment)) reseed(seedOf(next, isMain ? '' : identity.name || 'command'));
+      moment = next;
+    };
+  }
+
+  /** From here on the server fires the process's timers, and asks it when it is quiet. */
+  private join(identity: Identity, enter: Handlers['enter']): void {
+    const { control, listeners, sends } = this;
+    const timers = new Timers({
+      keepAlive: (isNeeded) => void (isNeeded ? control.ref() : control.unref()),
+      onDue: () => this.tell({ type: 'timer' }),
+    });
+    useOneThread();
+    takeOverTimers(timers);
+    sends.watch(identity.isRoot);
+    subscribe('worker_threads', () => void (this.hasThreads = true));
+    watchEndings((cause) => this.tell({ type: 'ending', cause }));
+    this.connect({
+      enter,
+      request: (request) => listeners.request(request),
+      clearTimers: (ids) => ids.forEach((id) => timers.find(id)?.close()),
+      settle: async (timer) => {
+        if (timer !== null) timers.fire(timer);
+        await quiet();
+        const { hasSpawned, hasThreads } = this;
+        this.hasSpawned = false;
+        return { hasSent: sends.take(), hasSpawned, hasThreads, ...timers.report() };
+      },
+    });
+    control.on('close', () => process.exit(1));
+    this.tell({ type: 'joined', pid: process.pid, isLauncher, identity });
+  }
+
+  private connect(commands?: Handlers): (notice: Notice) => void {
+    // Only after `connect` does it have a handle. An earlier `unref` would take effect late, and undo a `ref`.
+    const socket = connectDirectly(this.control, join(this.plan.folder, this.plan.control)).unref();
+    return (this.notify = answerCommands(socket, commands));
+  }
+
+  private tell(notice: Notice): void {
+    (this.notify ?? this.connect())(notice);
+  }
 }

@@ -10,6 +10,7 @@ const FLOAT_BYTES = 6;
 export function seedRandomness(seed: string): (seed: string) => void {
   // One for each function and size, so that a driver's nonce shifts none of the application's draws.
   const streams = new Map<string, Cipher>();
+  let ordinals = 0;
   const draw = (name: string, size: number): Buffer => {
     const key = `${name} ${size}`;
     const stream =
@@ -44,6 +45,15 @@ export function seedRandomness(seed: string): (seed: string) => void {
     const [min, max] = second === undefined ? [0, first] : [first, second];
     return min + Math.floor(fraction(draw('int', FLOAT_BYTES)) * (max - min));
   });
+  if ('randomUUIDv7' in crypto) {
+    // The time stands still within a step, so a count after it keeps the ids in order.
+    const uuidV7 = () => {
+      const time = Date.now().toString(16).padStart(12, '0');
+      const count = (ordinals++ % 4096).toString(16).padStart(3, '0');
+      return `${time.slice(0, 8)}-${time.slice(8)}-7${count}${uuidOf(draw('uuid7', 16)).slice(18)}`;
+    };
+    replace(crypto, 'randomUUIDv7', uuidV7);
+  }
   for (const alias of ['pseudoRandomBytes', 'prng', 'rng']) Reflect.set(crypto, alias, crypto.randomBytes);
   // `getRandomValues` of node:crypto calls this one.
   replace(crypto.webcrypto, 'getRandomValues', (target: Bytes) => fill('values', target));
@@ -51,7 +61,9 @@ export function seedRandomness(seed: string): (seed: string) => void {
 
   return (next) => {
     if (next === seed) return;
-    [seed, used] = [next, floats.length];
+    seed = next;
+    used = floats.length;
+    ordinals = 0;
     streams.clear();
   };
 }

@@ -2,45 +2,54 @@ import timerModule from 'node:timers';
 import promises from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { MAX_TIMER_MS } from '../../../world/timers.js';
-import type { Activity } from './activity.js';
+import { SHORT_TIMER_MS } from '../runtime/messages.js';
 import { real } from './real.js';
-import type { EpisodeTimers } from './timers.js';
+import { Timeout, type Timers } from './timers.js';
 
-const MIN_CLOCK_MS = 1000;
-/** These time their connections and locks, which live in real time. On the clock, every step would cost new connections. */
-const DRIVER =
-  /^node:|\/node_modules\/(pg|pg-pool|postgres|tarn|sequelize-pool|generic-pool|ioredis|iovalkey|@redis|bullmq|nodemailer|undici|thread-stream|sonic-boom)\//;
+/**
+ * The long timers of these clients close idle connections, watch over them and renew locks. They start no work of the
+ * application's, and on the clock they would cost every step new connections. So they run in real time.
+ */
+const CONNECTION_UPKEEP =
+  /^node:|\/node_modules\/(pg|pg-pool|postgres|tarn|sequelize-pool|generic-pool|ioredis|iovalkey|@redis|bullmq\/dist\/\w+\/classes|nodemailer|undici)\//;
 
 type Callback = (...args: unknown[]) => void;
+type Handle = Timeout | NodeJS.Timeout;
 
-/** Replaces `setTimeout` and `setInterval`, as globals and in node:timers and node:timers/promises. */
-export function takeOverTimers(timers: EpisodeTimers, activity: Activity): void {
+/** Replaces the functions that set and clear timers, as globals and in node:timers and node:timers/promises. */
+export function takeOverTimers(timers: Timers): void {
   const schedule = (
+    called: (...args: never[]) => unknown,
     callback: Callback,
-    delay: unknown,
+    delay: number | undefined,
     args: unknown[],
-    isInterval: boolean,
-    site: string,
-  ) => {
-    const delayMs = Number(delay);
-    const isOwn = typeof callback === 'function' && !DRIVER.test(site);
-    if (isOwn && delayMs >= MIN_CLOCK_MS && delayMs <= MAX_TIMER_MS) {
-      const run = function (this: unknown) {
-        callback.apply(this, args);
-      };
-      return timers.set(run, Math.trunc(delayMs), isInterval, site);
-    }
-    const timer = (isInterval ? real.setInterval : real.setTimeout)(callback, delay as number, ...args);
-    if (isOwn && !isInterval) activity.awaitTimer(timer, site);
-    return timer;
+  ): Handle => {
+    const isInterval = called === setInterval;
+    const asked = Number(delay);
+    const delayMs = asked >= 1 && asked <= MAX_TIMER_MS ? Math.trunc(asked) : 1;
+    if (
+      typeof callback !== 'function' ||
+      (delayMs > SHORT_TIMER_MS && CONNECTION_UPKEEP.test(callerOf(called)))
+    )
+      return (isInterval ? real.setInterval : real.setTimeout)(callback, delay, ...args);
+    const run = function (this: unknown) {
+      callback.apply(this, args);
+    };
+    return new Timeout(timers, run, delayMs, isInterval).refresh();
   };
 
-  function setTimeout(callback: Callback, delay?: number, ...args: unknown[]): NodeJS.Timeout {
-    return schedule(callback, delay, args, false, callerOf(setTimeout));
+  function setTimeout(callback: Callback, delay?: number, ...args: unknown[]): Handle {
+    return schedule(setTimeout, callback, delay, args);
   }
 
-  function setInterval(callback: Callback, delay?: number, ...args: unknown[]): NodeJS.Timeout {
-    return schedule(callback, delay, args, true, callerOf(setInterval));
+  function setInterval(callback: Callback, delay?: number, ...args: unknown[]): Handle {
+    return schedule(setInterval, callback, delay, args);
+  }
+
+  function clearTimeout(handle?: Handle | number | string): void {
+    const own = typeof handle === 'object' ? handle : timers.find(Number(handle));
+    if (own instanceof Timeout) own.close();
+    else real.clearTimeout(handle as NodeJS.Timeout);
   }
 
   const realSleep = promises.setTimeout;
@@ -49,16 +58,18 @@ export function takeOverTimers(timers: EpisodeTimers, activity: Activity): void 
     value?: T,
     options: { signal?: AbortSignal; ref?: boolean } = {},
   ): Promise<T> {
-    const site = callerOf(sleep);
     return new Promise<T>((resolve, reject) => {
       const { signal, ref = true } = options;
       const abort = () => {
-        real.clearTimeout(timer);
+        clearTimeout(timer);
         // For Node's own AbortError.
         realSleep(0, value, options).catch(reject);
       };
-      const done = () => (signal?.removeEventListener('abort', abort), resolve(value as T));
-      const timer = schedule(done, delay, [], false, site);
+      const done = () => {
+        signal?.removeEventListener('abort', abort);
+        resolve(value as T);
+      };
+      const timer = setTimeout(done, delay);
       if (!ref) timer.unref();
       if (signal?.aborted) abort();
       else signal?.addEventListener('abort', abort, { once: true });
@@ -70,18 +81,19 @@ export function takeOverTimers(timers: EpisodeTimers, activity: Activity): void 
   }
 
   Object.defineProperty(setTimeout, promisify.custom, { value: sleep });
-  for (const holder of [globalThis, timerModule]) Object.assign(holder, { setTimeout, setInterval });
+  for (const holder of [globalThis, timerModule])
+    Object.assign(holder, { setTimeout, setInterval, clearTimeout, clearInterval: clearTimeout });
   Object.assign(promises, { setTimeout: sleep, setInterval: every });
+  promises.scheduler.wait = (delay, options) => sleep(delay, undefined, options);
 }
 
-/** The file and place from which `called` was called. */
+/** The file from which `called` was called. */
 function callerOf(called: (...args: never[]) => unknown): string {
   // eslint-disable-next-line @typescript-eslint/unbound-method -- it is only put back
   const { stackTraceLimit, prepareStackTrace } = Error;
   const holder: { stack?: string } = {};
   Error.stackTraceLimit = 1;
-  Error.prepareStackTrace = (_, [site]) =>
-    `${site?.getFileName()}:${site?.getLineNumber()}:${site?.getColumnNumber()}`;
+  Error.prepareStackTrace = (_, [site]) => site?.getFileName() ?? '';
   Error.captureStackTrace(holder, called);
   const { stack = '' } = holder;
   Object.assign(Error, { stackTraceLimit, prepareStackTrace });

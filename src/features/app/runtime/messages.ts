@@ -1,66 +1,108 @@
 // What the server and the preload in an application's process say to each other.
 import type { HttpReply, HttpRequest } from '../routes/http-exchange.js';
 
-/** A timer or a delayed job that comes again within this is a poll. */
-export const POLL_MS = 60_000;
-/** How often a poll runs in one advance of the clock before it is parked, to run once more at the end. */
-export const MAX_POLLS = 100;
+/** A timer up to this long is short: it belongs to the step that set it, and doesn't wait for the clock. */
+export const SHORT_TIMER_MS = 2000;
+/** The variable by which a process is given its `Identity`. */
+export const IDENTITY = 'OPENENV_PROCESS';
 
-/** A stand-in of ours, on a Unix socket. The application reaches it by `host` and `port`. */
+/** The preload leads a connection for `host` and `port` to a service's Unix socket. */
 export interface Route {
-  kind: 'redis' | 'smtp' | 'http';
   host: string;
   /** Any port, where this is left out. */
   port?: number;
-  path: string;
+  /** The socket's name in the plan's folder. */
+  socket: string;
   /** Takes, in plain text, what the application would have sent by TLS. */
-  securePath: string;
+  secureSocket: string;
 }
 
 /** All that the preload needs before the application's first import. */
 export interface PreloadPlan {
-  /** The server's socket. */
+  /** Has the sockets of the server, and those of the application's own listeners. */
+  folder: string;
+  /** The name of the socket on which the server gives its commands. */
   control: string;
-  /** The application's `TMPDIR`. */
-  tmp: string;
-  /** Set where the environment has a clock. */
-  startMs?: number;
+  /** The option of Node that loads the preload. */
+  nodeOption: string;
+  cwd: string;
+  /** The folders in which only the application can have made a Unix socket. */
+  privateFolders: string[];
+  /** The parts of those that are the host's after all. */
+  sharedFolders: string[];
+  isConfined: boolean;
   port?: number;
-  settleMs: number;
-  database?: { host: string; port: number; name: string };
-  services: Route[];
+  routes: Route[];
 }
 
-/** The time and the random seed from a command on. */
+/** The time and the randomness from some point on. */
 export interface Moment {
-  nowMs?: number;
+  /** The episode's seed. */
   seed: string;
+  /** Names the random stream, among those of that seed. */
+  stream?: string;
+  /** Set where the environment has a clock. Otherwise the offsets count from the real time. */
+  startMs?: number;
+  offsetMs: number;
+  /** What `performance.now` has gained. It never falls, although `offsetMs` may. */
+  uptimeMs: number;
 }
 
-/** What a process says once it is quiet. */
+export function timeOf({ startMs, offsetMs }: Moment, realNow = Date.now): number {
+  return (startMs ?? realNow()) + offsetMs;
+}
+
+/** What a process learns from whoever starts it. */
+export interface Identity {
+  /** `command`, or a key of `processes`. */
+  command: string;
+  /** Tells its random streams from those of other processes. */
+  name: string;
+  /** Whether only shells and package managers stand between the command and it. */
+  isRoot: boolean;
+  /** False where its parent is blocked until it ends, so that the server could never find both of them quiet. */
+  takesCommands: boolean;
+  moment: Moment;
+}
+
+export interface SetTimer {
+  id: number;
+  delayMs: number;
+  isInterval: boolean;
+  /** How long ago it was set, in real time. */
+  ageMs: number;
+}
+
+/** What has happened in a process since its last report. It reports once it is quiet. */
 export interface Report {
-  /** Whether it has done any I/O since its last report, and whether any of that was with a service of ours. */
-  wasActive: boolean;
-  usedService: boolean;
-  usedRedis: boolean;
-  hasSeenDatabase: boolean;
-  /** When its next timer is due, apart from those that are parked until the end of this advance. */
-  nextTimerMs?: number;
+  /** Whether it has sent anything to another process of the application, or to itself. */
+  hasSent: boolean;
+  hasSpawned: boolean;
+  /** Whether it has ever started a worker thread. */
+  hasThreads: boolean;
+  setTimers: SetTimer[];
+  clearedTimers: number[];
 }
 
 export interface Commands {
-  request(moment: Moment, request: HttpRequest): HttpReply;
-  settle(moment: Moment): Report;
-  /** Fires the timer that is due first, and then settles. */
-  fireNext(moment: Moment): Report;
-  /** Fires once each parked timer that is due, and then settles. `isEnd` ends the advance. */
-  fireParked(moment: Moment, isEnd: boolean): Report;
-  /** Puts its timers back as they were after start-up, and tells whether it can serve another episode. */
-  rewind(moment: Moment): boolean;
+  enter(moment: Moment, isMain: boolean): void;
+  request(request: HttpRequest): HttpReply;
+  /** Fires the timer with this id, if one is given, and reports once the process is quiet. */
+  settle(timer: number | null): Report;
+  clearTimers(ids: number[]): void;
 }
 
-/** `joined` says that the process takes commands, so a worker thread never sends it. */
-export type Notice = { type: 'joined' | 'listening' } | { type: 'refused'; destination: string };
+export type Notice =
+  /** The process takes commands, so a worker thread never sends this. */
+  | { type: 'joined'; pid: number; isLauncher: boolean; identity: Identity }
+  | { type: 'listening' }
+  | { type: 'refused'; destination: string }
+  /** A timer that it has yet to report would have fired by now. */
+  | { type: 'timer' }
+  | { type: 'ending'; cause: Ending };
+
+/** Whether a process ends by its own doing, or because a signal came from outside. */
+export type Ending = 'itself' | 'signal';
 
 /** Loopback has several names. */
 export function canonicalHost(host: string): string {

@@ -24,6 +24,11 @@ export class ProcessChannel extends Channel<Command, unknown, Notice> {
   command<Name extends keyof Commands>(name: Name, ...args: Parameters<Commands[Name]>) {
     return this.ask({ name, args }) as Promise<ReturnType<Commands[Name]>>;
   }
+
+  /** Gives a command that needs no answer. */
+  order<Name extends keyof Commands>(name: Name, ...args: Parameters<Commands[Name]>): void {
+    if (!this.lost) this.tell({ name, args });
+  }
 }
 
 /** The preload's side of a `ProcessChannel`. Gives the function that sends a notice. */

@@ -3,6 +3,7 @@ import type { Awaitable } from '../../../authoring/hooks.js';
 import type { Change } from '../../../protocol/replies.js';
 import type { Fields } from '../../../protocol/wire.js';
 import type { TableKeys } from '../../../world/world.js';
+import type { Enclosure } from '../runtime/enclosure.js';
 import type { Moment } from '../runtime/messages.js';
 
 /** The values of the `${NAME}`s in `app.env`. */
@@ -13,21 +14,28 @@ export interface Endpoint {
   host: string;
   /** Any port, where this is left out. */
   port?: number;
-  kind: 'redis' | 'smtp' | 'http';
   accept(socket: Socket, origin: Origin): void;
 }
 
-/** How a connection came. By `tls`, the application asked for TLS and the preload sends plain text in its place. */
-export type Origin = 'plain' | 'tls';
+/**
+ * How a connection came. By `tls`, the application asked for TLS and the preload sends plain text in its place.
+ * By `native`, it came to the episode's loopback, from a program or a driver that the preload can't see.
+ */
+export type Origin = 'plain' | 'tls' | 'native';
 
 /** What a service gets from the deployment that it is part of. */
 export interface ServiceHost {
   /** A folder for sockets and the like, which is removed when the application stops. */
   readonly folder: string;
+  readonly enclosure: Enclosure;
+  /** Whether this is the run whose writes all episodes start from. */
+  readonly isFirstRun: boolean;
   /** Adds a change that can't be read back later, such as a mail. */
   record(table: string, row: Fields): void;
   /** Runs the author's code, in the episode's frame. The step waits for it. */
   run<T>(job: () => Awaitable<T>): Promise<T>;
+  /** Marks `work` as no doing of the policy's. A step that passes its deadline meanwhile ends in an error. */
+  waitFor<T>(cause: string, work: Promise<T>): Promise<T>;
   /** Counts the step as a tool error, and names `destination` in the log. */
   refused(destination: string): void;
   /** Ends the episode in an error, for a failure that is not the policy's. */
@@ -51,13 +59,14 @@ export interface Service {
   readonly jobs?: DelayedJobs;
   /** False where it can serve no other episode. */
   readonly isUsable?: boolean;
-  /** A database that the application reaches directly, and whether any driver is in a query there. */
-  readonly address?: { host: string; port: number; name: string };
-  isBusy?(): Promise<boolean>;
+  /** Whether it may owe the application an answer. */
+  readonly isBusy?: boolean;
   /** Resolves once it has answered all that it has been sent. */
   drain?(): Promise<void>;
   /** Takes the time and the seed that hold from now on. */
   setTime?(moment: Moment): Awaitable<void>;
+  /** Names what has been written since the last call, such as tables, so that polls that found work can be told. */
+  takeWrites?(): Awaitable<string[]>;
   /** Notes what `changes` starts from. */
   baseline?(): Promise<void>;
   changes?(): Promise<Change[]>;
@@ -73,8 +82,8 @@ export interface Service {
 
 /** Makes one kind of service for all of an environment's deployments. */
 export interface ServiceSource {
-  /** Until `seal`, this gives the service of the first run, whose writes every later service starts from. */
   open(host: ServiceHost): Awaitable<Service>;
+  /** Hears that the first run is over, or that there will be none. */
   seal?(): Promise<void>;
   keysOf?(table: string): TableKeys | undefined;
   close?(): Promise<void>;

@@ -6,6 +6,8 @@ import type { DelayedJobs, Endpoint, Service, ServiceHost, ServiceSource, Variab
 /** One deployment's services, used as one. */
 export class Services {
   private readonly bySource = new Map<ServiceSource, Service>();
+  private readonly calls = new Set<Promise<unknown>>();
+  private readonly sentTo = new Set<string>();
 
   constructor(
     private readonly sources: ServiceSource[],
@@ -45,8 +47,33 @@ export class Services {
     return this.each((service) => service.setTime?.(moment));
   }
 
-  drain(): Promise<void> {
-    return this.each((service) => service.drain?.());
+  /** Whether a service may owe the application an answer. A callback can't wait for the function that has made it. */
+  isBusy({ isCallback }: { isCallback?: boolean }): boolean {
+    return (!isCallback && this.calls.size > 0) || this.all.some(({ isBusy }) => isBusy);
+  }
+
+  async drain({ isCallback }: { isCallback?: boolean }): Promise<void> {
+    if (!isCallback) await Promise.allSettled(this.calls);
+    await this.each((service) => service.isBusy && service.drain?.());
+  }
+
+  /** Keeps the services busy while the author's code answers for one. */
+  track<T>(call: Promise<T>): Promise<T> {
+    this.calls.add(call);
+    return call.finally(() => this.calls.delete(call));
+  }
+
+  /** Hears of a mail or an outbound call, of which no service keeps a state. */
+  noteSent(table: string): void {
+    this.sentTo.add(table);
+  }
+
+  /** Names what has been written or sent since the last call. Numbers are left out, since a heartbeat's may rise. */
+  async takeWrites(): Promise<string[]> {
+    const written = await Promise.all(this.all.map(async (service) => service.takeWrites?.() ?? []));
+    const names = [...written.flat(), ...this.sentTo].map((name) => name.replace(/\d+/g, '#'));
+    this.sentTo.clear();
+    return [...new Set(names)];
   }
 
   baseline(): Promise<void> {
@@ -62,11 +89,14 @@ export class Services {
   }
 
   rewind(): Promise<void> {
+    this.sentTo.clear();
     return this.each((service) => service.rewind?.());
   }
 
   /** With `keepsRenewable`, it leaves open those that the next `open` can renew. */
   async close({ keepsRenewable = false } = {}): Promise<void> {
+    this.calls.clear();
+    this.sentTo.clear();
     const closing = [...this.bySource].filter(([, service]) => !(keepsRenewable && service.renew));
     for (const [source] of closing) this.bySource.delete(source);
     await Promise.all(closing.map(async ([, service]) => service.close?.()));

@@ -22,7 +22,7 @@ export function variablesIn(env: Env): string[] {
     [...value.matchAll(VARIABLE)].map(([whole, name = '']) => {
       if (NAMES.includes(name)) return name;
       throw new StartupError(
-        `app.env.${key} uses ${whole}, which is unknown. The nearest is \${${closest(name, NAMES)}}. Redis and the mailbox are at 127.0.0.1, and a variable of the server's is process.env.NAME.`,
+        `app.env.${key} uses ${whole}, which is unknown. The nearest is \${${closest(name, NAMES)}}. The database, Redis and the mailbox are at 127.0.0.1, and a variable of the server's is process.env.NAME.`,
       );
     }),
   );

@@ -1,0 +1,259 @@
+import type { ChildProcess } from 'node:child_process';
+import { once } from 'node:events';
+import { rm, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { stripVTControlCharacters } from 'node:util';
+import { messageOf, StartupError } from '../../../protocol/errors.js';
+import type { HttpReply, HttpRequest } from '../routes/http-exchange.js';
+import type { Services } from '../services/services.js';
+import { filledIn } from '../services/variables.js';
+import type { Command } from './commands.js';
+import type { Enclosure } from './enclosure.js';
+import { faultOf, type Fault } from './exits.js';
+import { PRELOAD, type Launch } from './launch.js';
+import { IDENTITY, SHORT_TIMER_MS, type Identity, type PreloadPlan } from './messages.js';
+import { Peers, type Peer } from './peers.js';
+import { Ports } from './ports.js';
+import { AppTime } from './steps/app-time.js';
+import { Scheduler } from './steps/scheduler.js';
+import type { SettleOptions } from './steps/settler.js';
+
+const OUTPUT_TAIL = 4000;
+const LOADER = 'preload.cjs';
+/** For the last of a crashed process's output to arrive. */
+const LAST_WORDS_MS = 200;
+
+/** The deployment that an application is part of. */
+export interface ApplicationHost {
+  readonly launch: Launch;
+  readonly services: Services;
+  readonly enclosure: Enclosure;
+  /** Whether this is the run whose writes all episodes start from. */
+  readonly isFirstRun: boolean;
+  refused(destination: string): void;
+  onOutput(command: string, text: string): void;
+  onFault(fault: Fault): void;
+}
+
+/** One run of the application's commands, with all that they start. */
+export class Application {
+  /** Why it can't go on. */
+  fault?: Fault;
+  readonly time: AppTime;
+  readonly scheduler: Scheduler;
+  private readonly peers = new Peers();
+  private readonly ports: Ports;
+  private readonly stopped = new AbortController();
+  private readonly waiters = new Set<(error: unknown) => void>();
+  private pidsAtStartUp = '';
+  private tail = '';
+  private killing?: Promise<void>;
+
+  /** `startMs` is its time at first, where the environment has a clock. */
+  constructor(
+    private readonly host: ApplicationHost,
+    startMs?: number,
+  ) {
+    const { launch, services, enclosure } = host;
+    const { peers, stopped } = this;
+    const time = (this.time = new AppTime(startMs));
+    const ports = (this.ports = new Ports(enclosure));
+    const parts = { peers, services, ports, enclosure, time, stopped: stopped.signal };
+    this.scheduler = new Scheduler(parts, launch.options.settleMs);
+    peers.on('refused', (destination) => host.refused(destination));
+  }
+
+  /** The end of what it has written since the last request began. */
+  get output(): string {
+    return stripVTControlCharacters(this.tail).trim();
+  }
+
+  /** Resolves once the application listens, and it and its other processes are quiet. */
+  async start(): Promise<void> {
+    const { startTimeoutS, stopping } = this.host.launch;
+    const stop = () => this.stop({ kind: 'lost', cause: 'the server is shutting down' });
+    const late = () =>
+      this.stop({
+        kind: 'lost',
+        cause: `${this.lateness()} within ${startTimeoutS} s (OPENENV_STEP_TIMEOUT_S)`,
+      });
+    const timer = setTimeout(late, startTimeoutS * 1000);
+    stopping.addEventListener('abort', stop);
+    try {
+      const nodeOption = await this.prepare();
+      if (stopping.aborted) stop();
+      await this.orFail(this.startCommands(nodeOption));
+    } catch (error) {
+      throw new StartupError(`The application did not start: ${messageOf(error)}`);
+    } finally {
+      clearTimeout(timer);
+      stopping.removeEventListener('abort', stop);
+    }
+  }
+
+  request(request: HttpRequest, options?: SettleOptions): Promise<HttpReply> {
+    const { channel } = this.peers.main as Peer;
+    this.tail = '';
+    return this.orFail(this.scheduler.during(() => channel.command('request', request), options));
+  }
+
+  /** Gives the outcome of `work`, unless the application stops first. Then it rejects with the reason for that. */
+  orFail<T>(work: Promise<T>): Promise<T> {
+    return new Promise<T>((resolve, reject) => {
+      const settled =
+        <Value>(settle: (value: Value) => void) =>
+        (value: Value) => {
+          // The main process is gone, and how it ended is about to be known.
+          if (this.peers.main?.channel.lost) return;
+          this.waiters.delete(reject);
+          settle(value);
+        };
+      work.then(settled(resolve), settled(reject));
+      if (this.fault) reject(this.stopped.signal.reason as Error);
+      else this.waiters.add(reject);
+    });
+  }
+
+  /** Puts the processes back as they were after start-up, and tells whether they can serve another episode. */
+  async rewind(): Promise<boolean> {
+    if (String(this.host.enclosure.pids()) !== this.pidsAtStartUp || !this.scheduler.rewind()) return false;
+    await rm(join(this.host.enclosure.sockets.host, 'names'), { recursive: true, force: true });
+    return true;
+  }
+
+  /** Ends its processes. Only the first reason counts. */
+  stop({ kind, cause }: Fault): void {
+    if (this.fault) return;
+    const { output } = this;
+    this.fault = { kind, cause: output ? `${cause}. The end of its output:\n${output}\n` : cause };
+    this.stopped.abort(new Error(this.fault.cause));
+    this.host.onFault(this.fault);
+    for (const reject of this.waiters) reject(this.stopped.signal.reason);
+  }
+
+  /** Resolves once its processes are gone. Its files stay. */
+  kill(): Promise<void> {
+    this.stop({ kind: 'lost', cause: 'it was stopped' });
+    return (this.killing ??= this.host.enclosure.kill().finally(() => this.ports.close()));
+  }
+
+  /** As `kill`, for an enclosure that is about to be closed, and so ends the processes itself. */
+  abandon(): Promise<void> {
+    this.stop({ kind: 'lost', cause: 'it was stopped' });
+    this.ports.close();
+    return this.killing ?? Promise.resolve();
+  }
+
+  /** Opens the services' ports and writes the preload's plan. Gives the option of Node that loads it. */
+  private async prepare(): Promise<string> {
+    const { enclosure, services, launch } = this.host;
+    const { cwd, port, unconfined } = launch.options;
+    const plan: PreloadPlan = {
+      folder: enclosure.sockets.inside,
+      control: await this.ports.listen((socket) => this.peers.admit(socket)),
+      routes: await this.ports.expose(services.endpoints),
+      nodeOption: `--require ${JSON.stringify(join(enclosure.sockets.inside, LOADER))}`,
+      privateFolders: enclosure.layers.map(({ path }) => path),
+      sharedFolders: enclosure.layers.flatMap(({ path, mounts }) => mounts.map((mount) => join(path, mount))),
+      isConfined: !unconfined,
+      cwd,
+      port,
+    };
+    const loader = `require(${JSON.stringify(PRELOAD)}).preload(${JSON.stringify(plan)});`;
+    await writeFile(join(enclosure.sockets.host, LOADER), loader);
+    return plan.nodeOption;
+  }
+
+  /** The others come after the first, which may run the migrations that they need. */
+  private async startCommands(nodeOption: string): Promise<void> {
+    const { peers, scheduler, host } = this;
+    const [first, ...others] = host.launch.commands as [Command, ...Command[]];
+    await scheduler.during(() => {
+      this.spawn(first, nodeOption);
+      return once(peers, 'listening');
+    });
+    if (others.length > 0) {
+      await scheduler.settle();
+      for (const command of others) this.spawn(command, nodeOption);
+      while (!others.every((command) => this.hasJoined(command))) await once(peers, 'joined');
+    }
+    await scheduler.endStartUp();
+    this.pidsAtStartUp = String(host.enclosure.pids());
+  }
+
+  private spawn(command: Command, nodeOption: string): void {
+    const { enclosure, services, launch, isFirstRun } = this.host;
+    const { option, argv, isDirect } = command;
+    this.stopped.signal.throwIfAborted();
+    // The streams with no name are those by which migrations have drawn the ids that stored tasks refer to.
+    const name = option === 'command' && (isDirect || isFirstRun) ? '' : option;
+    const identity: Identity = {
+      command: option,
+      name,
+      isRoot: true,
+      takesCommands: true,
+      moment: this.time.moment,
+    };
+    const own = filledIn(launch.options.env, services.variables);
+    const env = {
+      PATH: process.env.PATH ?? '',
+      ...enclosure.variables,
+      ...own,
+      NODE_OPTIONS: `${nodeOption} ${own.NODE_OPTIONS ?? ''}`.trim(),
+      [IDENTITY]: JSON.stringify(identity),
+    };
+    const child = enclosure.spawn({
+      command: argv[0] as string,
+      args: argv.slice(1),
+      env,
+      cwd: launch.options.cwd,
+    });
+    for (const stream of [child.stdout, child.stderr])
+      stream.setEncoding('utf8').on('data', (text: string) => {
+        this.tail = (this.tail + text).slice(-OUTPUT_TAIL);
+        this.host.onOutput(option, text);
+      });
+    this.watchExit(command, child);
+  }
+
+  private watchExit(command: Command, child: ChildProcess): void {
+    let last: Peer | undefined;
+    const end = () => this.stop(faultOf(command, child, last));
+    const endIn = (delayMs: number) => void (this.fault || setTimeout(end, delayMs).unref());
+    child.on('error', (error) =>
+      this.stop({ kind: 'lost', cause: `app.${command.option} can't be run: ${error.message}` }),
+    );
+    // The process's last notice may have yet to be read.
+    child.once('exit', () => endIn(LAST_WORDS_MS)).once('close', () => setImmediate(end));
+    const isOwn = (peer: Peer) =>
+      peer === this.peers.main ? command.option === 'command' : isRootOf(command, peer);
+    this.peers
+      .on('joined', (peer) => void (isRootOf(command, peer) && (last = peer)))
+      .on('left', (peer) => {
+        if (!isOwn(peer)) return;
+        last = peer;
+        // A wrapper may outlive it, or start another.
+        if (peer === this.peers.main || this.pidsAtStartUp)
+          endIn(peer.ending ? LAST_WORDS_MS : SHORT_TIMER_MS);
+      });
+  }
+
+  private hasJoined(command: Command): boolean {
+    return [...this.peers.all].some((peer) => peer.identity.command === command.option && !peer.isLauncher);
+  }
+
+  /** What a start that takes too long has failed to do. */
+  private lateness(): string {
+    const { commands, options } = this.host.launch;
+    const isListening = this.peers.main !== undefined;
+    const absent = commands.slice(0, isListening ? undefined : 1).find((command) => !this.hasJoined(command));
+    if (absent)
+      return `no Node process of app.${absent.option} reported. It must run Node, and keep NODE_OPTIONS,`;
+    if (isListening) return 'it did not become quiet';
+    return `no HTTP server listened${options.port ? ` on port ${options.port}` : ''}`;
+  }
+}
+
+function isRootOf({ option }: Command, { identity, isLauncher }: Peer): boolean {
+  return identity.command === option && identity.isRoot && !isLauncher;
+}

@@ -1,0 +1,44 @@
+import type { ChildProcessWithoutNullStreams } from 'node:child_process';
+import type { Server } from 'node:net';
+import type { Address } from '../../../world/namespaces/listen-inside.js';
+import type { Program } from '../../../world/processes/process-tree.js';
+
+/** A folder that the application may write to, and how the server reaches it. */
+export interface Layer {
+  /** Where the application sees it. */
+  path: string;
+  /** The host's path to what the application sees. A symlink in it leads to the host's own files. */
+  view: string;
+  /** The host's path to what the application has written. It is the view itself, for a folder that starts empty. */
+  written: string;
+  /** Whether it is a private view of the real folder at `path`, and not a scratch folder. */
+  isOverlay: boolean;
+  /** The paths in it, relative to `path`, on which something else is mounted. */
+  mounts: string[];
+}
+
+/** Where one run of the application has its processes and files. */
+export interface Enclosure {
+  /** The folder of the server's sockets, for the server and for the application. */
+  readonly sockets: { host: string; inside: string };
+  /** The variables that name its scratch folders. */
+  readonly variables: Record<string, string>;
+  readonly layers: Layer[];
+  /** The host's path to a `/proc` that numbers processes as the application does. */
+  readonly proc: string;
+  /** The application's processes, by their ids in `proc`. */
+  pids(): number[];
+  spawn(program: Program): ChildProcessWithoutNullStreams;
+  /** Makes these addresses answer for programs that the preload can't lead. Gives the listener of each that it could. */
+  listen(addresses: Address[]): Promise<(Server | undefined)[]>;
+  /** Ends the application's processes, and keeps its files. */
+  kill(): Promise<void>;
+  close(): Promise<void>;
+}
+
+/** Makes the enclosures of one environment. */
+export interface EnclosureSource {
+  /** `folder` is empty, and the caller removes it. */
+  open(folder: string): Promise<Enclosure>;
+  close?(): Promise<unknown>;
+}

@@ -1,0 +1,203 @@
+import { once } from 'node:events';
+import { createServer, type AddressInfo, type Server, type Socket } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type pg from 'pg';
+import { messageOf } from '../../../../protocol/errors.js';
+import { ownSocket } from '../../../../world/connections.js';
+import { isFull, type Cluster } from '../../../../world/postgres/cluster.js';
+import { setClock } from '../../../../world/postgres/episode-clock.js';
+import { outside } from '../../../../world/world.js';
+import type { Moment } from '../../runtime/messages.js';
+import type { Endpoint, Origin, Service, ServiceHost, Variables } from '../service.js';
+import { openBackend, type Backend } from './backend.js';
+import { Session, type SessionOwner } from './session.js';
+
+/** Inside the boundary, the proxy has this port in every episode. */
+const PORT = 65_003;
+/** How long a query is pending before PostgreSQL is asked whether it waits for a lock. */
+const LOCK_CHECK_MS = 20;
+/** A connection that has just ended keeps its slot for a moment. */
+const SLOT_ATTEMPTS = 20;
+const SLOT_RETRY_MS = 25;
+/** These tell how to reach PostgreSQL itself, which is the proxy's business. */
+const CONNECTION_PARAMETERS =
+  /^(host|hostaddr|port|user|password|dbname|db|ssl.*|uselibpqcompat|channel_binding|gssencmode)$/;
+
+export type Use = <T>(job: (client: pg.PoolClient) => Promise<T>) => Promise<T>;
+
+/** One database, as the application reaches it: by a proxy that speaks PostgreSQL's protocol, whatever the driver. */
+export class ProxiedDatabase implements Service, SessionOwner {
+  /** Rises whenever the application sends anything. */
+  protected queries = 0;
+  private readonly sessions = new Set<Session>();
+  private readonly wakers = new Set<() => void>();
+  private port = PORT;
+  private listener?: Server;
+  private queriesAtDrain = 0;
+  private moment?: Moment;
+  /** The time and the seed that the database has, or is being given. */
+  private clock = '';
+  private settingClock?: Promise<void>;
+
+  constructor(
+    protected readonly host: ServiceHost,
+    private readonly cluster: Cluster,
+    private readonly seedUrl: string,
+    readonly name: string,
+    protected readonly use: Use,
+  ) {}
+
+  get variables(): Variables {
+    const { user = '', password = '' } = this.cluster.clientOf(this.name);
+    const [, scheme, query = ''] = /^(\w+):[^?]*(?:\?(.*))?/s.exec(this.seedUrl) ?? [];
+    const kept = query
+      .split('&')
+      .filter((pair) => pair && !CONNECTION_PARAMETERS.test(pair.replace(/=.*/s, '')));
+    const login = [user, ...(password ? [password] : [])].map(encodeURIComponent).join(':');
+    return {
+      DATABASE_URL: `${scheme}://${login}@127.0.0.1:${this.port}/${this.name}${kept.length > 0 ? `?${kept.join('&')}` : ''}`,
+      DATABASE_HOST: '127.0.0.1',
+      DATABASE_PORT: this.port,
+      DATABASE_NAME: this.name,
+      DATABASE_USER: user,
+      DATABASE_PASSWORD: password ?? '',
+    };
+  }
+
+  get endpoints(): Endpoint[] {
+    return [{ host: '127.0.0.1', port: this.port, accept: (socket, origin) => this.accept(socket, origin) }];
+  }
+
+  get isBusy(): boolean {
+    return this.queries !== this.queriesAtDrain || [...this.sessions].some((each) => each.isPending);
+  }
+
+  protected get isInTransaction(): boolean {
+    return [...this.sessions].some((each) => each.isInTransaction);
+  }
+
+  /** Outside the boundary, a native driver has no loopback but the host's. */
+  async listenOnHost(): Promise<void> {
+    const listener = createServer((socket) =>
+      this.accept(
+        socket.on('error', () => {}),
+        'native',
+      ),
+    );
+    await once((this.listener = listener).listen(0, '127.0.0.1'), 'listening');
+    this.port = (listener.address() as AddressInfo).port;
+  }
+
+  /** The database is told only when a query comes, since most timers make none. */
+  setTime(moment: Moment): void {
+    this.moment = moment;
+  }
+
+  async drain(): Promise<void> {
+    this.queriesAtDrain = this.queries;
+    // What has been sent meanwhile may have freed a lock.
+    for (const session of this.sessions) session.isBlocked = false;
+    await this.untilAnswered();
+    for (const session of this.sessions) session.fetchNotifications();
+    await this.untilAnswered();
+  }
+
+  close(): Promise<void> {
+    this.listener?.close();
+    this.disconnect();
+    return Promise.resolve();
+  }
+
+  async connect(parameters: Record<string, string>, password: () => Promise<string>): Promise<Backend> {
+    const open = () => outside(() => openBackend(this.cluster.clientOf(this.name), parameters, password));
+    const whenFree = async (attempt: number): Promise<Backend> => {
+      try {
+        return await open();
+      } catch (error) {
+        if (!isFull(error) || attempt === SLOT_ATTEMPTS) throw error;
+        await sleep(SLOT_RETRY_MS);
+        return whenFree(attempt + 1);
+      }
+    };
+    return this.host.waitFor('a connection to PostgreSQL', whenFree(1));
+  }
+
+  /** PostgreSQL takes this with no sign-in and no TLS. */
+  cancel(request: Buffer): void {
+    const { host, port } = this.cluster.clientOf(this.name);
+    const address = host.startsWith('/') ? { path: `${host}/.s.PGSQL.${port}` } : { host, port };
+    ownSocket()
+      .on('error', () => {})
+      .connect(address)
+      .end(request)
+      .resume();
+  }
+
+  beforeQuery(): Promise<void> | undefined {
+    this.queries++;
+    const { startMs, offsetMs = 0, seed } = this.moment ?? {};
+    const clock = `${startMs} ${offsetMs} ${seed}`;
+    if (this.settingClock || clock === this.clock) return this.settingClock;
+    this.clock = clock;
+    // The first run has a seed of its own, or a later start would make the very ids that it has stored.
+    const time = { startMs, offsetMs, seed: this.host.isFirstRun ? 'template' : String(seed) };
+    return (this.settingClock = this.use((client) => setClock(client, time))
+      .catch((error: unknown) => this.lose(messageOf(error)))
+      .finally(() => (this.settingClock = undefined)));
+  }
+
+  refuse(database: string): void {
+    this.host.refused(`the database "${database}"`);
+  }
+
+  lose(cause: string): void {
+    this.host.lose(`its database was lost: ${cause}`);
+  }
+
+  onChange(session: Session): void {
+    if (session.isClosed) this.sessions.delete(session);
+    if (!session.isPending) for (const wake of this.wakers) wake();
+  }
+
+  protected disconnect(): void {
+    for (const session of this.sessions) session.close();
+  }
+
+  private accept(socket: Socket, origin: Origin): void {
+    this.sessions.add(new Session(socket, origin, this));
+  }
+
+  private async untilAnswered(): Promise<void> {
+    const pending = () => [...this.sessions].filter((each) => each.isPending);
+    while (pending().length > 0) {
+      const hasChanged = await new Promise<boolean>((resolve) => {
+        const wake = (isChange = true) => {
+          clearTimeout(timer);
+          this.wakers.delete(wake);
+          resolve(isChange);
+        };
+        const timer = setTimeout(wake, LOCK_CHECK_MS, false);
+        this.wakers.add(wake);
+      });
+      if (!hasChanged) await this.noteBlocked(pending());
+    }
+  }
+
+  /** A transaction may hold a lock while it waits for a timer, and no timer fires while a query is pending. */
+  private async noteBlocked(pending: Session[]): Promise<void> {
+    const resting = [...this.sessions].filter((each) => !each.isPending).flatMap(({ pid }) => pid ?? []);
+    if (resting.length === 0) return;
+    const { queries } = this;
+    const { rows } = await this.use((client) =>
+      client.query<{ pid: number }>(
+        'select pid from unnest($1::int[]) pid where pg_blocking_pids(pid) && $2::int[]',
+        [pending.flatMap(({ pid }) => pid ?? []), resting],
+      ),
+    ).catch((error: unknown) => {
+      if (this.sessions.size > 0) this.lose(messageOf(error));
+      throw error;
+    });
+    if (queries !== this.queries) return;
+    for (const session of pending) session.isBlocked = rows.some(({ pid }) => pid === session.pid);
+  }
+}

@@ -1,0 +1,94 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { readFileSync, realpathSync } from 'node:fs';
+import type { Duplex, Readable } from 'node:stream';
+import { json, text } from 'node:stream/consumers';
+import { locate } from '../sandbox/programs.js';
+
+const INFO = 3;
+/** The descriptor from which bubblewrap can read the first of a holder's `files`. */
+export const FIRST_FILE = 4;
+
+export interface Programs {
+  bwrap: string;
+  nsenter: string;
+}
+
+export interface Holder {
+  pid: number;
+  exited: Promise<unknown>;
+  readonly hasExited: boolean;
+  close(): Promise<void>;
+}
+
+export interface HolderPlan {
+  /** bubblewrap's options. */
+  args: string[];
+  /** Shell commands that run in the new namespaces first. The start fails if one does. */
+  setUp?: string[];
+  files?: string[];
+}
+
+export function locatePrograms(): Programs {
+  const pathOf = (name: string) => {
+    const path = locate(name);
+    if (!path) throw new Error(`${name} is not on the PATH.`);
+    return path;
+  };
+  // AppArmor grants user namespaces to bubblewrap by its real path.
+  return { bwrap: realpathSync(pathOf('bwrap')), nsenter: pathOf('nsenter') };
+}
+
+/** How many user ids this process's user namespace has. */
+export function mappedUsers(): number {
+  const ranges = readFileSync('/proc/self/uid_map', 'utf8').match(/\d+$/gm) ?? [];
+  return ranges.reduce((sum, count) => sum + Number(count), 0);
+}
+
+/**
+ * Starts the first process of new mount, process, network and IPC namespaces. It waits on its input, so it ends with
+ * this thread however that ends, and the kernel then kills all that ran there and drops their mounts.
+ */
+export async function startHolder(
+  bwrap: string,
+  { args, setUp = [], files = [] }: HolderPlan,
+): Promise<Holder> {
+  const namespaces = ['--unshare-pid', '--unshare-net', '--unshare-ipc', '--as-pid-1'];
+  // With SIGCHLD ignored, the orphans that come to it leave no zombies.
+  const script = [...setUp, 'echo', 'exec /usr/bin/env --ignore-signal=CHLD /bin/cat'].join('\n');
+  const child = spawn(
+    bwrap,
+    [...namespaces, '--info-fd', `${INFO}`, ...args, '--chdir', '/', '/bin/sh', '-ec', script],
+    { env: {}, detached: true, stdio: Array<'pipe'>(FIRST_FILE + files.length).fill('pipe') },
+  );
+  await once(child, 'spawn');
+  const pipes = child.stdio as unknown as Duplex[];
+  for (const pipe of pipes) pipe.on('error', () => {});
+  files.forEach((content, index) => pipes[FIRST_FILE + index]?.end(content).resume());
+  const exited = once(child, 'exit');
+  const stderr = text(child.stderr);
+  const info = json(pipes[INFO] as Readable).catch(() => undefined);
+  const isReady = await Promise.race([once(child.stdout, 'data'), exited.then(() => false)]);
+  if (!isReady) throw new Error((await stderr).trim());
+  return {
+    pid: ((await info) as { 'child-pid': number })['child-pid'],
+    exited,
+    get hasExited() {
+      return child.exitCode !== null || child.signalCode !== null;
+    },
+    async close() {
+      child.stdin.destroy();
+      await exited;
+    },
+  };
+}
+
+/** The arguments by which nsenter enters these of a holder's namespaces. */
+export function entryOf(pid: number, hasUserNamespace: boolean, namespaces: string[]): string[] {
+  return [
+    '--target',
+    `${pid}`,
+    ...(hasUserNamespace ? ['--user', '--preserve-credentials'] : []),
+    ...namespaces,
+  ];
+}
