@@ -35,9 +35,8 @@ export async function planMounts(
   const mountOf = (target: EnvironmentClass, own: Settings, at: string) => {
     const mount = new Mount(nameOf(target), at, decorators);
     mount.core = CoreModule.for(target, own, mount);
-    mount.hasHarness = Boolean(
-      own.variables.OPENENV_HARNESS?.trim() || environmentOptionsOf(target)?.harness,
-    );
+    own.hasHarness = Boolean(own.variables.OPENENV_HARNESS?.trim() || environmentOptionsOf(target)?.harness);
+    mount.hasHarness = own.hasHarness;
     return mount;
   };
   if (typeof environment === 'function') {

@@ -162,6 +162,9 @@ export class Settings {
   /** Set where the environment lets in an application's own tokens: the option that says so. */
   login?: string;
 
+  /** Set where the environment has a harness, by its option or by `OPENENV_HARNESS`. */
+  hasHarness?: boolean;
+
   /** Every variable, for the environment's own providers. */
   variables: Record<string, string> = {};
 
@@ -175,6 +178,8 @@ export class Settings {
   /** Who may use `/mcp` with no credential. */
   get anonymousAgents(): 'anyone' | 'loopback' | 'nobody' {
     if (this.agentAuth) return this.agentAuth === 'none' ? 'anyone' : 'nobody';
+    // A harness runs on this machine, where it could rehearse in sessions of its own.
+    if (this.hasHarness && this.mode === 'simulation') return 'nobody';
     return this.onLoopback && !this.hasAgentCredential ? 'loopback' : 'nobody';
   }
 
