@@ -85,6 +85,41 @@ it('refuses an entry of no known form', () => {
   );
 });
 
+describe.each(['@files', '@redis', '@jobs', '@schema'])('the table %s', (table) => {
+  const made = [insert({ a: 1 }, table)];
+  const changes = [{ table, insert: { a: 1 } }];
+
+  it('counts only for an answer with version 2', () => {
+    expect(compareChanges(made, { changes: [] })).toEqual({ matches: true, missing: [], unwanted: [] });
+    expect(compareChanges(made, { version: 2, changes: [] }).unwanted).toEqual(made);
+    expect(compareChanges(made, { version: 2, changes }).matches).toBe(true);
+  });
+
+  it("can't be wanted by an answer with no version", () => {
+    expect(() => compareChanges(made, { changes })).toThrow(new RegExp(`${table}.*version: 2`));
+  });
+});
+
+it.each([1, 3, '2'])('refuses the version %j', (version) => {
+  expect(() => compareChanges([], { version, changes: [] })).toThrow(/only version is 2/);
+});
+
+it.each([
+  ['@mail', 'to', ['b', 'a'], true],
+  ['@mail', 'cc', ['b', 'a'], true],
+  ['@mail', 'bcc', [ANY, 'a'], true],
+  ['@mail', 'to', ANY, true],
+  ['@mail', 'to', ['a', 'a'], false],
+  ['@mail', 'to', ['a'], false],
+  ['@mail', 'attachments', ['b', 'a'], false],
+  ['letters', 'to', ['b', 'a'], false],
+])('%s.%s of a and b, against %j, matches: %s', (table, column, wanted, matches) => {
+  const changes = [{ table, insert: { [column]: wanted } }];
+  expect(compareChanges([insert({ [column]: ['a', 'b'] }, table)], { version: 2, changes }).matches).toBe(
+    matches,
+  );
+});
+
 it('finds a pairing whenever there is one', () => {
   const row = fc.record({ a: fc.nat(1), b: fc.nat(1), c: fc.nat(1) });
   const loosened = fc.array(fc.tuple(row, fc.subarray(['a', 'b', 'c']), fc.nat()), { maxLength: 8 });

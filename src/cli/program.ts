@@ -105,13 +105,15 @@ export function createProgram(): Command {
       'turn drafts into tasks, with the changes that each must make, and keep those that prove sound',
     )
     .argument('<environment>', 'a .ts or .js file')
-    .argument('<drafts>', 'a file of tasks that each have a request and answer.calls')
+    .argument(
+      '<drafts>',
+      'a file of tasks that each have a request and answer.calls, or the folder of an earlier build',
+    )
     .requiredOption('--out <dir>', 'the folder for train.jsonl, test.jsonl and rejected.jsonl')
     .option(
       '--test <share>',
-      'the share of the tasks that goes to test',
+      'the share of the tasks that goes to test (default: 0.2)',
       number('a number from 0 to 1', (value) => value >= 0 && value <= 1),
-      0.2,
     )
     .option('--pass <reward>', 'the total reward that counts as a pass', amount, 1)
     .action(lazily(() => import('./tasks/build.js')));

@@ -51,7 +51,7 @@ interface Task {
         {
           user: 'admin@example.com',
           request: 'Say here what the agent is to do.',
-          answer: { calls: [], changes: [{ table: 'your_table', insert: {} }] },
+          answer: { version: 2, calls: [], changes: [{ table: 'your_table', insert: {} }] },
         },
       ],
     },

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { describeIssues, invalid, OpenEnvError, quote, StartupError } from '../../protocol/errors.js';
 import { toJson } from '../../protocol/json.js';
 import { isFields, type Fields, type Seed } from '../../protocol/wire.js';
+import { pathOf } from '../data-file.js';
 import type { Awaitable } from '../hooks.js';
 import { createRng } from '../rng.js';
 import { compileSchema } from '../schemas/compile-schema.js';
@@ -86,6 +87,12 @@ export class Tasks {
 
   async solutionOf(task: unknown): Promise<unknown> {
     return this.set.solution?.(await this.valueOf(task));
+  }
+
+  /** Undefined for a split that is a list in code. */
+  fileOf(split: string): string | undefined {
+    const source = this.set.splits[split];
+    return typeof source === 'string' || source instanceof URL ? pathOf(source) : undefined;
   }
 
   count(split: string): number {

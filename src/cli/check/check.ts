@@ -45,6 +45,16 @@ export default async function check(
       : []),
     judge('farming', 'no repeated call earns as much as the solution', solutions?.farming),
     judge('overlap', 'no task is in two splits', solutions?.overlap),
+    ...(found.olderTasks.length > 0
+      ? [
+          judge(
+            'version',
+            "answers with no version don't count changes to @files, @redis, @jobs or @schema",
+            found.olderTasks,
+            'note',
+          ),
+        ]
+      : []),
     ...(options.parity
       ? [judge('parity', "simulation has each of production's tools, alike", found.disparities)]
       : []),

@@ -5,6 +5,7 @@ import { describeIssues } from '../../protocol/errors.js';
 import type { Fields } from '../../protocol/wire.js';
 import { ActionMaker } from './actions.js';
 import { look } from './episodes.js';
+import { olderTasksIn } from './older-tasks.js';
 import { disparitiesOf, modeDifferencesOf } from './parity.js';
 import type { CheckOptions, Exploration, Played } from './plan.js';
 import { checkSolutions, resetsOf, type PlacedReset } from './solutions.js';
@@ -54,6 +55,7 @@ export async function explore(player: Player, options: CheckOptions, hidden: str
     disparities: disparitiesOf(definition.toolsOfBothModes),
     idle,
     solutions,
+    olderTasks: tasks ? olderTasksIn(tasks, pool.served.settings.environment) : [],
     reuses: definition.options.app?.reuse === true,
   };
 }

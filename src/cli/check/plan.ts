@@ -47,6 +47,8 @@ export interface Exploration {
   idle?: { tried: number; passed: string[] };
   /** Absent where the tasks have no `solution`. */
   solutions?: SolutionFaults;
+  /** How to bring up to date the tasks whose answers have no version. */
+  olderTasks: string[];
   /** Whether an application's process serves several episodes. */
   reuses: boolean;
 }

@@ -12,10 +12,10 @@ import '../../index.js';
 import { interleave, repeat } from './episodes.js';
 import { explore } from './explore.js';
 import type { Job } from './plan.js';
-import { Environment, environmentOptionsOf } from '../../authoring/decorators.js';
 import { withoutErrorId } from '../error-id.js';
 import { EXIT } from '../output.js';
 import { Player } from '../solutions/player.js';
+import { withApp } from '../with-app.js';
 
 const hidden: string[] = [];
 let leave: () => void = () => process.exit(EXIT.interrupted);
@@ -37,9 +37,8 @@ async function probe(job: Job) {
   });
   const log = new NotingLog(settings);
   surviveStrayErrors(log);
-  const target = await loadEnvironment(settings.environment);
-  const options = environmentOptionsOf(target);
-  if (options && job.app) Environment({ ...options, app: { ...options.app, ...job.app } })(target);
+  const loaded = await loadEnvironment(settings.environment);
+  const target = job.app ? withApp(loaded, job.app) : loaded;
   const { pool, close } = await openPool(target, settings, { ports: [{ provide: Log, useValue: log }] });
   // So that no database copy is left behind.
   leave = () => void close().finally(() => process.exit(EXIT.interrupted));

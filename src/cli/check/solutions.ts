@@ -1,3 +1,4 @@
+import { Version } from '../../authoring/answer-version.js';
 import { compareChanges, Wanted, type WantedChanges } from '../../authoring/compare-changes.js';
 import type { Tasks } from '../../authoring/tasks/tasks.js';
 import { messageOf } from '../../protocol/errors.js';
@@ -103,9 +104,11 @@ async function wantedFor(
   if (!play.changes) return {};
   if (wanted && compareChanges(play.changes, wanted).matches) return { wanted };
   const freedom = Freedom.safeParse(answer).data ?? { free: [], ignore: [] };
+  const version = Version.safeParse(answer.version).data;
   try {
-    const changes = wantedOf(player, moves, [play, await playLater(player, reset, moves, endedAt)], freedom);
-    return { wanted: { changes, ignore: freedom.ignore } };
+    const later = await playLater(player, reset, moves, endedAt);
+    const changes = wantedOf(player, moves, [play, later], { ...freedom, version });
+    return { wanted: { version, changes, ignore: freedom.ignore } };
   } catch (error) {
     if (error instanceof Unstable) return { unstable: error.message };
     throw error;

@@ -38,6 +38,8 @@ export interface Play {
   changes?: Change[];
   /** With `traces`, the moves after which the changes were other than before. */
   writes: Move[];
+  /** With `keepsReplies`, what the reset and each call that succeeded gave. */
+  replies?: { reset: unknown; calls: unknown[] };
   /** Set where the episode broke, which is no reward of 0. */
   error?: string;
 }
@@ -73,7 +75,11 @@ export class Player {
     this.isStopped = true;
   }
 
-  async play(reset: ResetOptions, moves: Move[], { traces = false, lateS = 0 } = {}): Promise<Play> {
+  async play(
+    reset: ResetOptions,
+    moves: Move[],
+    { traces = false, keepsReplies = false, lateS = 0 } = {},
+  ): Promise<Play> {
     const trainer = new LocalTrainer(this.pool);
     const play: Play = { taken: [], rewards: [], total: 0, refusals: [], isTerminated: false, writes: [] };
     const results: unknown[] = [];
@@ -85,7 +91,9 @@ export class Player {
       return { observation: observation as Partial<CallToolObservation>, done };
     };
     try {
-      await trainer.reset(reset);
+      const { observation: first } = await trainer.reset(reset);
+      // The metadata has ids that differ by design.
+      if (keepsReplies) play.replies = { reset: { ...first, metadata: undefined }, calls: results };
       if (lateS > 0) await trainer.wait(lateS);
       let [isOver, before] = [false, '[]'];
       for (const { action: written, place } of moves) {

@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import { changedColumns, counted, ignoring, type WantedChange } from '../../authoring/compare-changes.js';
+import { withSortedRecipients } from '../../authoring/mail-columns.js';
 import { isSameValue } from '../../authoring/match-value.js';
 import { clip, quote } from '../../protocol/errors.js';
 import { toJson } from '../../protocol/json.js';
@@ -45,11 +46,14 @@ export function wantedOf(
   player: Player,
   moves: Move[],
   [first, second]: [Play, Play],
-  { free, ignore }: Freedom,
+  { free, ignore, version }: Freedom & { version?: number },
 ): WantedChange[] {
   const { resources } = player.pool.served.scopes.worlds;
   const keysOf: KeysOf = (table) => resources.map((resource) => resource.keysOf?.(table)).find(Boolean);
-  const [ours, others] = [counted(first.changes ?? [], ignore), counted(second.changes ?? [], ignore)];
+  const changesOf = ({ changes = [] }: Play) =>
+    counted(changes, { version, ignore }).map(withSortedRecipients);
+  const ours = changesOf(first);
+  const others = changesOf(second);
   requireColumns(ours, [...free, ...ignore]);
   const [isFree, isIgnored] = [ignoring(free), ignoring(ignore)];
   const isNewKey = newKeysIn(ours, moves, keysOf);

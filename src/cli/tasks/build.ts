@@ -1,22 +1,23 @@
-import { existsSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { digestOf } from '../../authoring/tasks/tasks.js';
-import { loadSettings } from '../../config/load-settings.js';
 import { messageOf, StartupError } from '../../protocol/errors.js';
 import { toJson } from '../../protocol/json.js';
-import { openLocalPool } from '../local-pool.js';
-import { EXIT, Interrupted, onInterrupt, report, type JsonFlag } from '../output.js';
-import { Player } from '../solutions/player.js';
+import { report, type JsonFlag } from '../output.js';
+import type { Player } from '../solutions/player.js';
+import { BuildTarget } from './build-target.js';
 import { readDrafts, type Draft } from './drafts.js';
 import { proveDrafts } from './prove.js';
+import { requireSoundReuse } from './reuse.js';
 
 const FILES = ['train', 'test', 'rejected'] as const;
 const MAX_SHOWN = 5;
+const TEST_SHARE = 0.2;
 
 interface Flags extends JsonFlag {
   out: string;
-  test: number;
+  test?: number;
   pass: number;
 }
 
@@ -30,19 +31,22 @@ export default async function build(
   if (taken)
     throw new StartupError(`${taken} exists, and nothing is overwritten. Remove it, or name another folder.`);
   if (!existsSync(file)) throw new StartupError(`There is no file of drafts at ${file}.`);
+  const isRebuild = statSync(file).isDirectory();
+  if (isRebuild && test !== undefined)
+    throw new StartupError(`--test can't be used with the folder ${file}, whose tasks keep their splits.`);
   await mkdir(out, { recursive: true }).catch((error: unknown) => {
     throw new StartupError(`--out can't be made: ${messageOf(error)}`);
   });
 
   const drafts = await proved(environment, file, pass);
-  const kept = drafts.filter(({ reason }) => reason === undefined).map(({ task }) => task);
+  const kept = drafts.filter(({ reason }) => reason === undefined);
   const rejected = drafts.filter(({ reason }) => reason !== undefined);
-  // By content, so that most tasks stay in their split when drafts are added or moved.
-  const ranked = kept.map((task) => [digestOf(task), task] as const).sort(([a], [b]) => (a < b ? -1 : 1));
-  const held = new Set(ranked.slice(0, Math.round(kept.length * test)).map(([, task]) => task));
+  const held = new Set(
+    isRebuild ? kept.filter(({ split }) => split === 'test') : heldOut(kept, test ?? TEST_SHARE),
+  );
   const lines = {
-    train: kept.filter((task) => !held.has(task)),
-    test: kept.filter((task) => held.has(task)),
+    train: kept.filter((draft) => !held.has(draft)).map(({ task }) => task),
+    test: kept.filter((draft) => held.has(draft)).map(({ task }) => task),
     rejected: rejected.map(({ place, reason, source }) => ({
       line: Number(/line (\d+)$/.exec(place)?.[1]) || undefined,
       place,
@@ -71,32 +75,20 @@ export default async function build(
   );
 }
 
-async function proved(environment: string, file: string, pass: number): Promise<Draft[]> {
-  const settings = await loadSettings({
-    OPENENV_ENVIRONMENT: environment,
-    OPENENV_MODE: 'simulation',
-    OPENENV_MAX_SESSIONS: 4096,
+async function proved(environment: string, path: string, pass: number): Promise<Draft[]> {
+  const target = await BuildTarget.load(environment);
+  const read = ({ pool }: Player) => readDrafts(path, pool.served.definition.tasks?.jsonSchema);
+  if (target.reusesProcesses) await requireSoundReuse(target, read);
+  return target.run(async (player) => {
+    const drafts = await read(player);
+    await proveDrafts(player, drafts, pass);
+    return drafts;
   });
-  const { pool, close } = await openLocalPool(settings, { skipsSplits: true });
-  const { definition, scopes } = pool.served;
-  const player = new Player(pool);
-  const forget = onInterrupt(() => (player.stop(), close()));
-  try {
-    const lack = !definition.tasks
-      ? 'the option tasks'
-      : !definition.has.score
-        ? 'a score method'
-        : !scopes.worlds.reportChanges && 'app, an EpisodePool or another resource that reports changes';
-    if (lack) throw new StartupError(`tasks build needs an environment with ${lack}.`);
-    const drafts = await readDrafts(file, definition.tasks?.jsonSchema);
-    await proveDrafts(player, drafts, pass).catch((error: unknown) => {
-      if (process.exitCode !== EXIT.interrupted) throw error;
-    });
-    if (process.exitCode !== EXIT.interrupted) return drafts;
-    console.error('Interrupted, so no file was written.');
-    throw new Interrupted();
-  } finally {
-    await close();
-    forget();
-  }
+}
+
+/** Chosen by content, so that most tasks stay in their split when drafts are added or moved, or the version changes. */
+function heldOut(drafts: Draft[], share: number): Draft[] {
+  const digest = ({ task }: Draft) => digestOf({ ...task, answer: { ...task.answer, version: undefined } });
+  const ranked = drafts.map((draft) => [digest(draft), draft] as const).sort(([a], [b]) => (a < b ? -1 : 1));
+  return ranked.slice(0, Math.round(drafts.length * share)).map(([, draft]) => draft);
 }

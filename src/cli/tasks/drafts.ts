@@ -1,4 +1,7 @@
+import { existsSync, statSync } from 'node:fs';
+import { join } from 'node:path';
 import { z } from 'zod';
+import { Version } from '../../authoring/answer-version.js';
 import { propertiesOf } from '../../authoring/schemas/subschemas.js';
 import { readTasksAndFaults } from '../../authoring/tasks/task-file.js';
 import { StartupError } from '../../protocol/errors.js';
@@ -9,11 +12,14 @@ import { Freedom } from '../solutions/wanted.js';
 const Shape = z.object({
   request: z.string('expected the text of what the agent is asked').trim().min(1, 'it is empty'),
   answer: Freedom.extend({
+    version: Version,
     calls: z
       .array(z.custom<Fields>(isFields, 'expected { tool_name, arguments }'), 'expected a list of calls')
       .min(1, 'it has no call'),
   }),
 });
+
+const SPLITS = ['train', 'test'] as const;
 
 export interface Draft {
   /** Such as `drafts.jsonl, line 3`. */
@@ -25,13 +31,29 @@ export interface Draft {
   task: Fields & { answer: Fields };
   moves: Move[];
   freedom: Freedom;
+  /** Set for a task of an earlier build, which stays in its split. */
+  split?: (typeof SPLITS)[number];
 }
 
-/** `schema` is that of the environment's tasks, by which the cells of a table are read. */
-export async function readDrafts(file: string, schema: Fields = {}): Promise<Draft[]> {
+/** `path` is a file, or the folder of an earlier build. `schema` is that of the tasks, by which the cells of a table are read. */
+export async function readDrafts(path: string, schema: Fields = {}): Promise<Draft[]> {
+  const drafts = statSync(path).isDirectory() ? await readBuild(path, schema) : await readFile(path, schema);
+  if (drafts.length === 0) throw new StartupError(`${path} has no drafts.`);
+  return drafts;
+}
+
+async function readBuild(folder: string, schema: Fields): Promise<Draft[]> {
+  const splits = SPLITS.map(async (split) => {
+    const file = join(folder, `${split}.jsonl`);
+    const drafts = existsSync(file) ? await readFile(file, schema) : [];
+    return drafts.map((draft) => ({ ...draft, split }));
+  });
+  return (await Promise.all(splits)).flat();
+}
+
+async function readFile(file: string, schema: Fields): Promise<Draft[]> {
   const properties = { ...propertiesOf(schema), request: { type: 'string' }, answer: { type: 'object' } };
   const placed = await readTasksAndFaults(file, { $defs: schema.$defs, type: 'object', properties });
-  if (placed.length === 0) throw new StartupError(`${file} has no drafts.`);
   return placed.map(({ task: source, place, fault }) => {
     const { calls, ...rest } = objectOf(source);
     // The export `tasks` has its calls beside its caller, where the task routes would show them.

@@ -1,4 +1,6 @@
+import { ANSWER_VERSION } from '../../authoring/answer-version.js';
 import type { WantedChange } from '../../authoring/compare-changes.js';
+import type { ResetOptions } from '../../protocol/wire.js';
 import type { Play, Player } from '../solutions/player.js';
 import { identityOf, Proofs, type Solved } from '../solutions/proofs.js';
 import { Spoiler } from '../solutions/spoil.js';
@@ -8,30 +10,38 @@ import type { Draft } from './drafts.js';
 /** Stands for the changes until they are known. No episode makes it, so no `score` ends a play early. */
 const UNKNOWN: WantedChange[] = [{ table: '(not yet known)', insert: {} }];
 
+function resetOf({ task }: Draft, changes: WantedChange[], seed: number) {
+  return { task: { ...task, answer: { ...task.answer, version: ANSWER_VERSION, changes } }, seed };
+}
+
+/** For the plays that find out what a draft changes. */
+export function firstResetOf(draft: Draft): ResetOptions {
+  return resetOf(draft, UNKNOWN, 0);
+}
+
 /** Gives each draft its `answer.changes`, or else its `reason`. */
 export async function proveDrafts(player: Player, drafts: Draft[], pass: number): Promise<void> {
   const kept = () => drafts.filter(({ reason }) => reason === undefined);
-  const resetOf = ({ task }: Draft, changes: WantedChange[], seed: number) => ({
-    task: { ...task, answer: { ...task.answer, changes } },
-    seed,
-  });
   const firsts = new Map<Draft, { play: Play; endedAt: number }>();
   const firstOf = (draft: Draft) => firsts.get(draft) as { play: Play; endedAt: number };
   const wanted = new Map<Draft, WantedChange[]>();
 
   await player.each('Playing drafts', kept(), async (draft) => {
-    const play = await player.play(resetOf(draft, UNKNOWN, 0), draft.moves, { traces: true });
+    const play = await player.play(firstResetOf(draft), draft.moves, { traces: true });
     firsts.set(draft, { play, endedAt: performance.now() });
     draft.reason = faultOf(play);
   });
 
   await player.each('Playing them again', kept(), async (draft) => {
     const { play, endedAt } = firstOf(draft);
-    const second = await playLater(player, resetOf(draft, UNKNOWN, 0), draft.moves, endedAt);
+    const second = await playLater(player, firstResetOf(draft), draft.moves, endedAt);
     const fault = faultOf(second);
     if (fault) return void (draft.reason = `with another seed and time, ${fault}`);
     try {
-      wanted.set(draft, wantedOf(player, draft.moves, [play, second], draft.freedom));
+      wanted.set(
+        draft,
+        wantedOf(player, draft.moves, [play, second], { ...draft.freedom, version: ANSWER_VERSION }),
+      );
     } catch (error) {
       if (!(error instanceof Unstable)) throw error;
       draft.reason = error.message;
@@ -57,7 +67,7 @@ export async function proveDrafts(player: Player, drafts: Draft[], pass: number)
       reset,
       moves: draft.moves,
       play,
-      wanted: { changes, ignore: draft.freedom.ignore },
+      wanted: { version: ANSWER_VERSION, changes, ignore: draft.freedom.ignore },
     };
     const failed = (check: string, [fault]: string[]) => fault && `${check}: ${fault}`;
     draft.reason =
