@@ -46,6 +46,7 @@ export type { Grade, Grader, Rubric, RubricContext } from './authoring/rubrics/r
 export type { McpConfig, McpServerConfig } from './world/mcp-servers/config.js';
 export { McpServers } from './world/mcp-servers/mcp-servers.js';
 export { EpisodeResource } from './world/episode-resource.js';
+export type { TableKeys } from './world/world.js';
 export type { Change } from './protocol/replies.js';
 export { effect } from './world/effects/effect.js';
 export { Clock } from './world/clock/clock.js';

@@ -1,10 +1,12 @@
-import { Module, type DynamicModule, type Provider } from '@nestjs/common';
+import { Module, type DynamicModule, type OnModuleInit, type Provider } from '@nestjs/common';
+import { ApplicationConfig } from '@nestjs/core';
 import { Authenticator } from '../api/auth/authenticator.js';
 import { InfrastructureGuard } from '../api/auth/infrastructure.guard.js';
 import { Logins } from '../api/auth/logins.js';
 import { OAuth } from '../api/auth/oauth.js';
 import { RateLimiter } from '../api/auth/rate-limiter.js';
 import { FailureFilter } from '../api/http/failure.filter.js';
+import { ImportedDoors } from '../api/http/imported-doors.js';
 import { Mount } from '../api/http/mount.js';
 import { NestRoutes } from '../api/http/nest-routes.js';
 import { RouteTable } from '../api/http/route-table.js';
@@ -19,6 +21,7 @@ import { Telemetry } from '../engine/episodes/telemetry.js';
 import { Host } from '../engine/instances/hosting.js';
 import { WorkerHost } from '../engine/workers/worker-host.js';
 import { Definition } from '../engine/definition/definition.js';
+import { globalsOf } from '../engine/definition/skipped-globals.js';
 import { SessionsModule } from '../engine/sessions/sessions.module.js';
 import { extensionsOf } from '../features/features.js';
 import { TRACE_CARRIER } from '../features/tracing/tracing.js';
@@ -40,12 +43,23 @@ const SHARED = [
 
 /** What every door of one environment needs. */
 @Module({ providers: SHARED, exports: SHARED })
-export class CoreModule {
-  constructor(private readonly table: RouteTable) {}
+export class CoreModule implements OnModuleInit {
+  constructor(
+    private readonly table: RouteTable,
+    private readonly config: ApplicationConfig,
+  ) {}
 
   /** Nest calls this for middleware, which is the last moment before it reads the controllers. */
   configure(): void {
     this.table.place();
+  }
+
+  /** By now a host has added its own global enhancers too. */
+  onModuleInit(): void {
+    const { definition, log } = this.table.served;
+    const globals = globalsOf(this.config).filter(({ enhancer }) => !(enhancer instanceof ImportedDoors));
+    for (const warning of definition.skippedGlobals.check(globals)) log.logger.warn(warning);
+    definition.skippedGlobals.checkListed(globals);
   }
 
   static for(environment: EnvironmentClass, settings: Settings, mount: Mount): DynamicModule {

@@ -4,6 +4,7 @@ import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { environmentOptionsOf, type EnvironmentClass } from '../authoring/decorators.js';
 import { messageOf, quote, StartupError } from '../protocol/errors.js';
+import { recordEarlyConnections } from '../world/network/early-connections.js';
 
 const BUILT_INS = new Map<string, () => Promise<{ default: EnvironmentClass }>>([
   ['retail', () => import('../builtins/retail/retail.js')],
@@ -58,6 +59,7 @@ export async function loadEnvironment(source: string): Promise<EnvironmentClass>
   if (!existsSync(path))
     throw new StartupError(`OPENENV_ENVIRONMENT names a file that does not exist: ${path}`);
   enableTypeScript();
+  const stopRecording = recordEarlyConnections();
   const { default: exported } = (await import(pathToFileURL(path).href).catch((cause: unknown) => {
     const needsBuild = path.endsWith('ts') && NEEDS_BUILD.test(messageOf(cause));
     const hint = needsBuild
@@ -67,6 +69,7 @@ export async function loadEnvironment(source: string): Promise<EnvironmentClass>
   })) as { default?: { default?: unknown } };
   // TypeScript's CommonJS output puts the default export one level down.
   const target = [exported, exported?.default].find(environmentOptionsOf);
+  if (!environmentOptionsOf(target)?.imports) stopRecording();
   if (!target)
     throw new StartupError(`The default export of ${path} must be a class marked with @Environment.`);
   return target as EnvironmentClass;

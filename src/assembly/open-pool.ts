@@ -1,8 +1,9 @@
 import type { Provider } from '@nestjs/common';
-import { NestFactory } from '@nestjs/core';
+import { ApplicationConfig, NestFactory } from '@nestjs/core';
 import type { EnvironmentClass, Override } from '../authoring/decorators.js';
 import { nestLogger } from '../config/nest-logger.js';
 import type { Settings } from '../config/settings.js';
+import { globalsOf } from '../engine/definition/skipped-globals.js';
 import { SessionPool } from '../engine/sessions/session-pool.js';
 import { SessionsModule } from '../engine/sessions/sessions.module.js';
 import { extensionsOf } from '../features/features.js';
@@ -34,5 +35,13 @@ export async function openPool(
   const pool = module.get(SessionPool);
   module.useLogger({ ...nestLogger(pool.served.log), log: quiet, debug: quiet, verbose: quiet });
   let closing: Promise<void> | undefined;
-  return { pool, close: () => (closing ??= pool.stop().then(() => module.close())) };
+  const close = () => (closing ??= pool.stop().then(() => module.close()));
+  try {
+    // An entry of `skipGlobals` may name a host's enhancer, which is absent here, so only a server checks the entries.
+    pool.served.definition.skippedGlobals.check(globalsOf(module.get(ApplicationConfig)));
+  } catch (error) {
+    await close();
+    throw error;
+  }
+  return { pool, close };
 }

@@ -88,6 +88,10 @@ export interface EnvironmentOptions {
    * A `useClass` fake is built for each episode, unless it is an `EpisodeResource`. `useValue` and `useFactory` give one for all.
    */
   fakes?: Override[];
+  /** With `imports`, simulation refuses an episode's connections outside effects, except to these: `host`, `host:port` or a socket's path. */
+  allowConnections?: string[];
+  /** The global guards, interceptors, pipes and filters that tools may go without: their classes, objects or class names. */
+  skipGlobals?: ByMode<object | string>;
   /** An application that runs unchanged: a process for each episode in simulation, and the live one in production. */
   app?: ApplicationOptions;
   /** A provider that tells whose a bearer token on `/mcp` is, or gives undefined to refuse it. */

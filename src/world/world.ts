@@ -6,11 +6,16 @@ import { isFields, type Fields, type Seed } from '../protocol/wire.js';
 import type { EpisodeTime } from './clock/episode-time.js';
 import { Closers } from './closers.js';
 import type { Tape } from './effects/tape.js';
+import type { Destination } from './network/destination.js';
 import type { Phase } from './phase.js';
+import type { Slots } from './slots.js';
+import { ToolErrors } from './tool-errors.js';
 
+/** How the rows of a table are told apart. */
 export interface TableKeys {
-  /** The columns of the primary key, and those of them that have a default. */
+  /** The columns of the primary key. */
   keyNames: string[];
+  /** Those of them whose values are generated, as by a sequence. */
   generated: string[];
   /** For each column of a foreign key, the table that it refers to. */
   references: Record<string, string>;
@@ -43,8 +48,10 @@ export interface WorldOwner {
   readonly live: Set<World>;
   /** Hears of every resource that opens, since one may be unknown until an episode uses it. */
   opening(resource: Resource): void;
-  /** Hears that an episode has used a real connection. */
-  reached?(destination: string): void;
+  /** Set where its episodes may use only some real connections. */
+  readonly connections?: { refuses(destination: Destination): boolean };
+  /** Undefined where nothing bounds the resource, or it keeps to its capacity itself. */
+  slotsOf?(resource: Resource): Slots | undefined;
 }
 
 /** One instance's resources and time, which its code finds however deep in a singleton it runs. */
@@ -59,6 +66,7 @@ export class World {
   private abortedWait?: string;
   private closers?: Closers;
   private ending?: Promise<void>;
+  private errors?: ToolErrors;
 
   constructor(
     readonly owner: WorldOwner,
@@ -68,13 +76,19 @@ export class World {
     readonly time?: EpisodeTime,
   ) {}
 
+  get toolErrors(): ToolErrors {
+    return (this.errors ??= new ToolErrors());
+  }
+
   /** Opens `resource` unless that has begun already. However late it opens, it is closed exactly once. */
   open<Value>(resource: Resource<Value>, signal?: AbortSignal): Promise<Value> {
     if (this.openings.has(resource)) return this.openings.get(resource) as Promise<Value>;
     if (this.ending)
       return Promise.reject(new Error(`${nameOf(resource)} was used after its episode had ended.`));
     this.owner.opening(resource);
-    const opening = this.start(resource, signal ?? new AbortController().signal);
+    const slots = this.owner.slotsOf?.(resource);
+    const start = () => this.start(resource, signal ?? new AbortController().signal);
+    const opening = slots ? slots.open(start) : start();
     this.openings.set(resource, opening);
     const close = async (value: Value) => {
       try {
@@ -83,7 +97,8 @@ export class World {
         this.values.delete(resource);
       }
     };
-    this.atEnd(nameOf(resource), () => opening.then(close, () => undefined));
+    const closeInSlot = (value: Value) => (slots ? slots.close(close(value)) : close(value));
+    this.atEnd(nameOf(resource), () => opening.then(closeInSlot, () => undefined));
     return opening;
   }
 

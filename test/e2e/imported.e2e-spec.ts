@@ -1,9 +1,8 @@
-import { once } from 'node:events';
-import { connect, createServer } from 'node:net';
-import { Catch, Injectable, Module, UseInterceptors } from '@nestjs/common';
-import { APP_FILTER, APP_INTERCEPTOR, APP_PIPE, HttpAdapterHost, NestFactory } from '@nestjs/core';
+import { Catch, Injectable, Module, Scope, UseGuards, UseInterceptors } from '@nestjs/common';
+import { APP_FILTER, APP_GUARD, APP_INTERCEPTOR, APP_PIPE, HttpAdapterHost, NestFactory } from '@nestjs/core';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
 import { AppModule, Environment, startServer, Tool } from 'openenv-nest';
+import { testEnvironment } from 'openenv-nest/testing';
 import { Log } from '../../src/config/log.js';
 import { atEnd } from '../support/cleanup.js';
 import { at, INFRA } from '../support/server.js';
@@ -90,14 +89,16 @@ it('serves its routes behind a filter, an interceptor and middleware that were w
       consumer.apply(middleware).forRoutes('*');
     }
   }
-  const server = await serve(environmentOf({ imports: [App] }));
+  const server = await serve(
+    environmentOf({ imports: [App], skipGlobals: [StripHashes, Trim, 'ExpressFilter'] }),
+  );
   expect(await server.get('/health')).toMatchObject({ status: 200, headers: { 'x-agent': 'none' } });
   expect((await server.rpc('tools/call', { name: 'run' })).result.data).toBe('done');
   expect(await server.get('/health', { headers: { 'x-fail': '1' } })).toMatchObject({
     status: 418,
     body: { message: 'failed' },
   });
-  expect(namedIn(warnings)).toEqual(['StripHashes interceptor', 'Trim pipe', 'ExpressFilter filter']);
+  expect(warnings).toEqual([]);
 });
 
 it("warns in a host too of each global enhancer that the class doesn't name", async () => {
@@ -111,28 +112,85 @@ it("warns in a host too of each global enhancer that the class doesn't name", as
   expect(namedIn(warnings)).toEqual(['Trim pipe', 'ExpressFilter filter']);
 });
 
-it('warns once of each destination that an episode reaches with no fake', async () => {
-  const [redis, smtp] = [createServer((peer) => peer.resume()), createServer((peer) => peer.resume())];
-  for (const each of [redis, smtp]) await once(each.listen(0, '127.0.0.1').unref(), 'listening');
-  const reach = (service) => connect(service.address().port, '127.0.0.1').unref();
-  let client;
-  @Injectable()
-  class Cache {
-    onModuleInit() {
-      client = reach(redis);
-      client.write('PING');
-    }
+describe('with imports, a global enhancer', () => {
+  @Injectable({ scope: Scope.REQUEST })
+  class Roles {
+    canActivate = () => true;
   }
-  @Module({ providers: [Cache] })
-  class App {}
-  const run = () => (client.write('GET'), void reach(smtp).end('MAIL'));
-  const server = await serve(environmentOf({ imports: [App] }, run));
-  expect(warnings).toEqual([]);
-  for (let call = 0; call < 2; call++) await server.rpc('tools/call', { name: 'run' });
-  client.end();
-  expect(warnings).toEqual(
-    [redis, smtp].map((each) => expect.stringMatching(`127.0.0.1:${each.address().port}.*fakes`)),
-  );
+  const moduleOf = (...providers) => ({ module: class App {}, providers });
+  const imports = [moduleOf({ provide: APP_GUARD, useClass: Roles })];
+  const faultsOf = (starting) =>
+    starting.then(
+      () => [],
+      ({ message }) => message.split('\n'),
+    );
+
+  it.each(['simulation', 'production'])('stops the start in %s, with each one named', async (mode) => {
+    const faults = await faultsOf(
+      serve(environmentOf({ imports: [...imports, moduleOf(...ENHANCERS)] }), mode),
+    );
+    expect(namedIn(faults)).toEqual([
+      'Roles guard',
+      'StripHashes interceptor',
+      'Trim pipe',
+      'ExpressFilter filter',
+    ]);
+    expect(faults[0]).toMatch(/@UseGuards.*skipGlobals/);
+  });
+
+  it('stops a start with no server too', async () => {
+    expect(namedIn(await faultsOf(testEnvironment(environmentOf({ imports }))))).toEqual(['Roles guard']);
+  });
+
+  it('must be named on the class, since one tool covers no other', async () => {
+    @Environment({ name: 'partly', imports })
+    class Partly extends environmentOf({}) {
+      @Tool({ description: 'Run with the guard.' })
+      @UseGuards(Roles)
+      guarded() {}
+    }
+    expect(namedIn(await faultsOf(serve(Partly)))).toEqual(['Roles guard']);
+    UseGuards(Roles)(Partly);
+    expect(await faultsOf(serve(Partly))).toEqual([]);
+  });
+
+  it('that is a plain object is told from another', async () => {
+    const [named, other] = [{ canActivate: () => true }, { canActivate: () => true }];
+    const guarded = (options) => {
+      const providers = [named, other].map((useValue) => ({ provide: APP_GUARD, useValue }));
+      const environment = environmentOf({ imports: [moduleOf(...providers)], ...options });
+      UseGuards(named)(environment);
+      return faultsOf(serve(environment));
+    };
+    expect(namedIn(await guarded({}))).toEqual(['Object guard']);
+    expect(await guarded({ skipGlobals: [other] })).toEqual([]);
+  });
+
+  it('may be skipped in the one mode that has it', async () => {
+    const inProduction = (list) => (mode) => (mode === 'production' ? list : []);
+    const environment = environmentOf({ imports: inProduction(imports), skipGlobals: inProduction([Roles]) });
+    for (const mode of ['simulation', 'production'])
+      expect(await faultsOf(serve(environment, mode))).toEqual([]);
+  });
+
+  it.each([
+    [{ imports, skipGlobals: [Roles, Trim] }, /^skipGlobals lists Trim, which is no global/],
+    [{ imports, skipGlobals: [Roles, 'Role'] }, /^skipGlobals lists Role, which is no global/],
+    [{ imports, skipGlobals: [Roles, undefined] }, /^skipGlobals must be a list/],
+    [{ imports, skipGlobals: 'Roles' }, /^skipGlobals must be a list/],
+    [{ imports, skipGlobals: Roles }, /^skipGlobals must be a list/],
+    [{ skipGlobals: [Roles] }, /^skipGlobals lists Roles, which is no global/],
+  ])('is matched by every entry of skipGlobals: %#', async (options, fault) => {
+    expect(await faultsOf(serve(environmentOf(options)))).toEqual([expect.stringMatching(fault)]);
+  });
+
+  it("can't be both named and skipped", async () => {
+    const environment = environmentOf({ imports, skipGlobals: [Roles] });
+    UseGuards(Roles)(environment);
+    expect(await faultsOf(serve(environment))).toEqual([
+      expect.stringMatching(/lists Roles, which the tools .* do run/),
+    ]);
+  });
 });
 
 it('warns of each unknown option, and names the nearest', async () => {

@@ -21,7 +21,6 @@ import { NestRoutes } from './nest-routes.js';
 import { SCREENS, sendNotFound } from './own-server.js';
 import { RouteTable } from './route-table.js';
 import { routesOf } from './route.js';
-import { skippedEnhancers } from './skipped-enhancers.js';
 import { refuseUpgrade, Upgrades } from './upgrades.js';
 
 /**
@@ -31,7 +30,7 @@ import { refuseUpgrade, Upgrades } from './upgrades.js';
 @Injectable()
 export class ImportedDoors implements CanActivate, OnModuleInit {
   constructor(
-    private readonly config: ApplicationConfig,
+    config: ApplicationConfig,
     private readonly adapterHost: HttpAdapterHost,
     private readonly modules: ModulesContainer,
     private readonly mount: Mount,
@@ -53,8 +52,6 @@ export class ImportedDoors implements CanActivate, OnModuleInit {
   }
 
   onModuleInit(): void {
-    for (const warning of skippedEnhancers(this.config, this.served.definition, this))
-      this.served.log.logger.warn(warning);
     if (!this.mount.isOwnServer) return;
     const hasGateways = this.gateways().length > 0;
     Upgrades.of(this.adapterHost.httpAdapter.getHttpServer() as Server).screen = (request, socket) => {

@@ -16,6 +16,7 @@ import { callableMethod, type Callable } from './members.js';
 import { MODE_RULES, type ModeRules } from './mode-rules.js';
 import { Prompts } from './prompts.js';
 import { Resources } from './resources.js';
+import { SkippedGlobals } from './skipped-globals.js';
 import { compileTools, selectTools, type CompiledTool } from './tools.js';
 
 export interface DefinitionParts {
@@ -27,6 +28,7 @@ export interface DefinitionParts {
   discovered: DiscoveredTool[];
   tasks?: Tasks;
   extensions: Extension[];
+  hasImports: boolean;
 }
 
 /** An environment class, checked and compiled for one mode. What the mode doesn't use is absent. */
@@ -48,6 +50,7 @@ export class Definition {
   readonly resources: Resources;
   readonly prompts: Prompts;
   readonly tasks?: Tasks;
+  readonly skippedGlobals: SkippedGlobals;
   readonly harness: Extension['harness'];
   readonly maxSteps?: number;
   readonly requiresSession: boolean;
@@ -63,6 +66,7 @@ export class Definition {
     discovered,
     tasks,
     extensions,
+    hasImports,
   }: DefinitionParts) {
     const prototype = target.prototype as Hooks;
     this.options = options;
@@ -102,6 +106,8 @@ export class Definition {
       takesMetadata: action !== undefined && 'metadata' in propertiesOf(action),
     };
     this.check(prototype);
+    const callables = [...this.tools.values(), ...(this.has.step ? [this.step] : [])];
+    this.skippedGlobals = new SkippedGlobals(target, options, mode, callables, hasImports);
   }
 
   private check(prototype: Hooks): void {

@@ -73,7 +73,7 @@ export class LocalInstance implements Instance {
   }
 
   tick(call: Call, seconds = this.worlds.clock?.stepS ?? 0): Awaitable<void> {
-    return this.run(call, 'tick', () => this.world.time?.advance(seconds));
+    return this.runInStep(call, 'tick', () => this.world.time?.advance(seconds));
   }
 
   now(): number {
@@ -96,7 +96,7 @@ export class LocalInstance implements Instance {
 
   callTool(call: Call, name: string, args: Fields): Awaitable<ToolValue> {
     const tool = this.definition.tools.get(name) as CompiledTool;
-    return this.run(call, 'act', () =>
+    return this.runInStep(call, 'act', () =>
       andThen(invoke(this.scope, call, tool, args, toolContext(call, this.rng)), (value) =>
         this.encode(tool, value),
       ),
@@ -109,7 +109,7 @@ export class LocalInstance implements Instance {
       ...step,
       call: (input, ...rest) => step.call((this.lastAction = input), ...rest),
     };
-    return this.run(call, 'act', () =>
+    return this.runInStep(call, 'act', () =>
       andThen(invoke(this.scope, call, keeping, action, toolContext(call, this.rng)), (value) =>
         this.observe('step', value),
       ),
@@ -121,7 +121,7 @@ export class LocalInstance implements Instance {
     const cause = (step.endReason === 'timeout' || step.endReason === 'cancelled') && this.world.waitingFor;
     if (cause) throw new InstanceLost(`The step passed its deadline while it waited for ${cause}.`);
     const context = scoredStep(call, step, step.action ?? this.lastAction, this.world);
-    return this.run(call, 'score', () => andThen(this.target.score?.(context), judge));
+    return this.runInStep(call, 'score', () => andThen(this.target.score?.(context), judge));
   }
 
   state(call: Call): Awaitable<string> {
@@ -185,6 +185,12 @@ export class LocalInstance implements Instance {
     if (!needsFrame) return job();
     const caller = call.caller.kind === 'infrastructure' ? (this.actor ?? call.caller) : call.caller;
     return inFrame({ world: this.world, phase, tape, caller, call }, job);
+  }
+
+  /** As `run`, for the calls that make up a step, against which a refused connection counts. */
+  private runInStep<T>(call: Call, phase: Phase, job: () => Awaitable<T>): Awaitable<T> {
+    if (!this.worlds.connections || !call.tape) return this.run(call, phase, job);
+    return this.world.toolErrors.during(call.tape, () => this.run(call, phase, job));
   }
 
   private encode(tool: CompiledTool, value: unknown): Awaitable<ToolValue> {

@@ -72,7 +72,8 @@ export class EnvironmentModule implements OnModuleInit, OnApplicationBootstrap, 
       }),
     };
     const provided = providers.map((each) => (typeof each === 'function' ? each : each?.provide));
-    const worlds = new Worlds(target, options, mode, imports.length > 0);
+    const hasImports = imports.length > 0;
+    const worlds = new Worlds(target, options, mode, hasImports);
     const assembler = new Assembler({ worlds, options, mode, provided, parts: [maker, parts], overrides });
 
     const load = (set: TaskSet) =>
@@ -103,6 +104,7 @@ export class EnvironmentModule implements OnModuleInit, OnApplicationBootstrap, 
           toolProviders,
           target,
           extensions,
+          hasImports,
           warnings: [...unknownOptions(target, options, taskSet), ...assembler.warnings],
           discovered,
           tasks: source ? await load(taskSet as TaskSet) : undefined,

@@ -1,19 +1,21 @@
-import { Logger } from '@nestjs/common';
 import type { EnvironmentClass, EnvironmentOptions } from '../../authoring/decorators.js';
 import { StartupError } from '../../protocol/errors.js';
 import { type Mode, type Seed } from '../../protocol/wire.js';
 import { EpisodeTime } from '../../world/clock/episode-time.js';
 import { followEpisodes } from '../../world/clock/globals.js';
-import { watchConnections } from '../../world/connections.js';
 import { EmbeddedResource } from '../../world/episode-resource.js';
+import { AllowList } from '../../world/network/allow-list.js';
+import { ConnectionPolicy } from '../../world/network/connection-policy.js';
 import { SandboxPlan } from '../../world/sandbox/plan.js';
-import { World, type Resource, type WorldOwner } from '../../world/world.js';
+import { Slots } from '../../world/slots.js';
+import { nameOf, World, type Resource, type WorldOwner } from '../../world/world.js';
 import { clockOf } from '../../world/clock/clock-option.js';
-
-const MAX_WARNINGS = 100;
 
 /** The embedded resources that some environment has as a provider. */
 const claimed = new WeakSet<Resource>();
+
+/** By resource, since several environments may share one. */
+const slots = new WeakMap<Resource, Slots>();
 
 const isEmbedded = (resource: Resource) => resource instanceof EmbeddedResource;
 
@@ -25,6 +27,17 @@ function namesChatModel(target: unknown): boolean {
   );
 }
 
+/** An embedded resource makes a reset wait for its own stock, so it needs no slots. */
+function boundByCapacity(resource: Resource): void {
+  const { capacity = Infinity } = resource;
+  if (capacity === Infinity || isEmbedded(resource) || slots.has(resource)) return;
+  if (!Number.isInteger(capacity) || capacity < 1)
+    throw new StartupError(
+      `${nameOf(resource)}.capacity must be a whole number above 0, not ${String(capacity)}.`,
+    );
+  slots.set(resource, new Slots(nameOf(resource), capacity));
+}
+
 /** Knows one environment's clock and resources, and makes the world of each of its instances. */
 export class Worlds implements WorldOwner {
   readonly clock?: ReturnType<typeof clockOf>;
@@ -32,9 +45,9 @@ export class Worlds implements WorldOwner {
   readonly live = new Set<World>();
   /** In the order in which they open. */
   resources: readonly Resource[] = [];
+  /** Set in simulation, where an application is imported. */
+  readonly connections?: ConnectionPolicy;
   private readonly recordsEffects: boolean;
-  /** Those that have been warned of. Set in simulation, where an application is imported. */
-  private readonly destinations?: Set<string>;
   private readonly started = new Set<EmbeddedResource>();
   private readonly seenAtStart = new Set<EmbeddedResource>();
 
@@ -44,13 +57,20 @@ export class Worlds implements WorldOwner {
     private readonly mode: Mode,
     hasImports: boolean,
   ) {
-    const { sandbox, effects = false } = options;
+    const { sandbox, effects = false, allowConnections } = options;
     const clock = clockOf(options);
     if (typeof effects !== 'boolean') throw new StartupError('The effects option must be true or false.');
     if (mode === 'simulation') this.clock = clock;
     this.sandbox = new SandboxPlan(sandbox);
     this.recordsEffects = effects || namesChatModel(target);
-    if (hasImports && mode === 'simulation') this.destinations = new Set();
+    const allowed = new AllowList(allowConnections);
+    if (hasImports && mode === 'simulation') this.connections = new ConnectionPolicy(allowed);
+    // In production, a function of the mode may still give imports to simulation.
+    const mayImport = hasImports || (mode === 'production' && typeof options.imports === 'function');
+    if (allowConnections && !mayImport)
+      throw new StartupError(
+        "allowConnections does nothing without imports: only then does simulation refuse a tool's connections. For the option app, use app.outbound.",
+      );
   }
 
   /** Whether an instance has state that its class's `snapshot` can't reach. */
@@ -68,14 +88,14 @@ export class Worlds implements WorldOwner {
   }
 
   get needFrames(): boolean {
-    return this.recordsEffects || this.haveState || this.destinations !== undefined;
+    return this.recordsEffects || this.haveState || this.connections !== undefined;
   }
 
   /** Before any provider is built. */
   async beginStart(): Promise<void> {
     if (this.mode === 'simulation') EmbeddedResource.starting.add(this.seenAtStart);
     if (this.clock) await followEpisodes();
-    if (this.destinations) watchConnections();
+    await this.connections?.enforce();
   }
 
   /** Nest runs no shutdown hook after a provider has failed, so what has started by then is stopped here. */
@@ -105,6 +125,7 @@ export class Worlds implements WorldOwner {
     const embedded = own.length > 0 ? own : [...this.seenAtStart].filter((each) => !claimed.has(each));
     for (const others of starting) for (const resource of embedded) others.delete(resource);
     try {
+      for (const resource of this.resources) boundByCapacity(resource);
       for (const resource of embedded) await this.adopt(resource);
     } catch (error) {
       await this.stop();
@@ -121,13 +142,8 @@ export class Worlds implements WorldOwner {
     if (isEmbedded(resource) && !this.started.has(resource)) this.adopt(resource).catch(() => undefined);
   }
 
-  reached(destination: string): void {
-    const { destinations } = this;
-    if (!destinations || destinations.has(destination) || destinations.size >= MAX_WARNINGS) return;
-    destinations.add(destination);
-    new Logger('fakes').warn(
-      `An episode of the application really used ${destination}, which all episodes share and no reset undoes. List its client in fakes, make the call an effect, or run the application with the option app.`,
-    );
+  slotsOf(resource: Resource): Slots | undefined {
+    return slots.get(resource);
   }
 
   async stop(): Promise<void> {

@@ -49,6 +49,7 @@ export interface FromWorker {
   value?: unknown;
   error?: SentError;
   effects?: EffectRecord[];
+  isToolError?: boolean;
 }
 
 /** What the call `id` tells its caller while it runs. */

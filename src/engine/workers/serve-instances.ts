@@ -47,6 +47,7 @@ export function serveInstances(
   function run(message: CallMessage, id: number): Promise<FromWorker> {
     const tape: Tape = { recorded: message.recorded };
     const call = new Call(message.caller, message.reports ? reporterOf(id) : undefined, tape);
+    const noted = () => ({ effects: effectsOn(tape), isToolError: tape.isToolError });
     calls.set(id, call);
     // It stays set through the promises that follow at once, such as those of a validator.
     if (Atomics.exchange(running, 0, id) === 0) setImmediate(() => Atomics.store(running, 0, 0));
@@ -56,8 +57,8 @@ export function serveInstances(
       invoke(call, message).then(resolve, reject);
     })
       .then(
-        (value) => ({ value, effects: effectsOn(tape) }),
-        (error: unknown) => ({ error: pack(error), effects: effectsOn(tape) }),
+        (value) => ({ value, ...noted() }),
+        (error: unknown) => ({ error: pack(error), ...noted() }),
       )
       .finally(() => calls.delete(id));
   }

@@ -81,8 +81,11 @@ export class Thread {
       recorded: call.tape?.recorded,
       context: this.carrier.capture(),
     };
-    const { value, error, effects } = await channel.ask(message, id).finally(() => this.pending.delete(id));
+    const { value, error, effects, isToolError } = await channel
+      .ask(message, id)
+      .finally(() => this.pending.delete(id));
     if (call.tape && effects) (call.tape.made ??= []).push(...effects);
+    if (call.tape && isToolError) call.tape.isToolError = true;
     if (error) throw unpack(error);
     return value;
   }
