@@ -27,11 +27,14 @@ const cpuS = (pid) =>
     .slice(11, 15)
     .reduce((sum, ticks) => sum + ticks) / 100;
 const residentMb = (pid) => (statOf(pid)[21] * 4096) / 1e6;
-const childrenNamed = (pattern) =>
-  execFileSync('ps', ['-o', 'pid=,args=', '--ppid', process.pid], { encoding: 'utf8' })
-    .split('\n')
-    .filter((line) => pattern.test(line))
-    .map((line) => parseInt(line));
+const descendantsOf = (pid) =>
+  (readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').match(/\d+/g) ?? []).flatMap((child) => [
+    child,
+    ...descendantsOf(child),
+  ]);
+const descendantsNamed = (pattern) =>
+  descendantsOf(process.pid).filter((pid) => pattern.test(readFileSync(`/proc/${pid}/cmdline`, 'utf8')));
+const [SERVER, WORKER] = [/^\S*node\0dist\/main/, /^\S*node\0dist\/worker/];
 
 async function medianMs(count, job, before = () => {}) {
   const all = [];
@@ -44,13 +47,17 @@ async function medianMs(count, job, before = () => {}) {
   return median(all);
 }
 
+async function untilItSays({ stdout }, pattern) {
+  for await (const chunk of stdout.iterator({ destroyOnReturn: false })) if (pattern.test(chunk)) break;
+}
+
 async function withoutUs() {
   const [PORT, redisPort] = [await freePort(), await freePort()];
   const redis = spawn('redis-server', ['--bind', '127.0.0.1', '--port', redisPort, '--save', ''], {
     stdio: 'ignore',
   });
   const url = `http://127.0.0.1:${PORT}`;
-  let app;
+  let app, worker;
   const start = async (database) => {
     const env = {
       PORT,
@@ -59,11 +66,13 @@ async function withoutUs() {
       JWT_SECRET: 'bench',
     };
     app = spawn(process.execPath, ['dist/main.js'], { cwd: join(HELPDESK, 'app'), env });
-    for await (const chunk of app.stdout.iterator({ destroyOnReturn: false }))
-      if (/successfully started/.test(chunk)) break;
+    worker = spawn(process.execPath, ['dist/worker.js'], { cwd: join(HELPDESK, 'app'), env });
+    const workerStarted = untilItSays(worker, /TypeOrmCoreModule dependencies initialized/);
+    await untilItSays(app, /successfully started/);
     while (!(await fetch(`${url}/auth/me`).catch(() => undefined))) await sleep(2);
+    await workerStarted;
   };
-  const stop = () => app.kill('SIGKILL') && once(app, 'exit');
+  const stop = () => Promise.all([app, worker].map((child) => child.kill('SIGKILL') && once(child, 'exit')));
   try {
     await start('seed');
     const cpu = [];
@@ -72,7 +81,7 @@ async function withoutUs() {
       await query(postgres.url, 'drop database if exists copy with (force)');
       await query(postgres.url, 'create database copy template seed');
       await start('copy');
-      cpu.push(cpuS(app.pid));
+      cpu.push(cpuS(app.pid) + cpuS(worker.pid));
     };
     const resetMs = await medianMs(ROUNDS, restart);
     const login = {
@@ -94,7 +103,7 @@ async function withoutUs() {
       resetMs,
       cpuS: median(cpu),
       stepMs: await medianMs(STEPS, read),
-      residentMb: residentMb(app.pid),
+      residentMb: residentMb(app.pid) + residentMb(worker.pid),
     };
   } finally {
     await stop();
@@ -113,7 +122,7 @@ async function withUs(reuse) {
     check((await env.step({ tool_name, arguments: args })).observation.result, tool_name);
   const untilIdle = async () => {
     const busy = () =>
-      cpuS(process.pid) + childrenNamed(/dist\/main/).reduce((sum, pid) => sum + cpuS(pid), 0);
+      cpuS(process.pid) + descendantsNamed(/dist\/(main|worker)/).reduce((sum, pid) => sum + cpuS(pid), 0);
     for (let before = -1; busy() - before > 0.1; await sleep(500)) before = busy();
   };
   try {
@@ -123,7 +132,7 @@ async function withUs(reuse) {
     const play = async () => {
       await call('update_ticket', { id: 1, priority: 'urgent' });
       // A fixed pause, since looking at the processes would count as CPU of ours.
-      if (!reuse) await sleep(5000);
+      if (!reuse) await sleep(7000);
     };
     const resetMs = await medianMs(count, () => env.reset({ index: 0 }), play);
     await sleep(1000);
@@ -132,8 +141,13 @@ async function withUs(reuse) {
     const read = () => call('get_ticket', { id: 1 });
     await medianMs(STEPS, read);
     const stepMs = await medianMs(STEPS, read);
-    const largest = (pattern) => Math.max(...childrenNamed(pattern).map(residentMb));
-    return { ...figures, stepMs, residentMb: largest(/dist\/main/), redisMb: largest(/redis-server/) };
+    const largest = (pattern) => Math.max(...descendantsNamed(pattern).map(residentMb));
+    return {
+      ...figures,
+      stepMs,
+      residentMb: largest(SERVER) + largest(WORKER),
+      redisMb: largest(/redis-server/),
+    };
   } finally {
     await env.close();
     await server.close();

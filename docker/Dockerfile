@@ -21,7 +21,7 @@ HEALTHCHECK --interval=10s --start-period=30s CMD ["node", "-e", "fetch(`http://
 # No shell and no npm in between, so that SIGTERM reaches Node.
 CMD ["node", "dist/main.js"]
 
-# For environments that run code: see compose.sandbox.yaml.
+# For environments that run code or an application: see compose.sandbox.yaml.
 FROM server AS sandbox
 USER root
 RUN apt-get update && apt-get install -y --no-install-recommends bubblewrap python3 && rm -rf /var/lib/apt/lists/*

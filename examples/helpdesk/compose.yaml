@@ -22,9 +22,16 @@ services:
   openenv:
     <<: *helpdesk
     stop_grace_period: 30s
+    # Each episode has its own namespaces, which Docker's own profiles and its masks on /proc forbid.
+    security_opt:
+      - no-new-privileges:true
+      - seccomp=../../docker/sandbox-seccomp.json
+      - apparmor=unconfined
+      - systempaths=unconfined
+    mem_limit: 8g
     ports: ['127.0.0.1:${PORT:-8000}:8000']
     volumes: ['trajectories:/app/.openenv']
-    depends_on: { app: { condition: service_healthy } }
+    depends_on: { app: { condition: service_healthy }, worker: { condition: service_started } }
     environment:
       OPENENV_MODE: ${OPENENV_MODE:-simulation}
       OPENENV_ALLOWED_HOSTS: localhost,127.0.0.1
@@ -34,20 +41,28 @@ services:
   # The live application, which only production calls.
   app:
     <<: *helpdesk
-    command: [node, helpdesk/app/dist/main.js]
+    working_dir: /app/helpdesk/app
+    command: [node, dist/main.js]
+    volumes: ['uploads:/app/helpdesk/app/uploads']
     ports: ['127.0.0.1:${APP_PORT:-3000}:3000']
     depends_on: { postgres: { condition: service_healthy }, redis: { condition: service_started } }
     healthcheck:
       test: [CMD, node, -e, "fetch('http://127.0.0.1:3000/auth/me')"]
       interval: 2s
       retries: 30
-    environment:
+    environment: &application
       PORT: '3000'
       DATABASE_URL: postgres://helpdesk:helpdesk@postgres/helpdesk
       REDIS_URL: redis://redis
       JWT_SECRET: ${JWT_SECRET:-demo}
       SMTP_URL: ${SMTP_URL:-smtp://127.0.0.1:25}
       PAYMENTS_URL: ${PAYMENTS_URL:-}
+  worker:
+    <<: *helpdesk
+    command: [node, helpdesk/app/dist/worker.js]
+    depends_on: { app: { condition: service_healthy } }
+    healthcheck: { disable: true }
+    environment: *application
   redis:
     <<: *helpdesk
     command: [redis-server, --protected-mode, 'no', --save, '']
@@ -75,3 +90,4 @@ services:
 volumes:
   postgres:
   trajectories:
+  uploads:

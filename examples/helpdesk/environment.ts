@@ -12,8 +12,9 @@ const here = (path: string) => new URL(path, import.meta.url);
   maxSteps: 20,
   clock: { start: '2026-01-05T09:00:00Z', stepS: 60 },
   app: {
-    // In simulation, each episode has its own process, database, Redis and mailbox.
+    // In simulation, each episode has its own processes, files, database, Redis and mailbox.
     command: ['node', 'dist/main.js'],
+    processes: { worker: ['node', 'dist/worker.js'] },
     cwd: here('app'),
     env: {
       DATABASE_URL: '${DATABASE_URL}',
@@ -39,6 +40,7 @@ const here = (path: string) => new URL(path, import.meta.url);
       get_ticket: 'GET /tickets/{id}',
       list_staff: 'GET /staff',
       reply: 'POST /tickets/{id}/replies',
+      attach_file: 'POST /tickets/{id}/files',
       update_ticket: 'PATCH /tickets/{id}',
       change_address: 'PATCH /orders/{id}',
       refund: 'POST /orders/{id}/refund',

@@ -1,4 +1,4 @@
-// Starts the application on APP_PORT, with a Redis of its own unless REDIS_URL names one, and then the server in production.
+// Starts the application on APP_PORT and its worker, with a Redis of its own unless REDIS_URL names one, and then the server in production.
 import { spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
@@ -13,8 +13,8 @@ const children = [];
 const stop = () => children.findLast((child) => child.exitCode === null && child.signalCode === null)?.kill();
 process.on('SIGINT', stop).on('SIGTERM', stop);
 
-function start(command, args, env, stdout) {
-  const child = spawn(command, args, { env: { ...process.env, ...env }, stdio: ['ignore', stdout, 2] });
+function start(command, args, env, stdout, cwd) {
+  const child = spawn(command, args, { cwd, env: { ...process.env, ...env }, stdio: ['ignore', stdout, 2] });
   child.on('error', (error) => console.error(`${command} can't be run, so install it: ${error.message}`));
   children.push(child.on('close', (code) => ((process.exitCode ||= code ? 1 : 0), stop())));
 }
@@ -33,11 +33,13 @@ start(
   [here('app/dist/main.js')],
   { HOST: '127.0.0.1', PORT: APP_PORT, REDIS_URL, JWT_SECRET },
   'ignore',
+  here('app'),
 );
 while (process.exitCode === undefined && !(await fetch(`${APP_URL}/auth/me`).catch(() => undefined)))
   await sleep(100);
 
 if (process.exitCode === undefined) {
+  start(process.execPath, [here('app/dist/worker.js')], { REDIS_URL }, 'ignore');
   console.log(
     `The helpdesk is at ${APP_URL}/docs. POST /auth/login with {"id":"lead-1","password":"demo"} gives a token for /mcp.`,
   );

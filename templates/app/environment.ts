@@ -20,7 +20,10 @@ interface Task {
   app: {
     // Simulation starts the built application for each episode, with only these variables and its own .env.
     command: ['node', 'dist/main.js'],
+    // processes: { worker: ['node', 'dist/worker.js'] },
     cwd: new URL('..', import.meta.url),
+    // Each episode has its own network and files, which needs Linux and bubblewrap. This does without them.
+    // unconfined: true,
     env: {
       // DATABASE_URL: '${DATABASE_URL}',
       // REDIS_URL: '${REDIS_URL}',

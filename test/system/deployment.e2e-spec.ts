@@ -1,6 +1,8 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { parseAllDocuments } from 'yaml';
 import { dockerFolder, settingsOf } from '../support/compose.js';
+import { ROOT } from '../support/server.js';
 
 let cwd, tool, compose;
 beforeAll(async () => ({ cwd, tool, compose } = await dockerFolder()));
@@ -69,4 +71,33 @@ it('the kustomize base builds, with the HAProxy configuration that is tested', a
   );
   expect(built).toContain('leastconn');
   expect(built.match(/name: openenv-haproxy-\w+/g)).toHaveLength(2);
+});
+
+it('only the server is allowed namespaces, and it gets no capability for that', async () => {
+  const { services } = await compose(join(ROOT, 'examples/helpdesk/compose.yaml'));
+  const loosened = Object.keys(services).filter((name) => services[name].security_opt.length > 1);
+  expect([loosened, services.openenv.cap_drop, services.openenv.cap_add]).toEqual([
+    ['openenv'],
+    ['ALL'],
+    undefined,
+  ]);
+
+  const objects = parseAllDocuments(await tool('kustomize', ['build', 'kubernetes-namespaces'])).map((each) =>
+    each.toJS(),
+  );
+  const pods = objects.flatMap(({ spec }) => spec?.template?.spec ?? []);
+  expect(
+    pods
+      .filter(({ hostUsers }) => hostUsers === false)
+      .map(({ containers }) => containers[0].securityContext),
+  ).toEqual([
+    {
+      allowPrivilegeEscalation: false,
+      readOnlyRootFilesystem: true,
+      capabilities: { drop: ['ALL'] },
+      seccompProfile: { type: 'Localhost', localhostProfile: 'openenv.json' },
+      appArmorProfile: { type: 'Unconfined' },
+      procMount: 'Unmasked',
+    },
+  ]);
 });

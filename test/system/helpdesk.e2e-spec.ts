@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { temporaryFolder } from '../support/cleanup.js';
@@ -161,6 +161,23 @@ describe('in simulation', () => {
     60_000 * SCALE,
   );
 
+  it("a stored file is the episode's own, and a waiting job is a change", async () => {
+    const changes = [
+      { table: 'tickets', update: { id: 1 }, set: { status: 'waiting', updated_at: { $any: true } } },
+      { table: '@files', insert: { path: 'uploads/1/call.txt', text: 'She rang.' } },
+      { table: '@jobs', insert: { queue: 'helpdesk', name: 'escalate', data: { id: 1 } } },
+    ];
+    const task = { staff: 'agent-1', request: '', answer: { version: 2, changes } };
+    const calls = [
+      call('attach_file', { id: 1, filename: 'call.txt', text: 'She rang.' }),
+      call('update_ticket', { id: 1, status: 'waiting' }),
+    ];
+    const rewards = [];
+    for (const each of [calls, calls, calls.slice(1), calls])
+      rewards.push((await play({ task }, each)).reward);
+    expect([rewards, existsSync(join(HELPDESK, 'app/uploads/1'))]).toEqual([[1, 1, 0, 1], false]);
+  });
+
   it('leaves no copy', async () => {
     expect([(await server.stop()).code, await copiesOn(postgres)]).toEqual([0, []]);
   });
@@ -210,7 +227,16 @@ it("tasks build turns the manual's draft into a task, by the tables' own keys", 
   expect(JSON.parse(readFileSync(join(out, 'train.jsonl'), 'utf8')).answer.changes).toEqual([
     {
       table: '@mail',
-      insert: { to: ['customer300@example.com'], subject: 'Re: About my mirror', text: ANY },
+      insert: {
+        from: 'help@example.com',
+        to: ['customer300@example.com'],
+        cc: [],
+        bcc: [],
+        subject: 'Re: About my mirror',
+        text: ANY,
+        html: ANY,
+        attachments: [],
+      },
     },
     { table: 'orders', update: { id: 1257 }, set: { address: '1 Orchard Row' } },
     { table: 'replies', insert: { id: ANY, ticket_id: 5, author: 'agent-1', text: ANY, sent_at: ANY } },

@@ -1,3 +1,5 @@
+import { mkdir, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import { InjectQueue } from '@nestjs/bullmq';
 import {
   BadRequestException,
@@ -9,9 +11,9 @@ import {
   Post,
   Query,
 } from '@nestjs/common';
-import { ApiOperation, ApiPropertyOptional } from '@nestjs/swagger';
+import { ApiOperation, ApiProperty, ApiPropertyOptional } from '@nestjs/swagger';
 import { Queue } from 'bullmq';
-import { IsIn, ValidateIf } from 'class-validator';
+import { IsIn, Matches, ValidateIf } from 'class-validator';
 import { DataSource } from 'typeorm';
 import { Me } from './auth.js';
 import { Order, Refund, Reply, Staff, Ticket } from './entities.js';
@@ -20,6 +22,7 @@ import { Id, Text } from './input.js';
 const ESCALATE_AFTER_MS = 48 * 3600_000;
 const STATUSES = ['open', 'waiting', 'solved', 'closed'] as const;
 const PRIORITIES = ['normal', 'urgent'] as const;
+const FILENAME = /^\w[\w.-]{0,99}$/;
 
 const IfGiven = () => ValidateIf((_, value) => value !== undefined);
 
@@ -28,6 +31,11 @@ class Search {
 }
 
 class NewReply {
+  @Text() text!: string;
+}
+
+class NewFile {
+  @ApiProperty({ pattern: FILENAME.source }) @Matches(FILENAME) filename!: string;
   @Text() text!: string;
 }
 
@@ -74,6 +82,16 @@ export class TicketsController {
     const reply = await this.db.manager.save(Reply, { ticketId: id, author: me.id, text });
     await this.queue.add('mail', { id, text });
     return reply;
+  }
+
+  @Post(':id/files')
+  @ApiOperation({ summary: 'Store a text file with a ticket. It replaces one of the same name.' })
+  async attach(@Id() id: number, @Body() { filename, text }: NewFile) {
+    await this.find(id);
+    const folder = join('uploads', String(id));
+    await mkdir(folder, { recursive: true });
+    await writeFile(join(folder, filename), text);
+    return { ticketId: id, filename };
   }
 
   @Patch(':id')

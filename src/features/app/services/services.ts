@@ -1,5 +1,5 @@
 import type { Change } from '../../../protocol/replies.js';
-import type { TableKeys } from '../../../world/world.js';
+import { outside, type TableKeys } from '../../../world/world.js';
 import type { Moment } from '../runtime/messages.js';
 import type { DelayedJobs, Endpoint, Service, ServiceHost, ServiceSource, Variables } from './service.js';
 
@@ -81,7 +81,9 @@ export class Services {
   }
 
   async changes(): Promise<Change[]> {
-    return (await Promise.all(this.all.map(async (service) => service.changes?.() ?? []))).flat();
+    return (
+      await outside(() => Promise.all(this.all.map(async (service) => service.changes?.() ?? [])))
+    ).flat();
   }
 
   started(): Promise<void> {
@@ -102,7 +104,8 @@ export class Services {
     await Promise.all(closing.map(async ([, service]) => service.close?.()));
   }
 
+  /** A service's own connections are the server's, and no episode's. */
   private async each(job: (service: Service) => unknown): Promise<void> {
-    await Promise.all(this.all.map(job));
+    await outside(() => Promise.all(this.all.map(job)));
   }
 }
