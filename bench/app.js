@@ -3,6 +3,7 @@ import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { get } from 'node:http';
+import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -17,6 +18,7 @@ import { median } from './load.js';
 const HELPDESK = join(import.meta.dirname, '../examples/helpdesk');
 const ROUNDS = 7;
 const STEPS = 1500;
+const QUERIES = 5000;
 
 const postgres = await startPostgres({ fsync: true });
 const urlOf = (database) => postgres.url.replace(/postgres$/, database);
@@ -34,7 +36,7 @@ const descendantsOf = (pid) =>
   ]);
 const descendantsNamed = (pattern) =>
   descendantsOf(process.pid).filter((pid) => pattern.test(readFileSync(`/proc/${pid}/cmdline`, 'utf8')));
-const [SERVER, WORKER] = [/^\S*node\0dist\/main/, /^\S*node\0dist\/worker/];
+const [SERVER, WORKER] = [/^[\w/.-]*node\0dist\/main/, /^[\w/.-]*node\0dist\/worker/];
 
 async function medianMs(count, job, before = () => {}) {
   const all = [];
@@ -136,8 +138,11 @@ async function withUs(reuse) {
     };
     const resetMs = await medianMs(count, () => env.reset({ index: 0 }), play);
     await sleep(1000);
-    const figures = { resetMs, cpuS: reuse ? undefined : (cpuS(process.pid) - before) / count };
+    const serverS = (cpuS(process.pid) - before) / count;
     await untilIdle();
+    // The processes of an episode that has ended are gone with its namespaces, and so is their account.
+    const startS = (pattern) => median(descendantsNamed(pattern).map(cpuS));
+    const figures = { resetMs, cpuS: reuse ? undefined : serverS + startS(SERVER) + startS(WORKER) };
     const read = () => call('get_ticket', { id: 1 });
     await medianMs(STEPS, read);
     const stepMs = await medianMs(STEPS, read);
@@ -148,6 +153,32 @@ async function withUs(reuse) {
       residentMb: largest(SERVER) + largest(WORKER),
       redisMb: largest(/redis-server/),
     };
+  } finally {
+    await env.close();
+    await server.close();
+  }
+}
+
+/** The mean time of `select 1` in an application with no clock, by the proxy and straight to PostgreSQL. */
+async function queryCost() {
+  const code = `const client = new (require('pg').Client)(process.env.DB); await client.connect(); const start = performance.now();
+    for (let n = 0; n < ${QUERIES}; n++) await client.query('select 1');
+    const us = (performance.now() - start) / ${QUERIES} * 1000; await client.end(); return us`;
+  process.env.APP = JSON.stringify({ database: urlOf('seed'), env: { DB: '${DATABASE_URL}' }, max: 1 });
+  const { default: environment } = await import('../test/fixtures/app/environment.ts');
+  const server = await startServer({ environment, port: 0, settings: { OPENENV_STORE: 'off' } });
+  const env = new GenericEnvClient({ baseUrl: server.url, token: server.token });
+  const direct = new (async () => {}).constructor('require', 'process', code);
+  const times = { directUs: [], proxiedUs: [] };
+  try {
+    await env.reset();
+    for (let round = 0; round < ROUNDS; round++) {
+      times.directUs.push(await direct(createRequire(import.meta.url), { env: { DB: postgres.url } }));
+      times.proxiedUs.push(
+        (await env.step({ tool_name: 'run', arguments: { code } })).observation.result.data,
+      );
+    }
+    return { directUs: median(times.directUs), proxiedUs: median(times.proxiedUs) };
   } finally {
     await env.close();
     await server.close();
@@ -169,6 +200,7 @@ try {
       reuse: await withUs(true),
     }),
   );
+  console.table(rounded({ 'a query': await queryCost() }));
 } finally {
   await runCleanups();
 }

@@ -45,7 +45,7 @@ describe.each([
     ],
     [
       "RxJS's delay",
-      "const { of, delay } = require('rxjs'); of('a').pipe(delay(100)).subscribe(state.send)",
+      "const { of, delay } = require('rxjs'); of('a').pipe(delay(100), delay(400)).subscribe(state.send)",
       'a',
     ],
     [

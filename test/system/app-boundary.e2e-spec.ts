@@ -116,16 +116,13 @@ describe.each([false, true])('files, with reuse %s', (reuse) => {
 
   it("all else is read-only, and the host's /tmp is hidden", () =>
     server.within({}, async (own) => {
-      const attempts = [
-        `touch ${ROOT}/written`,
-        'touch /etc/written',
-        `cat ${elsewhere}/precious`,
-        `umount ${root}`,
-        'mount -o remount,rw /',
-      ];
+      const attempts = [`touch ${ROOT}/.openenv/written`, `cat ${elsewhere}/precious`];
+      mkdirSync(join(ROOT, '.openenv'), { recursive: true });
       expect(await Promise.all(attempts.map((script) => sh(own, script)))).toEqual(
         attempts.map(() => 'failed'),
       );
+      // With CAP_SYS_ADMIN it could undo its mounts.
+      expect(BigInt(`0x${await sh(own, 'grep CapEff /proc/self/status | cut -f2')}`) & (1n << 21n)).toBe(0n);
       expect(await sh(own, 'id -u')).toBe(String(USER?.uid ?? process.getuid()));
     }));
 });

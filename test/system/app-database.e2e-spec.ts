@@ -47,7 +47,7 @@ describe.each([false, true])('with unconfined %s', (unconfined) => {
     ],
     ...['postgres3', 'postgres'].map((name) => [
       `unawaited inserts by ${name}`,
-      `const sql = (await import('${name}')).default(process.env.DB); await sql\`select 1\`;
+      `const sql = (await import('${name}')).default(process.env.DB);
        for (let n = 0; n < 5; n++) void sql\`insert into notes (text) select \${'a'}::text from pg_sleep(0.02)\`.execute()`,
       5,
     ]),
@@ -146,6 +146,14 @@ describe.each([false, true])('with unconfined %s', (unconfined) => {
       expect((await own.run('return 1')).message).toMatch(/its database was lost/);
       expect(await own.outcome()).toMatchObject({ end_reason: 'error', total_reward: null });
     }));
+});
+
+it('starts with settleMs beside a worker that polls', async () => {
+  const ON_START = `${CONNECT} (function poll() { state.sql('select 1').then(() => setTimeout(poll, 200)) })()`;
+  const options = { database: await newSeed(postgres), env: { ...env, ON_START }, settleMs: 300, max: 1 };
+  const server = await serveApp(options, { OPENENV_STEP_TIMEOUT_S: '10' });
+  expect(await server.within({}, (own) => sql(own, 'select 1 as one'))).toEqual([{ one: 1 }]);
+  await server.stop();
 });
 
 describe('row security', () => {

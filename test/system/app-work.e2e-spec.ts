@@ -57,7 +57,8 @@ const sourceOf = ({ pollMs, pollBy, limitMs, heartbeatMs }) => `
   };`;
 
 const Application = fc.record({
-  pollMs: fc.integer({ min: 150, max: 900 }),
+  // Three hops through memory show no write, and so must fit in two seconds.
+  pollMs: fc.integer({ min: 150, max: 650 }),
   pollBy: fc.constantFrom('sleep', 'interval', 'timeout'),
   limitMs: fc.integer({ min: 100, max: 1500 }),
   heartbeatMs: fc.option(fc.integer({ min: 500, max: 2000 }), { freq: 2 }),

@@ -155,7 +155,9 @@ export class Scheduler {
     for (let idleRounds = 0; rounds.length < maxRounds && (await this.hasShortWork());) {
       // What was written before the round is no work of its polls.
       if (idleRounds === 0) await this.takeWork();
-      await this.runRound(time.nowMs + SHORT_TIMER_MS);
+      const lastNewMs = await this.runRound(time.nowMs + SHORT_TIMER_MS);
+      // New work may have left something in memory, for a poll to find.
+      if (!this.hasNewShortTimer()) await this.runRound(lastNewMs + SHORT_TIMER_MS);
       const written = await this.takeWork();
       rounds.push(written);
       if (written.length > 0) {
@@ -170,8 +172,10 @@ export class Scheduler {
     return rounds;
   }
 
-  private async runRound(untilMs: number): Promise<void> {
+  /** Gives the time of the last that it ran which was no poll. */
+  private async runRound(untilMs: number): Promise<number> {
     const { time } = this.parts;
+    let lastNewMs = -Infinity;
     // Counted apart from the repeats of an advance, which this round may be part of.
     const firstRepeats = this.timers.all
       .filter(isShort)
@@ -181,8 +185,9 @@ export class Scheduler {
       const jobMs = await this.nextJobMs();
       const timer = this.timers.next(isEager);
       const dueMs = Math.min(timer?.dueMs ?? Infinity, jobMs);
-      if (dueMs > untilMs) return;
+      if (dueMs > untilMs) return lastNewMs;
       time.skipTo(dueMs);
+      if (dueMs === jobMs || timer?.isNew) lastNewMs = time.nowMs;
       if (dueMs < jobMs) await this.settler.settle({ fires: timer });
       else await this.runJobs({});
     }
