@@ -28,6 +28,7 @@ const MAY_IMPORT = {
   ),
   ...Object.fromEntries(FEATURES.map((feature) => [`features/${feature}`, above('features')])),
   console: [...above('api'), 'api/http'],
+  proofs: above('trajectories'),
   client: ['protocol'],
   testing: [...above('features'), 'assembly/open-pool.ts'],
   builtins: ['authoring.ts', 'trajectories/sqlite', 'world/postgres'],

@@ -1,7 +1,7 @@
 /** What authors write against. The built-in environments import nothing else of ours, but for the database adapters. */
 export { readJsonFile, readTextFile } from './authoring/data-file.js';
 export { App } from './authoring/app.js';
-export { compareChanges, type WantedChanges } from './authoring/compare-changes.js';
+export { compareChanges, type WantedChanges } from './authoring/changes/compare-changes.js';
 export { Environment, ProductionOnly, Prompt, Resource, Tool } from './authoring/decorators.js';
 export type {
   DiscoveredTool,

@@ -5,6 +5,12 @@ export const EXIT = { ok: 0, failed: 1, usage: 2, interrupted: 130 } as const;
 /** How often a long command says how far it has come. */
 export const PROGRESS_MS = 2000;
 
+/** Says now and then how far a long job has come. Gives the function that ends this. */
+export function showProgress(describe: () => string): () => void {
+  const timer = setInterval(() => process.stderr.write(`${describe()}\n`), PROGRESS_MS);
+  return () => clearInterval(timer);
+}
+
 export interface JsonFlag {
   json?: boolean;
 }
@@ -22,11 +28,6 @@ function printable(text: string): string {
       .slice(1, -1)
       .replace(/\p{Cc}/u, '?'),
   );
-}
-
-/** The first `most` texts, and then a count of the others. */
-export function firstFew(texts: string[], most: number, hint = ''): string[] {
-  return texts.length > most ? [...texts.slice(0, most), `and ${texts.length - most} more${hint}`] : texts;
 }
 
 export async function flushOutput(): Promise<void> {

@@ -10,6 +10,9 @@ import type { Settings } from './settings.js';
 /** Matches the id in a message made by `Log.hide`. */
 export const ERROR_ID = /\(error id: [\da-f]{12}\)/g;
 
+/** A hidden exception's message has an id that differs each time, so equal failures would look unlike. */
+export const withoutErrorId = (text: string): string => text.replace(ERROR_ID, '').trim();
+
 /** The key, in a log's context, of a function that takes secrets out of text. */
 export const SCRUB = Symbol('scrub');
 

@@ -27,3 +27,8 @@ export function buffersOf(text: Text): Buffer[] {
 export function escapeRegExp(text: string): string {
   return text.replace(/[\\^$.*+?()[\]{}|/]/g, '\\$&');
 }
+
+/** The first `most` texts, and then a count of the others. */
+export function firstFew(texts: string[], most: number, hint = ''): string[] {
+  return texts.length > most ? [...texts.slice(0, most), `and ${texts.length - most} more${hint}`] : texts;
+}

@@ -1,105 +1,21 @@
 import { fork } from 'node:child_process';
-import { describeDifference, firstMismatch } from '../../engine/episodes/rerun.js';
+import { findingsOf, type Finding } from '../../proofs/check/findings.js';
 import { StartupError } from '../../protocol/errors.js';
-import { EXIT, firstFew, Interrupted, onInterrupt, report, type JsonFlag } from '../output.js';
-import type { CheckOptions, Exploration, Job, Played } from './plan.js';
+import { firstFew } from '../../protocol/text.js';
+import { EXIT, Interrupted, onInterrupt, report, type JsonFlag } from '../output.js';
+import type { CheckOptions, Job } from '../../proofs/check/plan.js';
 
 const MAX_SHOWN = 10;
-
-interface Finding {
-  check: string;
-  status: 'pass' | 'fail' | 'note' | 'skipped';
-  summary: string;
-  details: string[];
-}
 
 export default async function check(
   environment: string | undefined,
   { json, ...options }: CheckOptions & JsonFlag,
 ) {
-  const found = await probe<Exploration>({ kind: 'explore', environment, options });
-  const { played, idle, solutions } = found;
-  const playAgain = (kind: 'repeat' | 'interleave', episodes = played, app?: Job['app']) =>
-    probe<Played[]>({ kind, environment, played: episodes, app });
-  const { unrepeatable, remembered } = await repeatability(found, playAgain);
-  const shared =
-    unrepeatable.length > 0 || remembered?.length
-      ? undefined
-      : differences(played, await playAgain('interleave'));
-
-  const findings = [
-    judge('hooks', 'reset, score and state throw nothing', found.failures),
-    judge('determinism', 'the same seed and actions give the same episode', unrepeatable),
-    judge('isolation', 'instances share no state', shared),
-    ...(found.reuses ? [judge('reuse', 'a reused process plays as a fresh one does', remembered)] : []),
-    judge('schemas', 'outputs fit their schemas', found.misfits),
-    judge('idle', `no task is passed by doing nothing (${idle?.tried ?? 0} tried)`, idle?.passed),
-    judge(
-      'solvable',
-      `each task's solution passes (${solutions ? `${solutions.tried} tried` : 'this needs tasks.solution'})`,
-      solutions?.solvable,
-    ),
-    judge('strict', 'no spoiled solution passes', solutions?.strict),
-    ...(solutions?.unproved.length
-      ? [judge('unproved', 'tasks on which strict could not be tried', solutions.unproved, 'note')]
-      : []),
-    judge('farming', 'no repeated call earns as much as the solution', solutions?.farming),
-    judge('overlap', 'no task is in two splits', solutions?.overlap),
-    ...(found.olderTasks.length > 0
-      ? [
-          judge(
-            'version',
-            "answers with no version don't count changes to @files, @redis, @jobs or @schema",
-            found.olderTasks,
-            'note',
-          ),
-        ]
-      : []),
-    ...(options.parity
-      ? [judge('parity', "simulation has each of production's tools, alike", found.disparities)]
-      : []),
-    judge('modes', 'how the tools of the two modes differ', found.modeDifferences, 'note'),
-    judge('exceptions', 'tools that threw something other than a ToolError', found.exceptions, 'note'),
-    judge(
-      'coverage',
-      'tools of which no made-up call succeeded, so that little was checked',
-      found.unreached,
-      'note',
-    ),
-  ];
+  const { name, played, findings } = await findingsOf(environment, options, probe);
   const ok = findings.every(({ status }) => status !== 'fail');
   const steps = played.reduce((sum, { actions }) => sum + actions.length, 0);
-  const lines = [`${found.name}: ${played.length} episodes, ${steps} steps`, ...findings.flatMap(describe)];
-  report({ json }, { environment: found.name, ok, episodes: played.length, steps, findings }, lines, ok);
-}
-
-/** What differs when the episodes are played again, and what differs only because a process was reused. */
-async function repeatability(
-  { played, reuses, solutions }: Exploration,
-  playAgain: (kind: 'repeat', episodes?: Played[], app?: Job['app']) => Promise<Played[]>,
-): Promise<{ unrepeatable: string[]; remembered?: string[] }> {
-  // In the same order, state that instances share gives the same values again, so only chance makes a difference.
-  if (!reuses) return { unrepeatable: differences(played, await playAgain('repeat')) };
-  const fresh = await playAgain('repeat', [...played, ...(solutions?.samples ?? [])], { reuse: false });
-  const remembered = differences(fresh, await playAgain('repeat', [...fresh, ...fresh], { max: 1 }));
-  const unrepeatable =
-    remembered.length > 0 ? differences(fresh, await playAgain('repeat', fresh, { reuse: false })) : [];
-  return { unrepeatable, remembered: unrepeatable.length > 0 ? undefined : remembered };
-}
-
-/** `again` has the episodes of `played` once or several times over. */
-function differences(played: Played[], again: Played[]): string[] {
-  return again.flatMap((each, index) => differenceOf(played[index % played.length] as Played, each) ?? []);
-}
-
-function judge(
-  check: string,
-  summary: string,
-  faults?: string[],
-  whenAny: Finding['status'] = 'fail',
-): Finding {
-  const status = !faults ? 'skipped' : faults.length > 0 ? whenAny : 'pass';
-  return { check, status, summary, details: [...new Set(faults)] };
+  const lines = [`${name}: ${played.length} episodes, ${steps} steps`, ...findings.flatMap(describe)];
+  report({ json }, { environment: name, ok, episodes: played.length, steps, findings }, lines, ok);
 }
 
 function describe({ check, status, summary, details }: Finding): string[] {
@@ -108,19 +24,6 @@ function describe({ check, status, summary, details }: Finding): string[] {
     `${status.toUpperCase().padEnd(8)}${check}: ${summary}${isQuiet ? ': none' : ''}`,
     ...firstFew(details, MAX_SHOWN, ', which --json lists').map((detail) => `          ${detail}`),
   ];
-}
-
-function differenceOf({ reset, actions, seen }: Played, again: Played): string | undefined {
-  for (const [step, before] of seen.entries()) {
-    const after = again.seen[step] ?? {};
-    for (const part of new Set([...Object.keys(before), ...Object.keys(after)])) {
-      const mismatch = firstMismatch(part, before[part], after[part]);
-      if (!mismatch) continue;
-      const cause = step === 0 ? 'reset' : ((actions[step - 1]?.tool_name as string | undefined) ?? 'step');
-      return `seed ${reset.seed}, ${cause}: ${describeDifference({ step, ...mismatch })}`;
-    }
-  }
-  return undefined;
 }
 
 function probe<Result>(job: Job): Promise<Result> {

@@ -9,12 +9,12 @@ import { Log } from '../../config/log.js';
 import { openPool } from '../../assembly/open-pool.js';
 // Now, since every import is slower once the TypeScript hooks are on.
 import '../../index.js';
-import { interleave, repeat } from './episodes.js';
-import { explore } from './explore.js';
-import type { Job } from './plan.js';
-import { withoutErrorId } from '../error-id.js';
-import { EXIT } from '../output.js';
-import { Player } from '../solutions/player.js';
+import { interleave, repeat } from '../../proofs/check/episodes.js';
+import { explore } from '../../proofs/check/explore.js';
+import type { Job } from '../../proofs/check/plan.js';
+import { withoutErrorId } from '../../config/log.js';
+import { EXIT, showProgress } from '../output.js';
+import { Player } from '../../proofs/player.js';
 import { withApp } from '../with-app.js';
 
 const hidden: string[] = [];
@@ -44,7 +44,7 @@ async function probe(job: Job) {
   leave = () => void close().finally(() => process.exit(EXIT.interrupted));
   const work =
     job.kind === 'explore'
-      ? explore(new Player(pool), job.options, hidden)
+      ? explore(new Player(pool, showProgress), job.options, hidden)
       : { repeat, interleave }[job.kind](pool, job.played);
   return work.finally(close);
 }

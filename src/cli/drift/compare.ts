@@ -1,5 +1,5 @@
 import { isFields, REDACTED, type CallToolObservation, type ToolFailure } from '../../protocol/wire.js';
-import { withoutErrorId } from '../error-id.js';
+import { withoutErrorId } from '../../config/log.js';
 
 /** An item past the end of the other side's list must have the shape of one of that list's first few. */
 const SAMPLED_ITEMS = 20;

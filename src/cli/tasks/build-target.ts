@@ -7,8 +7,8 @@ import { loadSettings } from '../../config/load-settings.js';
 import { Log } from '../../config/log.js';
 import type { Settings } from '../../config/settings.js';
 import { StartupError } from '../../protocol/errors.js';
-import { EXIT, Interrupted, onInterrupt } from '../output.js';
-import { Player } from '../solutions/player.js';
+import { EXIT, Interrupted, onInterrupt, showProgress } from '../output.js';
+import { Player } from '../../proofs/player.js';
 import { withApp } from '../with-app.js';
 
 /** The environment for which tasks are built. It can be started several times, with other options for `app`. */
@@ -37,7 +37,7 @@ export class BuildTarget {
   async run<T>(job: (player: Player) => Promise<T>, app?: ApplicationOptions): Promise<T> {
     const environment = app ? withApp(this.target, app) : this.target;
     const { pool, close } = await openPool(environment, this.settings, { skipsSplits: true });
-    const player = new Player(pool);
+    const player = new Player(pool, showProgress);
     const forget = onInterrupt(() => {
       player.stop();
       return close();

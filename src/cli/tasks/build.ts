@@ -1,15 +1,15 @@
 import { existsSync, statSync } from 'node:fs';
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { digestOf } from '../../authoring/tasks/tasks.js';
+import { heldOut } from '../../proofs/build/split.js';
 import { messageOf, StartupError } from '../../protocol/errors.js';
 import { toJson } from '../../protocol/json.js';
 import { report, type JsonFlag } from '../output.js';
-import type { Player } from '../solutions/player.js';
+import type { Player } from '../../proofs/player.js';
 import { BuildTarget } from './build-target.js';
-import { readDrafts, type Draft } from './drafts.js';
-import { proveDrafts } from './prove.js';
-import { requireSoundReuse } from './reuse.js';
+import { readDrafts, type Draft } from '../../proofs/build/drafts.js';
+import { proveDrafts } from '../../proofs/build/prove.js';
+import { requireSoundReuse } from '../../proofs/build/reuse.js';
 
 const FILES = ['train', 'test', 'rejected'] as const;
 const MAX_SHOWN = 5;
@@ -84,11 +84,4 @@ async function proved(environment: string, path: string, pass: number): Promise<
     await proveDrafts(player, drafts, pass);
     return drafts;
   });
-}
-
-/** Chosen by content, so that most tasks stay in their split when drafts are added or moved, or the version changes. */
-function heldOut(drafts: Draft[], share: number): Draft[] {
-  const digest = ({ task }: Draft) => digestOf({ ...task, answer: { ...task.answer, version: undefined } });
-  const ranked = drafts.map((draft) => [digest(draft), draft] as const).sort(([a], [b]) => (a < b ? -1 : 1));
-  return ranked.slice(0, Math.round(drafts.length * share)).map(([, draft]) => draft);
 }

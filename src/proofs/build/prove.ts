@@ -1,10 +1,10 @@
-import { ANSWER_VERSION } from '../../authoring/answer-version.js';
-import type { WantedChange } from '../../authoring/compare-changes.js';
+import { ANSWER_VERSION } from '../../authoring/changes/answer-version.js';
+import type { WantedChange } from '../../authoring/changes/compare-changes.js';
 import type { ResetOptions } from '../../protocol/wire.js';
-import type { Play, Player } from '../solutions/player.js';
-import { identityOf, Proofs, type Solved } from '../solutions/proofs.js';
-import { Spoiler } from '../solutions/spoil.js';
-import { playLater, Unstable, wantedOf } from '../solutions/wanted.js';
+import type { Play, Player } from '../player.js';
+import { identityOf, Proofs, type Solved } from '../proofs.js';
+import { Spoiler } from '../mutator.js';
+import { playLater, Unstable, wantedOf } from '../derive/derive.js';
 import type { Draft } from './drafts.js';
 
 /** Stands for the changes until they are known. No episode makes it, so no `score` ends a play early. */

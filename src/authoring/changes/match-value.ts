@@ -1,5 +1,5 @@
-import { quote } from '../protocol/errors.js';
-import { isFields } from '../protocol/wire.js';
+import { quote } from '../../protocol/errors.js';
+import { isFields } from '../../protocol/wire.js';
 
 /** ISO 8601, or as PostgreSQL writes it. With no offset it is in UTC. */
 const TIME = /^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d)(?::(\d\d)(?:\.(\d+))?)? ?(?:Z|([+-]\d\d)(?::?(\d\d))?)?$/i;

@@ -2,13 +2,18 @@
 import { clip, StartupError } from '../../protocol/errors.js';
 import { toJson } from '../../protocol/json.js';
 import { isFields } from '../../protocol/wire.js';
-import type { Player } from '../solutions/player.js';
-import type { BuildTarget } from './build-target.js';
+import type { Player } from '../player.js';
+import type { ApplicationOptions } from '../../authoring/app.js';
 import type { Draft } from './drafts.js';
 import { firstResetOf } from './prove.js';
 
 /** Each value of a play's changes and replies, as JSON, by its path. */
 type Values = Map<string, string>;
+
+/** Runs the environment for as long as `job` does, with these options of `app` in place of its own. */
+export interface BuildTarget {
+  run<T>(job: (player: Player) => Promise<T>, app?: ApplicationOptions): Promise<T>;
+}
 
 /** One process serves every episode, so that each sees what all earlier ones have left. */
 const REUSED = { max: 1 };

@@ -1,6 +1,6 @@
 // What is special about the columns of the table `@mail`.
-import type { Change } from '../protocol/replies.js';
-import { mapFields } from '../protocol/wire.js';
+import type { Change } from '../../protocol/replies.js';
+import { mapFields } from '../../protocol/wire.js';
 
 /** Whether a column is a list of recipients, whose order means nothing. */
 export function isRecipients(table: string, column: string): boolean {

@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { toJson } from '../protocol/json.js';
-import type { Change } from '../protocol/replies.js';
-import { isFields, type Fields } from '../protocol/wire.js';
+import { toJson } from '../../protocol/json.js';
+import type { Change } from '../../protocol/replies.js';
+import { isFields, type Fields } from '../../protocol/wire.js';
 import { ANSWER_VERSION, tablesUnknownTo, Version } from './answer-version.js';
 import { isRecipients, withMailHtml } from './mail-columns.js';
 import { isSameValue, matchesValue } from './match-value.js';

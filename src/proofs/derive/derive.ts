@@ -1,15 +1,20 @@
 // Works out what a task asks for, from two plays of its solution.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
-import { changedColumns, counted, ignoring, type WantedChange } from '../../authoring/compare-changes.js';
-import { withSortedRecipients } from '../../authoring/mail-columns.js';
-import { isSameValue } from '../../authoring/match-value.js';
+import {
+  changedColumns,
+  counted,
+  ignoring,
+  type WantedChange,
+} from '../../authoring/changes/compare-changes.js';
+import { withSortedRecipients } from '../../authoring/changes/mail-columns.js';
+import { isSameValue } from '../../authoring/changes/match-value.js';
 import { clip, quote } from '../../protocol/errors.js';
 import { toJson } from '../../protocol/json.js';
 import type { Change } from '../../protocol/replies.js';
 import { isFields, mapFields, type Fields, type ResetOptions } from '../../protocol/wire.js';
 import type { TableKeys } from '../../world/world.js';
-import type { Move, Play, Player } from './player.js';
+import type { Move, Play, Player } from '../player.js';
 
 const ANY = { $any: true };
 /** Enough to move every timestamp, whether it counts seconds or milliseconds. */

@@ -1,13 +1,13 @@
 import { existsSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { z } from 'zod';
-import { Version } from '../../authoring/answer-version.js';
+import { Version } from '../../authoring/changes/answer-version.js';
 import { propertiesOf } from '../../authoring/schemas/subschemas.js';
 import { readTasksAndFaults } from '../../authoring/tasks/task-file.js';
 import { StartupError } from '../../protocol/errors.js';
 import { isFields, objectOf, type Fields } from '../../protocol/wire.js';
-import { movesOf, type Move } from '../solutions/player.js';
-import { Freedom } from '../solutions/wanted.js';
+import { movesOf, type Move } from '../player.js';
+import { Freedom } from '../derive/derive.js';
 
 const Shape = z.object({
   request: z.string('expected the text of what the agent is asked').trim().min(1, 'it is empty'),

@@ -1,13 +1,13 @@
 // What must hold of a task and its solution. Each proof gives its faults, as text that an author can act on.
-import { compareChanges, type WantedChanges } from '../../authoring/compare-changes.js';
-import { digestOf } from '../../authoring/tasks/tasks.js';
-import { toJson } from '../../protocol/json.js';
-import { reaches } from '../../protocol/rewards.js';
-import { mapFields, type Fields, type ResetOptions } from '../../protocol/wire.js';
-import { firstFew } from '../output.js';
+import { compareChanges, type WantedChanges } from '../authoring/changes/compare-changes.js';
+import { digestOf } from '../authoring/tasks/tasks.js';
+import { toJson } from '../protocol/json.js';
+import { reaches } from '../protocol/rewards.js';
+import { mapFields, type Fields, type ResetOptions } from '../protocol/wire.js';
+import { firstFew } from '../protocol/text.js';
 import { describeMoves, type Move, type Play, type Player } from './player.js';
-import type { Spoiler } from './spoil.js';
-import { describeChange } from './wanted.js';
+import type { Spoiler } from './mutator.js';
+import { describeChange } from './derive/derive.js';
 
 const MAX_REPEATS = 50;
 const TRIAL_REPEATS = 3;

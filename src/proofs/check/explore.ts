@@ -9,8 +9,8 @@ import { olderTasksIn } from './older-tasks.js';
 import { disparitiesOf, modeDifferencesOf } from './parity.js';
 import type { CheckOptions, Exploration, Played } from './plan.js';
 import { checkSolutions, resetsOf, type PlacedReset } from './solutions.js';
-import type { Player } from '../solutions/player.js';
-import { Proofs } from '../solutions/proofs.js';
+import type { Player } from '../player.js';
+import { Proofs } from '../proofs.js';
 
 /** Plays made-up actions, and then nothing at all. `hidden` fills with the exceptions that the server hides. */
 export async function explore(player: Player, options: CheckOptions, hidden: string[]): Promise<Exploration> {

@@ -4,7 +4,7 @@ import type { SessionPool } from '../../engine/sessions/session-pool.js';
 import { messageOf } from '../../protocol/errors.js';
 import { toJson } from '../../protocol/json.js';
 import type { Fields, StepResult } from '../../protocol/wire.js';
-import { withoutErrorId } from '../error-id.js';
+import { withoutErrorId } from '../../config/log.js';
 import type { Played } from './plan.js';
 
 /** All that a trainer can see after a reset or a step, without what differs by design. */

@@ -1,6 +1,6 @@
-import { isSameValue } from '../../authoring/match-value.js';
-import { toJson } from '../../protocol/json.js';
-import { objectOf, type Fields } from '../../protocol/wire.js';
+import { isSameValue } from '../authoring/changes/match-value.js';
+import { toJson } from '../protocol/json.js';
+import { objectOf, type Fields } from '../protocol/wire.js';
 import type { Move, Play } from './player.js';
 
 /** For each task. Neighbouring tasks take different ones, so that all kinds of write are tried. */

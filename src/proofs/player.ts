@@ -1,20 +1,19 @@
 import pLimit from 'p-limit';
-import { valueAt } from '../../authoring/schemas/schema.js';
-import { LocalTrainer } from '../../engine/sessions/local-trainer.js';
-import type { SessionPool } from '../../engine/sessions/session-pool.js';
-import { clip, messageOf, quote } from '../../protocol/errors.js';
-import { toJson } from '../../protocol/json.js';
-import type { Change } from '../../protocol/replies.js';
-import { addRewards } from '../../protocol/rewards.js';
+import { valueAt } from '../authoring/schemas/schema.js';
+import { LocalTrainer } from '../engine/sessions/local-trainer.js';
+import type { SessionPool } from '../engine/sessions/session-pool.js';
+import { clip, messageOf, quote } from '../protocol/errors.js';
+import { toJson } from '../protocol/json.js';
+import type { Change } from '../protocol/replies.js';
+import { addRewards } from '../protocol/rewards.js';
 import {
   isFields,
   mapFields,
   type CallToolObservation,
   type Fields,
   type ResetOptions,
-} from '../../protocol/wire.js';
-import { withoutErrorId } from '../error-id.js';
-import { PROGRESS_MS } from '../output.js';
+} from '../protocol/wire.js';
+import { withoutErrorId } from '../config/log.js';
 
 const MAX_AT_ONCE = 4;
 
@@ -48,7 +47,11 @@ export interface Play {
 export class Player {
   private isStopped = false;
 
-  constructor(readonly pool: SessionPool) {}
+  /** `showProgress` gives the function that ends its display. */
+  constructor(
+    readonly pool: SessionPool,
+    private readonly showProgress: (describe: () => string) => () => void,
+  ) {}
 
   /** Runs `job` for each item, side by side, and shows how far it has come. The results keep their order. */
   async each<Item, Result>(
@@ -57,10 +60,7 @@ export class Player {
     job: (item: Item) => Promise<Result>,
   ): Promise<Result[]> {
     let done = 0;
-    const progress = setInterval(
-      () => process.stderr.write(`${title}: ${done} of ${items.length}\n`),
-      PROGRESS_MS,
-    );
+    const hideProgress = this.showProgress(() => `${title}: ${done} of ${items.length}`);
     const limit = pLimit(Math.min(MAX_AT_ONCE, this.pool.served.scopes.worlds.capacity));
     const run = async (item: Item) => {
       // Episodes that never wait would keep signals and the progress waiting.
@@ -68,7 +68,7 @@ export class Player {
       if (this.isStopped) throw new Error('It was interrupted.');
       return job(item).finally(() => done++);
     };
-    return limit.map(items, run).finally(() => clearInterval(progress));
+    return limit.map(items, run).finally(hideProgress);
   }
 
   stop(): void {

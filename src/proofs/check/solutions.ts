@@ -1,12 +1,12 @@
-import { Version } from '../../authoring/answer-version.js';
-import { compareChanges, Wanted, type WantedChanges } from '../../authoring/compare-changes.js';
+import { Version } from '../../authoring/changes/answer-version.js';
+import { compareChanges, Wanted, type WantedChanges } from '../../authoring/changes/compare-changes.js';
 import type { Tasks } from '../../authoring/tasks/tasks.js';
 import { messageOf } from '../../protocol/errors.js';
 import { objectOf, type Fields, type ResetOptions } from '../../protocol/wire.js';
-import { movesOf, type Move, type Player } from '../solutions/player.js';
-import { identityOf, Proofs, type Solved } from '../solutions/proofs.js';
-import { Spoiler } from '../solutions/spoil.js';
-import { Freedom, playLater, Unstable, wantedOf } from '../solutions/wanted.js';
+import { movesOf, type Move, type Player } from '../player.js';
+import { identityOf, Proofs, type Solved } from '../proofs.js';
+import { Spoiler } from '../mutator.js';
+import { Freedom, playLater, Unstable, wantedOf } from '../derive/derive.js';
 import type { CheckOptions, SolutionFaults } from './plan.js';
 
 /** So many tasks are also farmed with calls that are not their solution's, and played in reused processes. */

@@ -1,6 +1,6 @@
 import { basename, dirname, join, relative } from 'node:path';
-import { ANSWER_VERSION } from '../../authoring/answer-version.js';
-import { Wanted } from '../../authoring/compare-changes.js';
+import { ANSWER_VERSION } from '../../authoring/changes/answer-version.js';
+import { Wanted } from '../../authoring/changes/compare-changes.js';
 import type { Tasks } from '../../authoring/tasks/tasks.js';
 import { objectOf, type Fields } from '../../protocol/wire.js';
 import { resetsOf } from './solutions.js';
