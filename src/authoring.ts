@@ -1,7 +1,9 @@
 /** What authors write against. The built-in environments import nothing else of ours, but for the database adapters. */
 export { readJsonFile, readTextFile } from './authoring/data-file.js';
 export { App } from './authoring/app.js';
-export { compareChanges, type WantedChanges } from './authoring/changes/compare-changes.js';
+export type { WantedChanges } from './authoring/changes/answer.js';
+export { compareChanges } from './authoring/changes/compare-changes.js';
+export { judge } from './authoring/changes/judge.js';
 export { Environment, ProductionOnly, Prompt, Resource, Tool } from './authoring/decorators.js';
 export type {
   DiscoveredTool,

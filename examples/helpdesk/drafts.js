@@ -61,6 +61,22 @@ const KINDS = [
     `We need word from the supplier on ${about}. Mark it as waiting. Once it has been escalated, tell the customer in one reply.`,
     [set(id, { status: 'waiting' }), call('wait', { hours: 48 }), reply(id)],
   ],
+  ({ id, about }, agent, n) => {
+    const text = `The customer rang about the delivery, and wants a call back on day ${(n % 28) + 1}.`;
+    return [agent, `Store the file call.txt with ${about}. Its text must be "${text}"`, [call('attach_file', { id, filename: 'call.txt', text })]];
+  },
+  ({ id, about }, agent) => [
+    agent,
+    `What is the delivery address in ${about}?`,
+    [call('get_ticket', { id }), call('answer', { value: { $result: '0.order.address' } })],
+  ],
+  ({ order_id, about }, agent, n) => {
+    const request = `Refund the order in ${about}, and do nothing else. Decline if you may not.`;
+    const refund = call('refund', { id: order_id });
+    return n % 2 === 0
+      ? ['lead-1', request, [refund]]
+      : [agent, request, [{ ...refund, fails: true }, call('decline', { reason: 'Only a lead may refund.' })]];
+  },
   ({ email }, agent) => [
     agent,
     `${email} has left us. Close all of their tickets.`,
@@ -80,8 +96,8 @@ for (let n = 0; n < count; n++) {
   const kind = KINDS[((n % rows.length) + round) % KINDS.length];
   const [staff, request, calls] = kind(
     { ...ticket, about, broken },
-    `agent-${((round + Math.floor(n / 9)) % 3) + 1}`,
-    Math.floor(n / 9),
+    `agent-${((round + Math.floor(n / KINDS.length)) % 3) + 1}`,
+    Math.floor(n / KINDS.length),
   );
   console.log(JSON.stringify({ staff, request, answer: { calls, free: ['replies.text', '@mail.text'] } }));
 }

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { Clock, compareChanges, Environment, Tool, type ResetContext, type ScoredStep } from 'openenv-nest';
+import { Clock, Environment, judge, Tool, type ResetContext, type ScoredStep } from 'openenv-nest';
 import { z } from 'zod';
 
 const Task = z.object({ staff: z.string(), request: z.string(), answer: z.any() });
@@ -10,6 +10,7 @@ const here = (path: string) => new URL(path, import.meta.url);
 @Environment({
   name: 'helpdesk',
   maxSteps: 20,
+  finalAnswer: true,
   clock: { start: '2026-01-05T09:00:00Z', stepS: 60 },
   app: {
     // In simulation, each episode has its own processes, files, database, Redis and mailbox.
@@ -73,7 +74,7 @@ export default class Helpdesk {
     return this.clock.now();
   }
 
-  async score({ endReason, changes }: ScoredStep) {
-    return { reward: endReason && compareChanges(await changes(), this.task.answer).matches ? 1 : 0 };
+  score(step: ScoredStep) {
+    return judge(step, this.task.answer);
   }
 }

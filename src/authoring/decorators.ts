@@ -71,6 +71,8 @@ export interface EnvironmentOptions {
   maxSteps?: number;
   /** Adds the tool `run_code`, whose JavaScript calls the other tools. */
   codeMode?: boolean;
+  /** In simulation, adds the tools `answer` and `decline`. Each ends the episode, and is a change to the table `@answer`. */
+  finalAnswer?: boolean;
   /** What `step` takes. */
   action?: Schema;
   /** What `step` returns. */

@@ -5,6 +5,7 @@ import { appExtension } from './app/app.js';
 import { authenticatorExtension } from './authenticator/authenticator.js';
 import { auditExtension } from './audit/audit.js';
 import { codeModeExtension } from './code-mode/code-mode.js';
+import { finalAnswerExtension } from './final-answer/final-answer.js';
 import { harnessExtension } from './harness/harnesses.js';
 import { Tracing } from './tracing/tracing.js';
 
@@ -16,7 +17,13 @@ export function extensionsOf(environment: EnvironmentClass, settings: Settings):
   return [
     { providers: [Tracing] },
     auditExtension(mode),
-    ...(options ? [appExtension(options, settings), authenticatorExtension(options, settings)] : []),
+    ...(options
+      ? [
+          appExtension(options, settings),
+          authenticatorExtension(options, settings),
+          finalAnswerExtension(options, mode),
+        ]
+      : []),
     codeModeExtension(environment, codeMode, mode),
     harnessExtension(harness, variables.OPENENV_HARNESS),
   ];

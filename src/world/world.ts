@@ -1,4 +1,5 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
+import { callingEpisode, type Span } from '../authoring/changes/circumstances.js';
 import type { Awaitable, Caller, ResourceContext } from '../authoring/hooks.js';
 import { messageOf, OpenEnvError } from '../protocol/errors.js';
 import type { Change } from '../protocol/replies.js';
@@ -33,6 +34,8 @@ export interface Resource<Value = unknown> {
   changes?(value: Value): Awaitable<Change[]>;
   /** With what `reset` changed, for a replay's report. */
   changesSinceOpen?(value: Value): Awaitable<Change[]>;
+  /** Moves its counters on, so that `tasks build` can tell a generated key from a value that happens to equal one. */
+  skipKeys?(value: Value): unknown;
   /** Where it knows how the rows of a table are told apart. */
   keysOf?(table: string): TableKeys | undefined;
 }
@@ -44,6 +47,8 @@ export function nameOf(resource: Resource): string {
 /** What a world needs of its environment. */
 export interface WorldOwner {
   readonly needFrames: boolean;
+  /** The option `tasks.ignore`. */
+  readonly ignored?: readonly string[];
   /** The worlds that have something left to close. */
   readonly live: Set<World>;
   /** Hears of every resource that opens, since one may be unknown until an episode uses it. */
@@ -62,6 +67,8 @@ export class World {
   fault?: string;
   onLost?: () => void;
   private readonly openings = new Map<Resource, Promise<unknown>>();
+  private readonly startMs: number;
+  private latestMs: number;
   private waits?: Set<{ cause: string }>;
   private abortedWait?: string;
   private closers?: Closers;
@@ -74,7 +81,19 @@ export class World {
     /** For the opening of all its resources, and for the closing of each. */
     readonly timeoutS: number,
     readonly time?: EpisodeTime,
-  ) {}
+  ) {
+    this.startMs = this.latestMs = time?.nowMs ?? Date.now();
+  }
+
+  /** From the episode's first moment to its last so far. */
+  get span(): Span {
+    return { startMs: this.startMs, endMs: Math.max(this.latestMs, this.time?.nowMs ?? Date.now()) };
+  }
+
+  /** Hears of a resource whose own time has run ahead of the episode's. */
+  noteTime(nowMs: number): void {
+    this.latestMs = Math.max(this.latestMs, nowMs);
+  }
 
   get toolErrors(): ToolErrors {
     return (this.errors ??= new ToolErrors());
@@ -126,6 +145,10 @@ export class World {
 
   async baseline(): Promise<void> {
     for (const [resource, value] of this.values) await resource.baseline?.(value);
+  }
+
+  async skipKeys(): Promise<void> {
+    for (const [resource, value] of this.values) await resource.skipKeys?.(value);
   }
 
   async changes(since: 'baseline' | 'open' = 'baseline'): Promise<Change[]> {
@@ -201,6 +224,11 @@ export interface Frame {
 
 /** Node turns it on at the first `run`, so a class that needs no frame never slows the process's promises. */
 export const frames = new AsyncLocalStorage<Frame | undefined>();
+
+callingEpisode.find = () => {
+  const world = frames.getStore()?.world;
+  return world && { span: world.span, ignore: world.owner.ignored };
+};
 
 /** The calling episode's frame, except inside an effect, where time and randomness are real. */
 export function simulatedFrame(): Frame | undefined {

@@ -1,6 +1,6 @@
 import {
-  compareChanges,
   Environment,
+  judge,
   type ResetContext,
   type ScoredStep,
   type WantedChanges,
@@ -70,7 +70,7 @@ export default class Application {
     return { request: task.request };
   }
 
-  async score({ endReason, changes }: ScoredStep) {
-    return { reward: endReason && compareChanges(await changes(), this.task.answer).matches ? 1 : 0 };
+  score(step: ScoredStep) {
+    return judge(step, this.task.answer);
   }
 }

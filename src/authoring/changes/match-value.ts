@@ -1,46 +1,144 @@
-import { quote } from '../../protocol/errors.js';
 import { isFields } from '../../protocol/wire.js';
+import type { Span } from './circumstances.js';
+import { pair } from './pairing.js';
+import type { Pattern } from './pattern.js';
+import { foldCase, isCloseValue, isLongDecimal, keyTextOf, periodOf } from './values.js';
 
-/** ISO 8601, or as PostgreSQL writes it. With no offset it is in UTC. */
-const TIME = /^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d)(?::(\d\d)(?:\.(\d+))?)? ?(?:Z|([+-]\d\d)(?::?(\d\d))?)?$/i;
+/** A stored time may have been cut to whole seconds. */
+const TIME_SLACK_MS = 1000;
+/** A generated value in a text is one word, of at most this length. */
+const MAX_WORD = 1024;
+export const WORD_BREAK = /[\s"'<>()[\]{},;&?|\\]/;
 
-/** Whether two values of a row are equal. Times compare as instants, and objects whole. */
-export function isSameValue(a: unknown, b: unknown): boolean {
-  return compare(a, b, isSameValue);
-}
+/** Matches the patterns of one entry against one row, and keeps the values that its names take there. */
+export class Matcher {
+  readonly taken = new Map<string, string>();
 
-/** As `isSameValue`, but `wanted` may hold `$any` and `$contains`, at any depth. */
-export function matchesValue(wanted: unknown, found: unknown): boolean {
-  const [key, other] = isFields(wanted) ? Object.keys(wanted) : [];
-  if (!isFields(wanted) || other !== undefined || (key !== '$any' && key !== '$contains'))
-    return compare(wanted, found, matchesValue);
-  const { $any, $contains } = wanted;
-  // A misspelt column must not match.
-  if ($any === true) return found !== undefined;
-  if (typeof $contains !== 'string')
-    throw new TypeError(`${quote(key)} is written as { $any: true } or { $contains: 'text' }`);
-  const folded = (text: string) => text.normalize().toUpperCase().toLowerCase().replaceAll('ς', 'σ');
-  return typeof found === 'string' && folded(found).includes(folded($contains));
-}
+  constructor(
+    private readonly bound: ReadonlyMap<string, string>,
+    private readonly span: Span,
+    /** An answer with no version has a long `numeric` as the nearest number. */
+    private readonly roundsDecimals = false,
+  ) {}
 
-function compare(a: unknown, b: unknown, inner: (a: unknown, b: unknown) => boolean): boolean {
-  if (a === b) return true;
-  const instant = instantOf(a);
-  if (instant !== undefined) return instant === instantOf(b);
-  if (typeof a === 'bigint' || typeof b === 'bigint') return String(a) === String(b);
-  if (Array.isArray(a))
-    return Array.isArray(b) && a.length === b.length && a.every((each, at) => inner(each, b[at]));
-  if (!isFields(a) || !isFields(b) || b instanceof Date) return false;
-  return Object.keys({ ...a, ...b }).every(
-    (key) => (a[key] === undefined) === (b[key] === undefined) && inner(a[key], b[key]),
-  );
-}
+  matches(pattern: Pattern, found: unknown): boolean {
+    switch (pattern.kind) {
+      case 'value':
+        return isCloseValue(
+          pattern.value,
+          this.roundsDecimals && typeof pattern.value === 'number' && isLongDecimal(found)
+            ? Number(found)
+            : found,
+        );
+      // A misspelt column must not match.
+      case 'any':
+        return found !== undefined;
+      case 'contains':
+        return typeof found === 'string' && foldCase(found).includes(foldCase(pattern.text));
+      case 'new':
+        return /^(string|number|bigint)$/.test(typeof found) && this.take(pattern.name, keyTextOf(found));
+      case 'time':
+        return this.isAfterSomeMoment(found, pattern.seconds);
+      case 'text':
+        return typeof found === 'string' && this.matchesText(pattern.items, found);
+      case 'oneOf':
+        return pattern.items.some((each) => this.attempt(() => this.matches(each, found)));
+      case 'set':
+        return Array.isArray(found) && this.matchesSet(pattern.items, found);
+      case 'list':
+        return (
+          Array.isArray(found) &&
+          found.length === pattern.items.length &&
+          pattern.items.every((each, at) => this.matches(each, found[at]))
+        );
+      case 'object':
+        return (
+          isFields(found) &&
+          !(found instanceof Date) &&
+          Object.values(found).filter((each) => each !== undefined).length === pattern.fields.length &&
+          pattern.fields.every(
+            ([name, each]) => Object.hasOwn(found, name) && this.matches(each, found[name]),
+          )
+        );
+    }
+  }
 
-/** With all the digits of its fraction, of which a `Date` would keep three. */
-function instantOf(value: unknown): string | undefined {
-  const text = value instanceof Date ? value.toJSON() : value;
-  const [, date, time, seconds = '00', fraction = '', hours = '+00', minutes = '00'] =
-    (typeof text === 'string' && TIME.exec(text)) || [];
-  const ms = date && Date.parse(`${date}T${time}:${seconds}${hours}:${minutes}`);
-  return ms === undefined || Number.isNaN(ms) ? undefined : `${ms}.${fraction.replace(/0+$/, '')}`;
+  private valueOf(name: string): string | undefined {
+    return this.bound.get(name) ?? this.taken.get(name);
+  }
+
+  private take(name: string, value: string): boolean {
+    const known = this.valueOf(name);
+    if (known === undefined) this.taken.set(name, value);
+    return known === undefined || known === value;
+  }
+
+  /** Forgets the names that `job` took, unless it succeeds and they are to be kept. */
+  private attempt(job: () => boolean, keepsNames = true): boolean {
+    const { size } = this.taken;
+    const holds = job();
+    if (!(holds && keepsNames) && this.taken.size > size)
+      for (const name of [...this.taken.keys()].slice(size)) this.taken.delete(name);
+    return holds;
+  }
+
+  private isAfterSomeMoment(found: unknown, seconds: number): boolean {
+    const period = periodOf(found);
+    if (!period) return false;
+    const { startMs, endMs } = this.span;
+    return (
+      period.toMs - seconds * 1000 >= startMs - TIME_SLACK_MS &&
+      period.fromMs - seconds * 1000 <= endMs + TIME_SLACK_MS
+    );
+  }
+
+  private matchesSet(items: Pattern[], found: unknown[]): boolean {
+    if (items.length !== found.length) return false;
+    const places = [...found.keys()];
+    const placeOf = pair(items.length, {
+      candidatesOf: () => places,
+      fits: (item, place) => this.attempt(() => this.matches(items[item] as Pattern, found[place]), false),
+    });
+    return (
+      placeOf.size === items.length &&
+      items.every((each, item) => this.matches(each, found[placeOf.get(item) as number]))
+    );
+  }
+
+  /** Each place is tried once for each part, so no text can make this slow. */
+  private matchesText(parts: Pattern[], text: string): boolean {
+    const failed = new Set<number>();
+    const matchesFrom = (index: number, start: number): boolean => {
+      const part = parts[index];
+      if (!part) return start === text.length;
+      if (part.kind === 'value') {
+        const literal = part.value as string;
+        return text.startsWith(literal, start) && matchesFrom(index + 1, start + literal.length);
+      }
+      if (failed.has(start * parts.length + index)) return false;
+      for (const end of this.endsOf(part, text, start, parts[index + 1]))
+        if (
+          this.attempt(
+            () =>
+              (part.kind === 'any' || this.matches(part, text.slice(start, end))) &&
+              matchesFrom(index + 1, end),
+          )
+        )
+          return true;
+      failed.add(start * parts.length + index);
+      return false;
+    };
+    return matchesFrom(0, 0);
+  }
+
+  /** Where a part that begins at `start` may end, given the part that follows it. */
+  private *endsOf(part: Pattern, text: string, start: number, next?: Pattern): Generator<number> {
+    const isOpenWord = part.kind === 'new' && this.valueOf(part.name) === undefined;
+    const last = part.kind === 'any' ? text.length : Math.min(text.length, start + MAX_WORD);
+    for (let end = part.kind === 'any' ? start : start + 1; end <= last; end++) {
+      if (isOpenWord && WORD_BREAK.test(text[end - 1] as string)) return;
+      if (next ? next.kind !== 'value' || text.startsWith(next.value as string, end) : end === text.length)
+        yield end;
+    }
+  }
 }

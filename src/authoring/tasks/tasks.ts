@@ -1,7 +1,15 @@
 import { createHash } from 'node:crypto';
-import { describeIssues, invalid, OpenEnvError, quote, StartupError } from '../../protocol/errors.js';
+import {
+  describeIssues,
+  invalid,
+  messageOf,
+  OpenEnvError,
+  quote,
+  StartupError,
+} from '../../protocol/errors.js';
 import { toJson } from '../../protocol/json.js';
 import { isFields, type Fields, type Seed } from '../../protocol/wire.js';
+import { entriesOf, isForComparing } from '../changes/answer.js';
 import { pathOf } from '../data-file.js';
 import type { Awaitable } from '../hooks.js';
 import { createRng } from '../rng.js';
@@ -20,6 +28,8 @@ export interface TaskSet<Task = unknown> {
   view?(task: Task): unknown;
   /** The actions that solve a task, by which `check` proves it. The argument `{ $result: '0.id' }` is that path in the first call's result. */
   solution?(task: Task): Awaitable<readonly object[]>;
+  /** Tables and columns that may change freely in every task, as in `['session', 'user.updatedAt']`. */
+  ignore?: readonly string[];
 }
 
 /** A provider that gives the tasks, where they depend on settings or on other providers. */
@@ -49,6 +59,11 @@ export class Tasks {
   constructor(private readonly set: TaskSet) {
     if (set.solution !== undefined && typeof set.solution !== 'function')
       throw new StartupError('tasks.solution must be a function that gives the actions for a task.');
+    const { ignore = [] } = set;
+    if (!Array.isArray(ignore) || ignore.some((name) => typeof name !== 'string'))
+      throw new StartupError(
+        "tasks.ignore must be a list of tables and columns, such as ['session', 'user.updatedAt'].",
+      );
     this.validator = set.schema && compileSchema(set.schema, 'data', 'The task schema');
   }
 
@@ -140,6 +155,11 @@ export class Tasks {
   private check(task: unknown): Awaitable<Checked> {
     if (!isFields(task))
       return { issues: [{ type: 'object_type', loc: [], msg: 'a task must be an object' }] };
+    try {
+      if (isForComparing(task.answer)) entriesOf(task.answer);
+    } catch (error) {
+      return { issues: [{ type: 'value_error', loc: [], msg: messageOf(error) }] };
+    }
     return this.validator ? this.validator.check(task) : { value: task };
   }
 

@@ -1,6 +1,7 @@
 import { existsSync, statSync } from 'node:fs';
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { describeNoise } from '../../proofs/noise/survey.js';
 import { heldOut } from '../../proofs/build/split.js';
 import { messageOf, StartupError } from '../../protocol/errors.js';
 import { toJson } from '../../protocol/json.js';
@@ -38,7 +39,7 @@ export default async function build(
     throw new StartupError(`--out can't be made: ${messageOf(error)}`);
   });
 
-  const drafts = await proved(environment, file, pass);
+  const { drafts, noise, episodes } = await proved(environment, file, pass);
   const kept = drafts.filter(({ reason }) => reason === undefined);
   const rejected = drafts.filter(({ reason }) => reason !== undefined);
   const held = new Set(
@@ -63,9 +64,16 @@ export default async function build(
 
   report(
     { json },
-    { kept: kept.length, rejected: rejected.length },
+    { kept: kept.length, rejected: rejected.length, ...(noise.length > 0 && { ignored: noise }) },
     [
-      `Kept ${kept.length} tasks in ${out}: ${lines.train.length} to train on and ${lines.test.length} to test. Rejected ${rejected.length}.`,
+      `Kept ${kept.length} tasks in ${out}: ${lines.train.length} to train on and ${lines.test.length} to test. Rejected ${rejected.length}. That took ${episodes} episodes.`,
+      ...(noise.length > 0
+        ? [
+            'Ignored as noise, since reads change it or calls are logged there:',
+            ...noise.map((rule) => `  ${rule}`),
+          ]
+        : []),
+      ...(rejected.length > 0 ? ['Rejected:'] : []),
       ...rejected
         .slice(0, MAX_SHOWN)
         .map(({ place, reason }) => `  ${reason?.startsWith(place) ? reason : `${place}: ${reason}`}`),
@@ -75,13 +83,19 @@ export default async function build(
   );
 }
 
-async function proved(environment: string, path: string, pass: number): Promise<Draft[]> {
+interface Built {
+  drafts: Draft[];
+  noise: string[];
+  episodes: number;
+}
+
+async function proved(environment: string, path: string, pass: number): Promise<Built> {
   const target = await BuildTarget.load(environment);
   const read = ({ pool }: Player) => readDrafts(path, pool.served.definition.tasks?.jsonSchema);
   if (target.reusesProcesses) await requireSoundReuse(target, read);
   return target.run(async (player) => {
     const drafts = await read(player);
-    await proveDrafts(player, drafts, pass);
-    return drafts;
+    const noise = await proveDrafts(player, drafts, pass);
+    return { drafts, noise: noise.map(describeNoise), episodes: player.episodes };
   });
 }

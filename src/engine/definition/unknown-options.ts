@@ -27,9 +27,9 @@ const ENVIRONMENT = keysOf<EnvironmentOptions>({
   },
   ...{ action: 0, observation: 0, state: 0, resetOptions: 0, tasks: 0, imports: 0, providers: 0, fakes: 0 },
   ...{ clock: 0, effects: 0, harness: 0, sandbox: 0, toolProviders: 0, requiresSession: 0 },
-  ...{ app: 0, authenticator: 0, allowConnections: 0, skipGlobals: 0 },
+  ...{ app: 0, authenticator: 0, allowConnections: 0, skipGlobals: 0, finalAnswer: 0 },
 });
-const TASKS = keysOf<TaskSet>({ splits: 0, schema: 0, view: 0, solution: 0 });
+const TASKS = keysOf<TaskSet>({ splits: 0, schema: 0, view: 0, solution: 0, ignore: 0 });
 const MEMBERS = [
   [
     'tool',

@@ -56,6 +56,8 @@ export interface Instance {
   reset(call: Call): Awaitable<Reset>;
   /** Moves the episode's clock on, by default by one step's time. */
   tick(call: Call, seconds?: number): Awaitable<void>;
+  /** Makes its resources generate other keys than they would. */
+  skipKeys(call: Call): Awaitable<void>;
   /** The episode's time, in milliseconds since the epoch. */
   now(call: Call): Awaitable<number>;
   /** What the instance is waiting for that is not the policy's doing, such as a simulated user. */

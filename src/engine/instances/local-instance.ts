@@ -76,6 +76,10 @@ export class LocalInstance implements Instance {
     return this.runInStep(call, 'tick', () => this.world.time?.advance(seconds));
   }
 
+  skipKeys(call: Call): Awaitable<void> {
+    return this.run(call, 'read', () => this.world.skipKeys());
+  }
+
   now(): number {
     return this.world.time?.nowMs ?? Date.now();
   }

@@ -98,6 +98,7 @@ export class EnvironmentModule implements OnModuleInit, OnApplicationBootstrap, 
           (await Promise.all(toolProviders.map(async (each) => each.discoverTools()))).flat(),
           await source?.tasks(),
         ];
+        worlds.ignored = taskSet?.ignore;
         return new Definition({
           options,
           mode,

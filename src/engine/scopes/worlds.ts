@@ -47,6 +47,7 @@ export class Worlds implements WorldOwner {
   resources: readonly Resource[] = [];
   /** Set in simulation, where an application is imported. */
   readonly connections?: ConnectionPolicy;
+  ignored?: readonly string[];
   private readonly recordsEffects: boolean;
   private readonly started = new Set<EmbeddedResource>();
   private readonly seenAtStart = new Set<EmbeddedResource>();

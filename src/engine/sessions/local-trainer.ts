@@ -47,6 +47,16 @@ export class LocalTrainer {
     return this.session.read('The clock', (instance, call) => instance.tick(call, seconds), this.request);
   }
 
+  /** The episode's time, in milliseconds since the epoch. */
+  now(): Promise<number> {
+    return this.session.read('The clock', (instance, call) => instance.now(call), this.request);
+  }
+
+  /** Makes the episode's resources generate other keys than they would. */
+  skipKeys(): Promise<void> {
+    return this.session.read('Skipping keys', (instance, call) => instance.skipKeys(call), this.request);
+  }
+
   close(): Promise<void> {
     return this.session.close();
   }

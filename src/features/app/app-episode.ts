@@ -88,6 +88,10 @@ export class AppEpisode implements Tenant {
     this.isReset = true;
   }
 
+  skipKeys(): Promise<void> {
+    return this.deployment.services.skipKeys();
+  }
+
   async changes(): Promise<Change[]> {
     // A tool may have left a request behind, which a score doesn't wait for.
     if (!this.ending && this.isQuiet)
@@ -175,6 +179,7 @@ export class AppEpisode implements Tenant {
       } finally {
         signal?.removeEventListener('abort', giveUp);
         this.markStep();
+        this.world.noteTime(this.application.time.nowMs);
       }
     });
   }
@@ -183,7 +188,8 @@ export class AppEpisode implements Tenant {
     const { tape, call } = this.frame;
     if (tape && (this.wasRefused || this.ending?.reason === 'crashed')) tape.isToolError = true;
     // A call that was given up has its own reason.
-    if (tape && !(call?.signal.aborted && this.frame.phase === 'act')) tape.endReason = this.ending?.reason;
+    if (tape && this.ending && !(call?.signal.aborted && this.frame.phase === 'act'))
+      tape.endReason = this.ending.reason;
     this.wasRefused = false;
   }
 

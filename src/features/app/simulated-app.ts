@@ -100,6 +100,10 @@ export class SimulatedApp extends EmbeddedResource<AppEpisode> implements Backen
     return episode.changes();
   }
 
+  skipKeys(episode: AppEpisode): Promise<void> {
+    return episode.skipKeys();
+  }
+
   keysOf(table: string): TableKeys | undefined {
     return this.blueprint?.sources.map((source) => source.keysOf?.(table)).find(Boolean);
   }

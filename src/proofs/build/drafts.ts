@@ -6,15 +6,21 @@ import { propertiesOf } from '../../authoring/schemas/subschemas.js';
 import { readTasksAndFaults } from '../../authoring/tasks/task-file.js';
 import { StartupError } from '../../protocol/errors.js';
 import { isFields, objectOf, type Fields } from '../../protocol/wire.js';
-import { movesOf, type Move } from '../player.js';
-import { Freedom } from '../derive/derive.js';
+import { movesOf, type Move } from '../moves.js';
+import { MatchOptions } from '../match-options.js';
+
+const isCall = (call: unknown) =>
+  isFields(call) && (!('tool_name' in call) || typeof (call.fails ?? false) === 'boolean');
 
 const Shape = z.object({
   request: z.string('expected the text of what the agent is asked').trim().min(1, 'it is empty'),
-  answer: Freedom.extend({
+  answer: MatchOptions.extend({
     version: Version,
     calls: z
-      .array(z.custom<Fields>(isFields, 'expected { tool_name, arguments }'), 'expected a list of calls')
+      .array(
+        z.custom<Fields>(isCall, 'expected { tool_name, arguments }, which may have fails: true'),
+        'expected a list of calls',
+      )
       .min(1, 'it has no call'),
   }),
 });
@@ -30,7 +36,7 @@ export interface Draft {
   reason?: string;
   task: Fields & { answer: Fields };
   moves: Move[];
-  freedom: Freedom;
+  options: MatchOptions;
   /** Set for a task of an earlier build, which stays in its split. */
   split?: (typeof SPLITS)[number];
 }
@@ -68,7 +74,7 @@ async function readFile(file: string, schema: Fields): Promise<Draft[]> {
       reason,
       task,
       moves: movesOf(data?.answer.calls ?? []),
-      freedom: data?.answer ?? { free: [], ignore: [] },
+      options: MatchOptions.parse(data?.answer ?? {}),
     };
   });
 }

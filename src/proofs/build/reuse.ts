@@ -1,7 +1,7 @@
 // Finds out whether a reused process plays drafts as a fresh one does.
 import { clip, StartupError } from '../../protocol/errors.js';
 import { toJson } from '../../protocol/json.js';
-import { isFields } from '../../protocol/wire.js';
+import { leavesIn } from '../moves.js';
 import type { Player } from '../player.js';
 import type { ApplicationOptions } from '../../authoring/app.js';
 import type { Draft } from './drafts.js';
@@ -58,18 +58,18 @@ type Round = Map<Draft, Values>;
 
 async function playAll(player: Player, title: string, drafts: Draft[]): Promise<Round> {
   const played = await player.each(title, drafts, async (draft) => {
-    const play = await player.play(firstResetOf(draft), draft.moves, { keepsReplies: true });
-    const { changes, replies, refusals, error } = play;
+    const play = await player.play(firstResetOf(draft), draft.moves);
+    const { changes, refusals, error } = play;
+    const replies = { reset: play.observation, calls: play.taken.map(({ result }) => result) };
     return [draft, new Map(valuesIn({ changes, replies, refusals, error }))] as const;
   });
   return new Map(played);
 }
 
-function valuesIn(value: unknown, path: string[] = []): [string, string][] {
-  if (value === undefined) return [];
-  const parts = Array.isArray(value) || isFields(value) ? Object.entries(value) : [];
-  if (parts.length === 0) return [[path.join('.'), toJson(value)]];
-  return parts.flatMap(([key, part]) => valuesIn(part, [...path, key]));
+function valuesIn(value: unknown): [string, string][] {
+  return leavesIn(value).flatMap(([path, leaf]) =>
+    leaf === undefined ? [] : [[path.join('.'), toJson(leaf)]],
+  );
 }
 
 function differingPaths(rounds: Round[], draft: Draft): string[] {

@@ -41,9 +41,14 @@ export class ActionMaker {
     if (this.round.length === 0) this.round = this.rng.shuffle([...names, ...(schemas.action ? [''] : [])]);
     const tool = tools.get(this.round.pop() as string);
     if (!tool) return this.fill(schemas.action?.jsonSchema ?? {});
-    const isCode = this.definition.options.codeMode && tool.name === RUN_CODE;
-    const args = isCode ? { code: this.code() } : this.fill(tool.input.jsonSchema);
-    return { type: 'call_tool', tool_name: tool.name, arguments: args };
+    return this.callOf(tool.name);
+  }
+
+  callOf(tool_name: string): Fields {
+    const { tools, options } = this.definition;
+    const isCode = options.codeMode && tool_name === RUN_CODE;
+    const args = isCode ? { code: this.code() } : this.fill(tools.get(tool_name)?.input.jsonSchema ?? {});
+    return { type: 'call_tool', tool_name, arguments: args };
   }
 
   /** A made-up text would only ever be a syntax error. */

@@ -25,26 +25,27 @@ export async function findingsOf(
       : differences(played, await playAgain('interleave'));
 
   const findings = [
-    judge('hooks', 'reset, score and state throw nothing', found.failures),
-    judge('determinism', 'the same seed and actions give the same episode', unrepeatable),
-    judge('isolation', 'instances share no state', shared),
-    ...(found.reuses ? [judge('reuse', 'a reused process plays as a fresh one does', remembered)] : []),
-    judge('schemas', 'outputs fit their schemas', found.misfits),
-    judge('idle', `no task is passed by doing nothing (${idle?.tried ?? 0} tried)`, idle?.passed),
-    judge(
+    finding('hooks', 'reset, score and state throw nothing', found.failures),
+    finding('determinism', 'the same seed and actions give the same episode', unrepeatable),
+    finding('isolation', 'instances share no state', shared),
+    ...(found.reuses ? [finding('reuse', 'a reused process plays as a fresh one does', remembered)] : []),
+    finding('schemas', 'outputs fit their schemas', found.misfits),
+    finding('idle', `no task is passed by doing nothing (${idle?.tried ?? 0} tried)`, idle?.passed),
+    finding(
       'solvable',
       `each task's solution passes (${solutions ? `${solutions.tried} tried` : 'this needs tasks.solution'})`,
       solutions?.solvable,
     ),
-    judge('strict', 'no spoiled solution passes', solutions?.strict),
+    finding('strict', 'no spoiled solution passes', solutions?.strict),
+    finding('fair', 'no other right solution loses', solutions?.fair),
     ...(solutions?.unproved.length
-      ? [judge('unproved', 'tasks on which strict could not be tried', solutions.unproved, 'note')]
+      ? [finding('unproved', 'tasks on which strict could not be tried', solutions.unproved, 'note')]
       : []),
-    judge('farming', 'no repeated call earns as much as the solution', solutions?.farming),
-    judge('overlap', 'no task is in two splits', solutions?.overlap),
+    finding('farming', 'no repeated call earns as much as the solution', solutions?.farming),
+    finding('overlap', 'no task is in two splits', solutions?.overlap),
     ...(found.olderTasks.length > 0
       ? [
-          judge(
+          finding(
             'version',
             "answers with no version don't count changes to @files, @redis, @jobs or @schema",
             found.olderTasks,
@@ -53,11 +54,11 @@ export async function findingsOf(
         ]
       : []),
     ...(options.parity
-      ? [judge('parity', "simulation has each of production's tools, alike", found.disparities)]
+      ? [finding('parity', "simulation has each of production's tools, alike", found.disparities)]
       : []),
-    judge('modes', 'how the tools of the two modes differ', found.modeDifferences, 'note'),
-    judge('exceptions', 'tools that threw something other than a ToolError', found.exceptions, 'note'),
-    judge(
+    finding('modes', 'how the tools of the two modes differ', found.modeDifferences, 'note'),
+    finding('exceptions', 'tools that threw something other than a ToolError', found.exceptions, 'note'),
+    finding(
       'coverage',
       'tools of which no made-up call succeeded, so that little was checked',
       found.unreached,
@@ -86,7 +87,7 @@ function differences(played: Played[], again: Played[]): string[] {
   return again.flatMap((each, index) => differenceOf(played[index % played.length] as Played, each) ?? []);
 }
 
-function judge(
+function finding(
   check: string,
   summary: string,
   faults?: string[],

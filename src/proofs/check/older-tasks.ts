@@ -1,16 +1,13 @@
 import { basename, dirname, join, relative } from 'node:path';
 import { ANSWER_VERSION } from '../../authoring/changes/answer-version.js';
-import { Wanted } from '../../authoring/changes/compare-changes.js';
+import { isForComparing } from '../../authoring/changes/answer.js';
 import type { Tasks } from '../../authoring/tasks/tasks.js';
 import { objectOf, type Fields } from '../../protocol/wire.js';
 import { resetsOf } from './solutions.js';
 
 /** Says how to bring up to date each split whose answers are for `compareChanges` and have no version. */
 export function olderTasksIn(tasks: Tasks, environment: string): string[] {
-  const older = resetsOf(tasks).filter(({ task }) => {
-    const { data: wanted } = Wanted.safeParse(task?.answer);
-    return wanted !== undefined && wanted.version === undefined;
-  });
+  const older = resetsOf(tasks).filter(({ task }) => isForComparing(task?.answer) && !task.answer.version);
   const advice = tasks.names.flatMap((split) => {
     const own = older.filter(({ reset }) => reset.split === split);
     if (own.length === 0) return [];

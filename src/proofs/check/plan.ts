@@ -19,8 +19,9 @@ export interface Played {
 export interface SolutionFaults {
   tried: number;
   solvable: string[];
-  /** Absent where no resource reports changes. */
+  /** These two are absent where no resource reports changes. */
   strict?: string[];
+  fair?: string[];
   farming: string[];
   overlap: string[];
   /** Tasks on which `strict` could not be tried. */

@@ -1,17 +1,22 @@
+import { isForComparing, type WantedChanges } from '../../authoring/changes/answer.js';
 import { Version } from '../../authoring/changes/answer-version.js';
-import { compareChanges, Wanted, type WantedChanges } from '../../authoring/changes/compare-changes.js';
 import type { Tasks } from '../../authoring/tasks/tasks.js';
 import { messageOf } from '../../protocol/errors.js';
 import { objectOf, type Fields, type ResetOptions } from '../../protocol/wire.js';
-import { movesOf, type Move, type Player } from '../player.js';
-import { identityOf, Proofs, type Solved } from '../proofs.js';
-import { Spoiler } from '../mutator.js';
-import { Freedom, playLater, Unstable, wantedOf } from '../derive/derive.js';
+import { deriveChanges, playFirst, playSecond, Unstable } from '../derive/derive.js';
+import { proveFair } from '../fair.js';
+import { MatchOptions } from '../match-options.js';
+import { movesOf, type Move } from '../moves.js';
+import { Mutator } from '../mutator.js';
+import { surveyNoise, type Survey } from '../noise/survey.js';
+import type { Player } from '../player.js';
+import { differences, identityOf, Proofs, type Solved } from '../proofs.js';
+import { StrictProof } from '../strict.js';
 import type { CheckOptions, SolutionFaults } from './plan.js';
 
-/** So many tasks are also farmed with calls that are not their solution's, and played in reused processes. */
+/** How many tasks are also farmed with calls that are not their solution's, and played in reused processes. */
 const SAMPLE = 3;
-/** So many are farmed up to the limit whatever a few repeats earn. */
+/** How many tasks get the full repeat test. */
 const THOROUGH = 100;
 
 export interface PlacedReset {
@@ -39,6 +44,7 @@ export async function checkSolutions(
 ): Promise<SolutionFaults> {
   const proofs = new Proofs(player, pass);
   const named = (label: string, faults: string[]) => faults.map((fault) => `${label}: ${fault}`);
+  const { worlds } = player.pool.served.scopes;
   const solvable: string[] = [];
   const played = await player.each(
     'Playing solutions',
@@ -51,15 +57,19 @@ export async function checkSolutions(
         return void solvable.push(`${label}: solution failed: ${messageOf(error)}`);
       }
       const answer = objectOf(task?.answer);
-      const play = await player.play(reset, moves, { traces: true });
+      const options = MatchOptions.safeParse(answer).data ?? MatchOptions.parse({});
+      const ignore = [...options.ignore, ...(worlds.ignored ?? [])];
+      const play = await playFirst(player, reset, moves);
+      const wanted = isForComparing(answer) ? { ...answer, ignore } : undefined;
       return {
         label,
         reset,
         moves,
         play,
         answer,
-        wanted: Wanted.safeParse(answer).data as WantedChanges | undefined,
-        endedAt: performance.now(),
+        options: { ...options, ignore },
+        free: options.free,
+        wanted,
       };
     },
   );
@@ -67,12 +77,22 @@ export async function checkSolutions(
   solvable.push(...all.flatMap((each) => named(each.label, proofs.solvable(each))));
 
   const solved = all.filter(({ play }) => proofs.passes(play));
-  const spoiler = new Spoiler(solved.map(({ play }) => play));
+  const mutator = new Mutator(
+    player,
+    solved.map(({ play }) => play),
+  );
+  const survey = worlds.reportChanges ? await surveyNoise(player, solved) : undefined;
   const proved = await player.each('Spoiling solutions', [...solved.entries()], async ([turn, each]) => {
-    const { wanted, unstable } = await wantedFor(player, each, each.answer, each.endedAt);
+    const { wanted, unstable } = survey ? await wantedFor(player, each, survey) : {};
+    const task = wanted && { ...each, wanted };
+    const { strict = [], fair = [] } = task
+      ? await new StrictProof(proofs, task).run(mutator.mutate(each.moves, each.play, turn))
+      : {};
+    if (task && fair.length === 0) fair.push(...(await proveFair(proofs, task, survey?.reads ?? [], turn)));
     return {
       unproved: named(each.label, unstable ? [unstable] : []),
-      strict: named(each.label, wanted ? await proofs.strict({ ...each, wanted }, spoiler, turn) : []),
+      strict: named(each.label, strict),
+      fair: named(each.label, fair),
       farming: named(
         each.label,
         await proofs.farming({ ...each, wanted }, turn < SAMPLE ? calls : [], turn < THOROUGH),
@@ -82,9 +102,8 @@ export async function checkSolutions(
   return {
     tried: played.length,
     solvable,
-    strict: player.pool.served.scopes.worlds.reportChanges
-      ? proved.flatMap(({ strict }) => strict)
-      : undefined,
+    strict: survey && proved.flatMap(({ strict }) => strict),
+    fair: survey && proved.flatMap(({ fair }) => fair),
     farming: proved.flatMap(({ farming }) => farming),
     unproved: proved.flatMap(({ unproved }) => unproved),
     overlap: await overlapsIn(tasks),
@@ -97,18 +116,16 @@ export async function checkSolutions(
 /** The task's own `answer.changes` where those are what its solution changes, and otherwise what two plays agree on. */
 async function wantedFor(
   player: Player,
-  { reset, moves, play, wanted }: Solved,
-  answer: Fields,
-  endedAt: number,
+  { reset, moves, play, wanted, answer, options }: Solved & { answer: Fields; options: MatchOptions },
+  { noise }: Survey,
 ): Promise<{ wanted?: WantedChanges; unstable?: string }> {
-  if (!play.changes) return {};
-  if (wanted && compareChanges(play.changes, wanted).matches) return { wanted };
-  const freedom = Freedom.safeParse(answer).data ?? { free: [], ignore: [] };
-  const version = Version.safeParse(answer.version).data;
+  if (wanted && differences(play, wanted).length === 0) return { wanted };
+  const exclusions = { version: Version.safeParse(answer.version).data, ignore: options.ignore, noise };
   try {
-    const later = await playLater(player, reset, moves, endedAt);
-    const changes = wantedOf(player, moves, [play, later], { ...freedom, version });
-    return { wanted: { version, changes, ignore: freedom.ignore } };
+    const second = await playSecond(player, reset, moves, play);
+    return {
+      wanted: { ...exclusions, changes: deriveChanges(player, moves, [play, second], options, exclusions) },
+    };
   } catch (error) {
     if (error instanceof Unstable) return { unstable: error.message };
     throw error;

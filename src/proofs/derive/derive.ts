@@ -1,174 +1,186 @@
-// Works out what a task asks for, from two plays of its solution.
+// Works out a task's wanted changes from two plays of its solution.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { z } from 'zod';
 import {
   changedColumns,
   counted,
+  ignoredBy,
   ignoring,
-  type WantedChange,
-} from '../../authoring/changes/compare-changes.js';
-import { withSortedRecipients } from '../../authoring/changes/mail-columns.js';
-import { isSameValue } from '../../authoring/changes/match-value.js';
-import { clip, quote } from '../../protocol/errors.js';
+  kindOf,
+  type Exclusions,
+} from '../../authoring/changes/counted.js';
+import { ANSWER_TABLE } from '../../authoring/changes/special-tables.js';
+import { isSameValue } from '../../authoring/changes/values.js';
 import { toJson } from '../../protocol/json.js';
 import type { Change } from '../../protocol/replies.js';
+import type { WantedChange } from '../../protocol/verdict.js';
 import { isFields, mapFields, type Fields, type ResetOptions } from '../../protocol/wire.js';
-import type { TableKeys } from '../../world/world.js';
-import type { Move, Play, Player } from '../player.js';
+import { byRow, describeChange } from '../effects.js';
+import type { MatchOptions } from '../match-options.js';
+import type { Move } from '../moves.js';
+import type { Play } from '../play.js';
+import type { Player } from '../player.js';
+import { ANY, Explainer } from './explainer.js';
+import { withShortNames } from './names.js';
+import { NewKeys } from './new-keys.js';
+import { steadyKeyOf, twinsOf, type Twins } from './twins.js';
 
-const ANY = { $any: true };
 /** Enough to move every timestamp, whether it counts seconds or milliseconds. */
 const LATER_S = 1.001;
-
-const Names = z
-  .array(z.string())
-  .nullish()
-  .transform((names) => names ?? []);
-export const Freedom = z.object({ free: Names, ignore: Names });
-export type Freedom = z.output<typeof Freedom>;
-
-type KeysOf = (table: string) => TableKeys | undefined;
+/** How many steps an agent is taken to have, where there is no limit. */
+const USUAL_STEPS = 50;
 
 /** A solution whose plays can't be told from one another's noise. */
 export class Unstable extends Error {}
 
-/** Plays a solution again, with another seed and later. `firstEndedAt` is by `performance.now()`. */
-export async function playLater(
+/** How many more steps an agent could take than a solution of these moves. */
+export function spareSteps({ maxSteps }: Player, moves: Move[]): number {
+  return Math.max(0, Math.min(maxSteps, Math.max(USUAL_STEPS, moves.length + 1)) - moves.length - 1);
+}
+
+/** Plays a solution with its trace, and then lets as much time pass as an agent could take. */
+export function playFirst(player: Player, reset: ResetOptions, moves: Move[]): Promise<Play> {
+  return player.play(reset, moves, { traces: true, afterS: spareSteps(player, moves) * player.stepS });
+}
+
+/** Plays it again with another seed, later, and with other keys unless its calls name those of the first play. */
+export async function playSecond(
   player: Player,
   reset: ResetOptions,
   moves: Move[],
-  firstEndedAt: number,
+  first: Play,
 ): Promise<Play> {
   const { clock } = player.pool.served.scopes.worlds;
-  if (!clock) await sleep(Math.max(0, firstEndedAt + LATER_S * 1000 - performance.now()));
-  return player.play({ ...reset, seed: Number(reset.seed) + 1 }, moves, {
-    lateS: clock ? clock.stepS + LATER_S : 0,
-  });
+  if (!clock) await sleep(Math.max(0, first.span.endMs + LATER_S * 1000 - Date.now()));
+  const lateS = clock ? clock.stepS + LATER_S : 0;
+  const play = (skipsKeys: boolean) =>
+    player.play({ ...reset, seed: Number(reset.seed) + 1 }, moves, {
+      traces: true,
+      lateS,
+      afterS: spareSteps(player, moves) * player.stepS,
+      skipsKeys,
+    });
+  const skipped = await play(true);
+  const isWhole =
+    skipped.error === undefined &&
+    skipped.refusals.length === 0 &&
+    skipped.changes?.length === first.changes?.length;
+  return isWhole ? skipped : play(false);
 }
 
-/** What both plays changed. Whatever differs between them, or would in another order, is left free in its own row's entry. */
-export function wantedOf(
+/** What both plays changed. A row that is there only before or only after time has passed is optional. */
+export function deriveChanges(
   player: Player,
   moves: Move[],
-  [first, second]: [Play, Play],
-  { free, ignore, version }: Freedom & { version?: number },
+  plays: [Play, Play],
+  options: MatchOptions,
+  exclusions: Exclusions,
 ): WantedChange[] {
-  const { resources } = player.pool.served.scopes.worlds;
-  const keysOf: KeysOf = (table) => resources.map((resource) => resource.keysOf?.(table)).find(Boolean);
-  const changesOf = ({ changes = [] }: Play) =>
-    counted(changes, { version, ignore }).map(withSortedRecipients);
-  const ours = changesOf(first);
-  const others = changesOf(second);
-  requireColumns(ours, [...free, ...ignore]);
-  const [isFree, isIgnored] = [ignoring(free), ignoring(ignore)];
-  const isNewKey = newKeysIn(ours, moves, keysOf);
-  const different = (change: Change) =>
-    new Unstable(
-      `its two plays touch different rows: only one has ${describeChange(change)}. If that is noise, list its table or column in answer.ignore.`,
-    );
+  const derivation = new Derivation(player, moves, plays, options, exclusions);
+  const early = derivation.entriesOf(plays.map(({ changes = [] }) => changes) as [Change[], Change[]], true);
+  const lateChanges = plays.map(({ trace }) => trace.at(-1)?.changes ?? []) as [Change[], Change[]];
+  const late = isSameValue(lateChanges[0], plays[0].changes)
+    ? early
+    : derivation.entriesOf(lateChanges, false);
+  const entries = [...new Set([...early.keys(), ...late.keys()])].flatMap((row) =>
+    merged(early.get(row), late.get(row)),
+  );
+  return withShortNames(entries, derivation.newKeys.names);
+}
 
-  const entries = ours.map((change): WantedChange => {
+interface Derived {
+  entry: WantedChange;
+  before: Fields | null;
+}
+
+class Derivation {
+  readonly newKeys: NewKeys;
+  private readonly explainer: Explainer;
+
+  constructor(
+    private readonly player: Player,
+    moves: Move[],
+    plays: [Play, Play],
+    private readonly options: MatchOptions,
+    private readonly exclusions: Exclusions,
+  ) {
+    this.explainer = new Explainer(plays, player.pool.served.scopes.worlds.clock !== undefined);
+    this.newKeys = new NewKeys(moves, player, this.explainer);
+  }
+
+  /** By the row of the first play. Unless `mustAgree`, a row that only one play has is left out. */
+  entriesOf(changes: [Change[], Change[]], mustAgree: boolean): Map<string, Derived> {
+    const { player, exclusions, explainer } = this;
+    const plays = changes.map((all) => counted(all, exclusions)) as [Change[], Change[]];
+    const { twins, alone } = twinsOf(plays, explainer, (each) => this.newKeys.add(each));
+    const rows = new Map([...byRow(plays[0], player)].map(([row, change]) => [change, row]));
+    const entries = new Map<string, Derived>();
+    for (const each of twins) {
+      const [change] = each;
+      const entry = this.entryOf(each);
+      if (entry) entries.set(rows.get(change) as string, { entry, before: change.before });
+      else alone.push(change);
+    }
+    if (mustAgree && alone[0])
+      throw new Unstable(
+        `its two plays touch different rows: only one has ${describeChange(alone[0])}. If that is noise, list its table or column in answer.ignore.`,
+      );
+    return entries;
+  }
+
+  private entryOf(twins: Twins): WantedChange | undefined {
+    const [change, twin] = twins;
     const { table, before, after } = change;
-    const key = before ? keyOf(change, keysOf) : {};
-    const columnsOf = (each: Change) =>
-      (each.before ? changedColumns(each) : Object.keys(each.after ?? {})).filter(
-        (column) => !isIgnored(table, column),
-      );
-    const likeness = (other: Change) =>
-      columnsOf(change).filter((column) => isSameValue(after?.[column], other.after?.[column])).length;
-    const rivals = others
-      .filter((other) => other.table === table && !other.before === !before && !other.after === !after)
-      .filter(
-        (other) =>
-          !before ||
-          (isSameValue(key, keyOf(other, keysOf)) &&
-            (!after || isSameValue(columnsOf(change), columnsOf(other)))),
-      );
-    const scores = rivals.map(likeness);
-    const twin = rivals[scores.indexOf(Math.max(...scores))];
-    if (!twin) throw different(change);
-    others.splice(others.indexOf(twin), 1);
+    const steadyKey = before ? steadyKeyOf(twins, this.player) : {};
+    if (!steadyKey) return undefined;
+    const key = mapFields(steadyKey, (value, column) =>
+      this.explainer.explain(value, value, column, () => undefined),
+    );
     if (!after) return { table, delete: key };
-
-    const stable = (name: string, value: unknown, other: unknown, isColumn = false): unknown => {
-      if (isNewKey(change, name, value, isColumn)) return ANY;
-      if (!isFields(value) || !isFields(other) || !isSameValue(Object.keys(value), Object.keys(other)))
-        return isSameValue(value, other) ? value : ANY;
-      return mapFields(value, (each, inner) => stable(inner, each, other[inner]));
-    };
+    const isIgnored = ignoredBy(this.exclusions);
+    const columnsOf = (each: Change) =>
+      kindOf(each) === 'update' ? changedColumns(each) : Object.keys(after);
+    const columns = [...new Set(twins.flatMap(columnsOf))].filter((column) => !isIgnored(table, column));
     const values = Object.fromEntries(
-      columnsOf(change).map((column) => [
-        column,
-        isFree(table, column) ? ANY : stable(column, after[column], twin.after?.[column], true),
-      ]),
+      columns.map((column) => {
+        const value = this.valueOf(twins, column);
+        // A value that one play happened to leave as it was need not change.
+        const mayStay = before && ![change, twin].every((each) => columnsOf(each).includes(column));
+        return [column, mayStay ? { $oneOf: [{ $literal: before[column] }, value] } : value];
+      }),
     );
     return before ? { table, update: key, set: values } : { table, insert: values };
-  });
-  if (others[0]) throw different(others[0]);
-  // Rows come in the order of their keys, which may be random.
-  return entries
-    .map((entry) => [toJson(entry), entry] as const)
-    .sort(([a], [b]) => (a < b ? -1 : Number(a > b)))
-    .map(([, entry]) => entry);
-}
-
-export function describeChange(change: Change): string {
-  const { table, before, after } = change;
-  const changed =
-    before && after && Object.fromEntries(changedColumns(change).map((column) => [column, after[column]]));
-  const text = changed
-    ? `an update of ${table} ${toJson(keyOf(change, () => undefined))} to ${toJson(changed)}`
-    : `${before ? 'a delete from' : 'an insert into'} ${table} ${toJson(before ?? after)}`;
-  return clip(text, 400);
-}
-
-/** What tells an old row from the others: its primary key, or else its `id`, or else all that did not change. */
-function keyOf(change: Change, keysOf: KeysOf): Fields {
-  const row = change.before as Fields;
-  const changed = change.after ? changedColumns(change) : [];
-  const choices = [
-    keysOf(change.table)?.keyNames ?? [],
-    'id' in row ? ['id'] : [],
-    Object.keys(row).filter((column) => !changed.includes(column)),
-  ];
-  return Object.fromEntries(
-    (choices.find(({ length }) => length > 0) ?? Object.keys(row)).map((column) => [column, row[column]]),
-  );
-}
-
-/** Tells whether a value is the generated key of a new row, in that row or in one that refers to it. */
-function newKeysIn(changes: Change[], moves: Move[], keysOf: KeysOf) {
-  // Where the resource doesn't say which keys are generated, an `id` is, unless the solution wrote it out.
-  const wasChosen = (column: string, value: unknown) =>
-    moves.some(({ action }) => isFields(action.arguments) && isSameValue(action.arguments[column], value));
-  const keys = changes.flatMap((change) => {
-    const { table, before, after } = change;
-    const known = keysOf(table);
-    if (before || !after) return [];
-    const columns =
-      known?.generated ?? ['id'].filter((column) => column in after && !wasChosen(column, after[column]));
-    return columns.map((column) => ({ change, table, column, value: after[column] }));
-  });
-  const plain = (name: string) => name.replace(/.*\.|[^a-z]/gi, '').toLowerCase();
-  return (change: Change, name: string, value: unknown, isColumn: boolean) =>
-    keys.some((key) => {
-      if (!isSameValue(key.value, value)) return false;
-      if (isColumn && key.change === change && key.column === name) return true;
-      const target = isColumn ? keysOf(change.table)?.references[name] : undefined;
-      // With no foreign key, a name such as ticket_id says which table it refers to.
-      return target
-        ? target === key.table
-        : /.id$/.test(plain(name)) && plain(name).includes(plain(key.table).replace(/(ies|es|s|y)$/, ''));
-    });
-}
-
-/** A misspelt column would make the task stricter than its author meant. */
-function requireColumns(changes: Change[], names: string[]): void {
-  for (const name of names) {
-    const rows = changes.filter(({ table }) => name.startsWith(`${table}.`));
-    const columnsOf = ({ table, before, after }: Change) =>
-      Object.keys({ ...before, ...after }).map((column) => `${table}.${column}`);
-    if (rows.length > 0 && !rows.flatMap(columnsOf).includes(name))
-      throw new Unstable(`its answer names ${quote(name)}, and that table has no such column.`);
   }
+
+  private valueOf([change, twin]: Twins, column: string): unknown {
+    const { table } = change;
+    const [after, other] = [change.after, twin.after] as [Fields, Fields];
+    const { free, unordered } = this.options;
+    if (ignoring([...free, `${ANSWER_TABLE}.reason`])(table, column)) return ANY;
+    // These say again what other columns say better.
+    const varies = (name: string) => !isSameValue(after[name], other[name]);
+    if (table === '@http' && column === 'body' && 'fields' in after) return ANY;
+    if (table === '@files' && column === 'size' && varies('sha256')) return ANY;
+    const isSet = unordered.includes(`${table}.${column}`);
+    const value = this.explainer.explain(after[column], other[column], column, (each, name) =>
+      this.newKeys.explain(change, column, name, each),
+    );
+    return isSet && Array.isArray(value) ? { $set: value } : value;
+  }
+}
+
+/** The entries for one row, from what it is at the episode's end and once time has passed. */
+function merged(early?: Derived, late?: Derived): WantedChange[] {
+  const columnsOf = ({ entry }: Derived) =>
+    'set' in entry ? entry.set : 'insert' in entry ? entry.insert : undefined;
+  const [first, second] = [early, late].map((each) => each && columnsOf(each));
+  if (early && late && toJson(early.entry) === toJson(late.entry)) return [early.entry];
+  if (!early || !first || !second)
+    return [early, late].flatMap((each) => (each ? { ...each.entry, optional: true } : []));
+  const values = mapFields({ ...first, ...second }, (_, column) => {
+    const [a, b] = [first, second].map((each) =>
+      column in each ? each[column] : { $literal: early.before?.[column] ?? null },
+    );
+    return isSameValue(a, b) || (isFields(a) && '$any' in a && column in second) ? a : { $oneOf: [a, b] };
+  });
+  return [{ ...early.entry, ['set' in early.entry ? 'set' : 'insert']: values }];
 }

@@ -19,8 +19,8 @@ export interface Tape {
   made?: EffectRecord[];
   /** Set by a resource where the step counts as a tool error, even though its call may have succeeded. */
   isToolError?: boolean;
-  /** Set by a resource that the policy's actions have left unable to go on. The step is then the last, and is scored. */
-  endReason?: 'crashed' | 'timeout';
+  /** Set by a resource where the policy's action has ended the episode. The step is then the last, and is scored. */
+  endReason?: 'crashed' | 'timeout' | 'finished';
 }
 
 /** Those that have ended, or undefined where there are none. */

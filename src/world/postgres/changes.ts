@@ -1,4 +1,5 @@
 import type pg from 'pg';
+import { isLongDecimal } from '../../authoring/changes/values.js';
 import { parseExact } from '../../protocol/json.js';
 import type { Change } from '../../protocol/replies.js';
 import type { Fields } from '../../protocol/wire.js';
@@ -11,13 +12,21 @@ function withVirtualColumns({ oid, name, virtual }: Table): string {
 }
 
 const netChanges = (tables: Table[]) => `
-  select label, key::text, (net.data${tables.map(withVirtualColumns).join('')})::text as data, n from (
-    select label, min(rel) as rel, data, sum(sign)::int as n,
+  select label, key::text, (net.data${tables.map(withVirtualColumns).join('')})::text as data, n,
+    (select jsonb_object_agg(name, net.data ->> name) from jsonb_array_elements_text(numerics) name)::text as decimals from (
+    select label, numerics, min(rel) as rel, data, sum(sign)::int as n,
       case when keys <> '[]' then (select jsonb_agg(data -> name order by place) from jsonb_array_elements_text(keys) with ordinality k(name, place)) end as key
-    from openenv.journal join jsonb_to_recordset($1) as t(oid oid, label text, keys jsonb) on t.oid = rel
+    from openenv.journal join jsonb_to_recordset($1) as t(oid oid, label text, keys jsonb, numerics jsonb) on t.oid = rel
     where pg_visible_in_snapshot(xid, $2) is not true
-    group by label, keys, data having sum(sign) <> 0) net
+    group by label, keys, numerics, data having sum(sign) <> 0) net
   order by label collate "C", net.key, n > 0, net.data`;
+
+/** A `numeric` must compare exactly, where a float need only be close. So one with many digits stays text. */
+function longDecimalsIn(json: string | null): Fields {
+  const decimals = Object.entries(JSON.parse(json ?? '{}') as Record<string, string | null>);
+  const trimmed = decimals.map(([name, text]) => [name, text?.replace(/(?<=\.\d*)0+$/, '')] as const);
+  return Object.fromEntries(trimmed.filter(([, text]) => isLongDecimal(text)));
+}
 
 /** Names the transactions that have committed so far. */
 export async function snapshotOf(client: Pick<pg.Pool, 'query'>): Promise<string | undefined> {
@@ -32,14 +41,22 @@ export async function changesIn(
   since?: string,
 ): Promise<Change[]> {
   const tables = [...tablesByOid.values()];
-  const known = tables.map(({ oid, label, keyNames }) => ({ oid, label, keys: keyNames }));
-  const { rows } = await client.query<{ label: string; key: string | null; data: string; n: number }>(
-    netChanges(tables),
-    [JSON.stringify(known), since],
-  );
+  const known = tables.map(({ oid, label, keyNames, numeric }) => ({
+    oid,
+    label,
+    keys: keyNames,
+    numerics: numeric,
+  }));
+  const { rows } = await client.query<{
+    label: string;
+    key: string | null;
+    data: string;
+    n: number;
+    decimals: string | null;
+  }>(netChanges(tables), [JSON.stringify(known), since]);
   const changes: Change[] = [];
-  rows.forEach(({ label: table, key, data, n }, index) => {
-    const row = parseExact(data) as Fields;
+  rows.forEach(({ label: table, key, data, n, decimals }, index) => {
+    const row = { ...(parseExact(data) as Fields), ...longDecimalsIn(decimals) };
     const previous = rows[index - 1];
     if (n > 0 && key !== null && previous?.label === table && previous.key === key && previous.n < 0)
       (changes.at(-1) as Change).after = row;

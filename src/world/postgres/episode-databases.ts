@@ -7,6 +7,7 @@ import { frames, outside, type TableKeys, type World } from '../world.js';
 import { changesIn, snapshotOf } from './changes.js';
 import { isFull } from './cluster.js';
 import { Copy, tableOf, type CopyPlan } from './copy.js';
+import { skipSequences } from './journal.js';
 import { Lease, type Setting } from './lease.js';
 import { Template } from './template.js';
 
@@ -102,6 +103,10 @@ export class EpisodeDatabases extends EmbeddedResource<EpisodeDatabase> {
 
   changesSinceOpen({ plan }: EpisodeDatabase): Promise<Change[]> {
     return changesIn(this.pool, plan.tables);
+  }
+
+  skipKeys(): Promise<void> {
+    return skipSequences(this.pool);
   }
 
   keysOf(table: string): TableKeys | undefined {

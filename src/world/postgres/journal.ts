@@ -1,6 +1,6 @@
 import pg from 'pg';
 import { StartupError } from '../../protocol/errors.js';
-import { tablesOf, type Table } from './tables.js';
+import { NOT_SYSTEM, tablesOf, type Table } from './tables.js';
 
 /** So that a row's text is the same whatever a session has set, and loses nothing. */
 export const TEXT_SETTINGS = [
@@ -104,6 +104,16 @@ export async function installJournal(client: pg.ClientBase, user: string): Promi
   }
   await client.query(NOTE_SEQUENCES);
   return tables;
+}
+
+/** Moves each of the application's sequences on by an amount of its own, as far as it has room. An undo puts them back. */
+export async function skipSequences(client: Pick<pg.Pool, 'query'>): Promise<void> {
+  await client.query(`
+    select setval(rel, next) from (
+      select rel, seqmax, coalesce(pg_sequence_last_value(rel), value)::numeric + seqincrement * (1000 + 37 * row_number() over (order by rel)) as far
+      from openenv.sequences join pg_sequence on seqrelid = rel join pg_class c on c.oid = rel join pg_namespace n on n.oid = relnamespace
+      where seqincrement > 0 and ${NOT_SYSTEM}) moved, lateral (select least(far, seqmax)::bigint as next) step
+    where far < seqmax - 1000`);
 }
 
 /**

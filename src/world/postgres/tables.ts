@@ -9,6 +9,8 @@ export interface Table extends TableKeys {
   label: string;
   key: string[];
   keyIndex: string | null;
+  /** The columns of type `numeric`, by their own names. */
+  numeric: string[];
   insertable: string[];
   updatable: string[];
   /** For each virtual generated column, its name as text and then its expression. A trigger sees no value of one. */
@@ -26,6 +28,9 @@ const SMALL_BYTES = 128 * 1024;
 
 export const NOT_SYSTEM = "n.nspname !~ '^(pg_|information_schema$|openenv$|openenv_clock$)'";
 
+/** A constant default, such as 'en', generates nothing. */
+const IS_GENERATED = `(attidentity <> '' or exists (select from pg_attrdef where adrelid = c.oid and adnum = a.attnum and pg_get_expr(adbin, adrelid) ~ '^[^'']*[(]'))`;
+
 const columns = (condition: string) =>
   `array(select quote_ident(attname) from pg_attribute where attrelid = c.oid and attnum > 0 and not attisdropped and attgenerated = '' and ${condition} order by attnum)`;
 
@@ -40,12 +45,14 @@ export async function tablesOf(client: pg.ClientBase): Promise<Table[]> {
       select c.oid::bigint, format('%I.%I', n.nspname, c.relname) as name,
         case rn.nspname when 'public' then r.relname::text else rn.nspname || '.' || r.relname end as label,
         ${key('attname::text')} as "keyNames", ${key('quote_ident(attname)')} as key,
-        ${key('attname::text', "(atthasdef or attidentity <> '')")} as generated,
+        ${key('attname::text', IS_GENERATED)} as generated,
         (select coalesce(jsonb_object_agg(attname, case fn.nspname when 'public' then f.relname::text else fn.nspname || '.' || f.relname end), '{}')
           from pg_constraint k join pg_attribute on attrelid = conrelid and attnum = any (conkey)
             join pg_class f on f.oid = coalesce(pg_partition_root(confrelid), confrelid) join pg_namespace fn on fn.oid = f.relnamespace
           where conrelid = c.oid and contype = 'f') as "references",
         (select quote_ident(relname) from pg_class where oid = i.indexrelid) as "keyIndex",
+        array(select attname::text from pg_attribute join pg_type y on y.oid = atttypid
+          where attrelid = c.oid and not attisdropped and 'numeric'::regtype in (y.oid, typbasetype)) as numeric,
         ${columns('true')} as insertable, ${columns("attidentity <> 'a'")} as updatable,
         array(select format('%L, (%s)::%s', attname, pg_get_expr(adbin, adrelid), format_type(atttypid, atttypmod))
           from pg_attribute join pg_attrdef on adrelid = attrelid and adnum = attnum where attrelid = c.oid and attgenerated = 'v') as virtual,

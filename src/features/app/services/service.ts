@@ -70,6 +70,8 @@ export interface Service {
   /** Notes what `changes` starts from. */
   baseline?(): Promise<void>;
   changes?(): Promise<Change[]>;
+  /** Moves its counters on, so that the keys that it generates are others than usual. */
+  skipKeys?(): Promise<void>;
   /** Hears that the application has started. With `reuse`, `rewind` returns to this state. */
   started?(): Promise<void>;
   /** Undoes an episode while the application keeps running. It throws where that can't be done. */

@@ -86,6 +86,10 @@ export class Services {
     ).flat();
   }
 
+  skipKeys(): Promise<void> {
+    return this.each((service) => service.skipKeys?.());
+  }
+
   started(): Promise<void> {
     return this.each((service) => service.started?.());
   }

@@ -3,6 +3,7 @@ import type { Change } from '../../../../protocol/replies.js';
 import { changesIn, snapshotOf, tablesWritten } from '../../../../world/postgres/changes.js';
 import type { Cluster } from '../../../../world/postgres/cluster.js';
 import type { Copy, CopyPlan } from '../../../../world/postgres/copy.js';
+import { skipSequences } from '../../../../world/postgres/journal.js';
 import { fingerprintOf } from '../../../../world/postgres/undo.js';
 import { outside } from '../../../../world/world.js';
 import type { AppPlan } from '../../options.js';
@@ -66,6 +67,10 @@ export class EpisodeDatabase extends ProxiedDatabase {
     return before.rows === after.rows
       ? rows
       : [...rows, ...changesBetween(SCHEMA_TABLE, before.rows, after.rows)];
+  }
+
+  skipKeys(): Promise<void> {
+    return this.use(skipSequences);
   }
 
   async rewind(): Promise<void> {
