@@ -6,6 +6,7 @@ import './styles/form.css';
 import './styles/timeline.css';
 import './styles/value.css';
 import './styles/views.css';
+import './styles/verdict.css';
 import './styles/phone.css';
 import { createRoot } from 'react-dom/client';
 import { App } from './shell/app.js';

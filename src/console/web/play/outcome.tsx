@@ -4,6 +4,8 @@ import { ENDINGS, toneOf, Total } from '../parts/badges.js';
 import { Notice } from '../parts/states.js';
 import { Components } from '../timeline/step-body.js';
 import { componentsOf, sumComponents } from '../timeline/steps.js';
+import { VerdictLists } from '../verdict/lists.js';
+import { verdictOf } from '../verdict/read.js';
 
 interface Props {
   reason: Ending | null;
@@ -23,17 +25,19 @@ export function Outcome({ reason, total, steps, error, takeFocus }: Props) {
 
   const scored = steps.map(componentsOf).filter((components) => components.length > 0);
   const sums = sumComponents(scored.flat());
-  const verdict = reason && steps.at(-1)?.metadata?.outcome;
+  const verdict = verdictOf(steps);
+  const outcome = verdict?.outcome ?? (reason && steps.at(-1)?.metadata?.outcome);
 
   return (
     <section className="card stack outcome" aria-label="Outcome" tabIndex={-1} ref={card}>
       <h2>{reason ? 'Outcome' : 'So far'}</h2>
-      {typeof verdict === 'string' && <p className={`big verdict ${toneOf(total ?? 0)}`}>{verdict}</p>}
+      {typeof outcome === 'string' && <p className={`big verdict ${toneOf(total ?? 0)}`}>{outcome}</p>}
       <p className="big">
         Reward <Total of={{ end_reason: reason, total_reward: total }} />
       </p>
       <p>{ENDINGS[reason ?? 'running'].meaning}</p>
       {error && <Notice tone="bad">{error}</Notice>}
+      {verdict && <VerdictLists of={verdict} />}
       {sums.size > 0 && (
         <div>
           <h3>{scored.length > 1 ? `Components, summed over ${scored.length} steps` : 'Components'}</h3>

@@ -30,7 +30,8 @@ function InPlay({ episode, player }: { episode: Episode; player: Player }) {
   const { busy, error, run } = useJob();
   const draft = useDraft();
   const { database } = useServer();
-  const recorded = useRecord(status.done ? id : null).data?.model_calls ?? [];
+  const record = useRecord(status.done ? id : null).data;
+  const recorded = record?.model_calls ?? [];
   const begin = player.start;
   const fork = useCallback(
     (step?: number) => run(() => begin({ fork_from: id ?? undefined, fork_step: step })),
@@ -96,7 +97,7 @@ function InPlay({ episode, player }: { episode: Episode; player: Player }) {
               The server closed this session: it was idle, it was ended, or the server restarted.
             </Notice>
           )}
-          {id && database && <DatabaseChanges key={id} id={id} steps={step_count} />}
+          {id && database && <DatabaseChanges key={id} id={id} steps={step_count} loaded={record} />}
           <section className="card" aria-label="State">
             <h2>State</h2>
             <Value of={{ ...ownState, episode_id, step_count }} />

@@ -4,6 +4,7 @@ import { kindOf } from '../../../protocol/steps.js';
 import { addRewards } from '../../../protocol/rewards.js';
 import type { Step } from '../../../protocol/replies.js';
 import { duration, gist } from '../parts/format.js';
+import { verdictOfStep } from '../verdict/read.js';
 
 /** A step as a person reads it, whether it is a reset, a tool call, a harness's turn or a typed action. */
 export interface Reading {
@@ -46,6 +47,8 @@ export function notesOf(step: Step, { turn }: Reading): { metadata: Fields; note
   // These repeat the turn's own row and those before it.
   if (turn)
     for (const key of ['response', 'turn_events', 'inner_steps', 'inner_reward']) delete metadata[key];
+  // The Outcome card says these in words.
+  if (verdictOfStep(step)) for (const key of ['right', 'missing', 'unwanted', 'counts']) delete metadata[key];
   const notes = [];
   if (step.transport) notes.push(`over ${step.transport}`);
   if (step.duration_ms !== undefined) notes.push(duration(step.duration_ms));

@@ -1,12 +1,15 @@
-import { useState } from 'react';
-import type { Change, ReplayReport, Trajectory } from '../../../protocol/replies.js';
+import { useMemo, useState } from 'react';
+import type { ReplayReport, Trajectory } from '../../../protocol/replies.js';
+import type { Verdict } from '../../../protocol/verdict.js';
 import { useJob } from '../api/hooks.js';
 import { request } from '../api/http.js';
-import { toText } from '../api/json.js';
-import { Badge } from '../parts/badges.js';
 import { Pager, usePage } from '../parts/controls.js';
-import { count, gist } from '../parts/format.js';
+import { count } from '../parts/format.js';
 import { Failure, Notice } from '../parts/states.js';
+import { MissingList } from '../verdict/lists.js';
+import { marksOf, type Mark } from '../verdict/marks.js';
+import { verdictOf } from '../verdict/read.js';
+import { RowDiff } from './row-diff.js';
 
 const PAGE = 20;
 
@@ -23,12 +26,23 @@ async function findChanges(id: string): Promise<Found> {
   return { record, replay: await request<ReplayReport>('POST', `trajectories/${id}/replay`, { body }) };
 }
 
+interface Props {
+  id: string;
+  steps: number;
+  /** The record, where the page has it already. If it holds changes and a verdict, they are shown unasked. */
+  loaded?: Trajectory;
+}
+
 /** What an episode did to its database. */
-export function DatabaseChanges({ id, steps }: { id: string; steps: number }) {
-  const [{ record, replay }, setFound] = useState<Partial<Found>>({});
+export function DatabaseChanges({ id, steps, loaded }: Props) {
+  const [found, setFound] = useState<Partial<Found>>({});
+  const { record, replay }: Partial<Found> =
+    loaded?.changes && verdictOf(loaded.steps) ? { record: loaded } : found;
   const { busy, error, run } = useJob();
   const { changes } = replay ?? record ?? {};
   const [shown, pager] = usePage(changes ?? [], PAGE);
+  const verdict = record && verdictOf(record.steps);
+  const marks = useMemo(() => verdict && changes && marksOf(changes, verdict), [verdict, changes]);
   const load = async () => {
     setFound(await findChanges(id));
     pager.onChange(0);
@@ -65,39 +79,19 @@ export function DatabaseChanges({ id, steps }: { id: string; steps: number }) {
             {count(changes.length, 'row')} changed, as of step {replay?.steps_replayed ?? record.step_count}.
           </p>
           {shown.map((change, at) => (
-            <RowDiff key={at} of={change} />
+            <RowDiff key={at} of={change} mark={marks?.get(change)} />
           ))}
           <Pager {...pager} />
+          {verdict && marks && <NotMade verdict={verdict} marks={[...marks.values()]} />}
         </>
       )}
     </section>
   );
 }
 
-/** Values are JSON, so that null and "null" differ. */
-function RowDiff({ of: { table, before, after } }: { of: Change }) {
-  const columns = Object.keys({ ...before, ...after });
-  const isSame = (column: string) => before && after && toText(before[column]) === toText(after[column]);
-  const same = Object.fromEntries(columns.filter(isSame).map((column) => [column, after?.[column]]));
-  return (
-    <div className="diff">
-      <div className="row">
-        <strong className="mono">{table}</strong>
-        <Badge tone={!before ? 'good' : !after ? 'bad' : 'warn'}>
-          {!before ? 'inserted' : !after ? 'deleted' : 'updated'}
-        </Badge>
-        <span className="clip muted" title={toText(same)}>
-          {gist(same)}
-        </span>
-      </div>
-      {columns
-        .filter((column) => !isSame(column))
-        .map((column) => (
-          <div key={column}>
-            {before && <del className="bad">{`− ${column}: ${toText(before[column])}`}</del>}
-            {after && <ins className="good">{`+ ${column}: ${toText(after[column])}`}</ins>}
-          </div>
-        ))}
-    </div>
-  );
+/** The missing changes, but for those that are marked in the diff as nearly right. */
+function NotMade({ verdict: { missing, counts }, marks }: { verdict: Verdict; marks: Mark[] }) {
+  const marked = new Set(marks.flatMap((mark) => (mark.kind === 'nearly right' ? [mark.missing] : [])));
+  const others = missing.filter((each) => !marked.has(each));
+  return <MissingList name="Missing from this diff" of={others} total={counts.missing - marked.size} />;
 }

@@ -158,7 +158,7 @@ function Loaded({
             error={steps.at(-1)?.error}
           />
           {(trajectory.changes ?? (runsHere && database)) && (
-            <DatabaseChanges id={id} steps={trajectory.step_count} />
+            <DatabaseChanges id={id} steps={trajectory.step_count} loaded={trajectory} />
           )}
           {task !== null && (
             <section className="card" aria-label="Task details">
