@@ -63,7 +63,11 @@ const KINDS = [
   ],
   ({ id, about }, agent, n) => {
     const text = `The customer rang about the delivery, and wants a call back on day ${(n % 28) + 1}.`;
-    return [agent, `Store the file call.txt with ${about}. Its text must be "${text}"`, [call('attach_file', { id, filename: 'call.txt', text })]];
+    return [
+      agent,
+      `Store the file call.txt with ${about}. Its text must be "${text}"`,
+      [call('attach_file', { id, filename: 'call.txt', text })],
+    ];
   },
   ({ id, about }, agent) => [
     agent,
@@ -75,7 +79,11 @@ const KINDS = [
     const refund = call('refund', { id: order_id });
     return n % 2 === 0
       ? ['lead-1', request, [refund]]
-      : [agent, request, [{ ...refund, fails: true }, call('decline', { reason: 'Only a lead may refund.' })]];
+      : [
+          agent,
+          request,
+          [{ ...refund, fails: true }, call('decline', { reason: 'Only a lead may refund.' })],
+        ];
   },
   ({ email }, agent) => [
     agent,

@@ -1,10 +1,4 @@
-import {
-  Environment,
-  judge,
-  type ResetContext,
-  type ScoredStep,
-  type WantedChanges,
-} from 'openenv-nest';
+import { Environment, judge, type ResetContext, type ScoredStep, type WantedChanges } from 'openenv-nest';
 
 interface Task {
   /** Whom the agent acts as. */

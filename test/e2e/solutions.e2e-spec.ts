@@ -7,6 +7,7 @@ import { eventually } from '../support/wait.js';
 
 const ACCOUNTS = fixture('accounts.ts');
 const ANY = { $any: true };
+const salted = (password) => ({ $text: [{ $new: 'a' }, `:${password}`] });
 const call = (tool_name, args) => ({ tool_name, arguments: args });
 const draft = (request, calls, more) => JSON.stringify({ request, answer: { calls, ...more } });
 const linesOf = (path) =>
@@ -31,7 +32,7 @@ it('check names each planted fault, with its task, its actions and its rows', as
     ),
   ]);
   expect(strict[0]).toMatch(
-    /^train 0: with another task's write added, it still earns 1.2: update {"id":1,"role":"admin"}.*unwanted: an update of users {"id":1} to {"name":"Ann","role":"admin"}/,
+    /^train 0: with another task's write added, it still earns 1.2: update {"id":1,"role":"admin"}.*nearly right: an update of users {"id":1} to {"name":"Ann","role":"admin"}, where role should not change/,
   );
   expect(farming[0]).toMatch(/^train 0: update .*, 20 times, earns 2.9, and the solution 1.1/);
   expect([overlap, others]).toEqual([['test 1 is the same task as train 1'], {}]);
@@ -84,14 +85,14 @@ describe('tasks build', () => {
     expect(
       Object.fromEntries([...train, ...test].map(({ request, answer }) => [request, answer.changes])),
     ).toEqual({
-      'New password for 2.': [{ table: 'users', update: { id: 2 }, set: { password: ANY } }],
+      'New password for 2.': [{ table: 'users', update: { id: 2 }, set: { password: salted('x') } }],
       'Rename 1, and a new password for 3.': [
         { table: 'users', update: { id: 1 }, set: { name: 'Ann' } },
-        { table: 'users', update: { id: 3 }, set: { password: ANY } },
+        { table: 'users', update: { id: 3 }, set: { password: salted('y') } },
       ],
       'A team for 1.': [
-        { table: 'members', insert: { team_id: ANY, user_id: 1, note: ANY } },
-        { table: 'teams', insert: { id: ANY, name: 'Red' } },
+        { table: 'members', insert: { team_id: { $new: 'a' }, user_id: 1, note: ANY } },
+        { table: 'teams', insert: { id: { $new: 'a' }, name: 'Red' } },
       ],
       'Remove 4.': [{ table: 'users', delete: { id: 4 } }],
       'Rename 4.': [{ table: 'users', update: { id: 4 }, set: { name: 'Di' } }],

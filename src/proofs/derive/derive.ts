@@ -8,7 +8,7 @@ import {
   kindOf,
   type Exclusions,
 } from '../../authoring/changes/counted.js';
-import { ANSWER_TABLE } from '../../authoring/changes/special-tables.js';
+import { ANSWER_TABLE, isRecipients } from '../../authoring/changes/special-tables.js';
 import { isSameValue } from '../../authoring/changes/values.js';
 import { toJson } from '../../protocol/json.js';
 import type { Change } from '../../protocol/replies.js';
@@ -161,7 +161,10 @@ class Derivation {
     if (table === '@http' && column === 'body' && 'fields' in after) return ANY;
     if (table === '@files' && column === 'size' && varies('sha256')) return ANY;
     const isSet = unordered.includes(`${table}.${column}`);
-    const value = this.explainer.explain(after[column], other[column], column, (each, name) =>
+    const [a, b] = [after[column], other[column]].map((each) =>
+      isRecipients(table, column) && Array.isArray(each) ? each.toSorted() : (each as unknown),
+    );
+    const value = this.explainer.explain(a, b, column, (each, name) =>
       this.newKeys.explain(change, column, name, each),
     );
     return isSet && Array.isArray(value) ? { $set: value } : value;
