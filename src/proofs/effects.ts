@@ -11,7 +11,7 @@ import type { Player } from './player.js';
 
 /** For a tool that doesn't say whether it only reads. */
 const READ_NAME = /^(get|list|find|search|read|show|count|fetch|describe|view|look_?up|query)(?![a-z])/;
-/** More than a step's own time. */
+/** A call that moves the clock by more than this is a wait. */
 const WAIT_MS = 5000;
 
 export interface Keys {
@@ -72,10 +72,17 @@ export function changesBetween(earlier: Change[], later: Change[], keys: Keys): 
   });
 }
 
+/** What has changed in a traced play while the clock moved between its calls. */
+export function changesByTime({ trace }: Play, keys: Keys): Change[] {
+  return trace.flatMap(({ move, changes }, at) =>
+    move ? [] : changesBetween(trace[at - 1]?.changes ?? [], changes, keys),
+  );
+}
+
 /** One for each call of a traced play. */
 export function effectsOf({ trace }: Play, player: Player): Effect[] {
   const isWait = ({ startMs, endMs }: Snapshot) =>
-    player.pool.served.scopes.worlds.clock !== undefined && endMs - startMs > player.stepS * 1000 + WAIT_MS;
+    player.pool.served.scopes.worlds.clock !== undefined && endMs - startMs > WAIT_MS;
   return trace.flatMap((snapshot, at) => {
     const { move, changes } = snapshot;
     return move

@@ -33,7 +33,7 @@ export interface Play {
   /** Undefined where no resource reports any. */
   changes?: Change[];
   span: Span;
-  /** With `traces`, one for each step. With `afterS`, one more. */
+  /** With `traces`, one for each call, one for the clock's move before it, and one at the end. With `afterS`, one more. */
   trace: Snapshot[];
   /** What the reset gave. */
   observation?: unknown;
@@ -66,6 +66,7 @@ export class PlayedEpisode {
   constructor(
     readonly trainer: LocalTrainer,
     private readonly options: PlayOptions,
+    private readonly hasSteppingClock: boolean,
   ) {}
 
   async run(reset: ResetOptions, moves: Move[]): Promise<void> {
@@ -93,6 +94,10 @@ export class PlayedEpisode {
       void play.refusals.push(`${nameOf(written, place)}: ${withoutErrorId(cause)}`);
     if (this.isOver) return complain('the episode had ended');
     if (idleS > 0) await trainer.wait(idleS);
+    if (this.options.traces && this.hasSteppingClock) {
+      await trainer.tickAhead();
+      play.trace.push(await this.snapshot(await trainer.changes()));
+    }
     const attempts = [written, ...alternatives];
     for (const [at, attempt] of attempts.entries()) {
       const action = filledIn(attempt, this.results, complain);

@@ -57,7 +57,7 @@ export class Player {
   }
 
   async play(reset: ResetOptions, moves: Move[], options: PlayOptions = {}): Promise<Play> {
-    const episode = new PlayedEpisode(new LocalTrainer(this.pool), options);
+    const episode = new PlayedEpisode(new LocalTrainer(this.pool), options, this.stepS > 0);
     this.episodes++;
     try {
       await episode.run(reset, moves);

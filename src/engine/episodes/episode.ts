@@ -276,7 +276,8 @@ export class Episode {
     return step.outcome(this.start);
   }
 
-  private async tick(tape: Tape): Promise<void> {
+  /** Moves the clock for the next step, unless that has been done. */
+  async tick(tape: Tape): Promise<void> {
     if (this.pendingEffects) tape.made = [...this.pendingEffects];
     else await this.runner.tick(tape);
     this.pendingEffects = [...(tape.made ?? [])];

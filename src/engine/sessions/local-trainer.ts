@@ -47,6 +47,11 @@ export class LocalTrainer {
     return this.session.read('The clock', (instance, call) => instance.tick(call, seconds), this.request);
   }
 
+  /** Moves the clock for the next step, so that what time brings about can be told from what the step's action does. */
+  tickAhead(): Promise<void> {
+    return this.session.tickAhead(this.request);
+  }
+
   /** The episode's time, in milliseconds since the epoch. */
   now(): Promise<number> {
     return this.session.read('The clock', (instance, call) => instance.now(call), this.request);

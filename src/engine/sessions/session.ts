@@ -147,6 +147,11 @@ export class Session {
     return this.inEpisode(request, (episode) => episode.hook(name, read, request));
   }
 
+  /** Moves the clock for the next step, which then moves it no further. */
+  tickAhead(request: SessionRequest): Promise<void> {
+    return this.inEpisode(request, (episode) => episode.tick({}));
+  }
+
   /** The state, as JSON text. */
   state(): Promise<string> {
     return this.run(async () => {

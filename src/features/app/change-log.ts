@@ -1,6 +1,6 @@
 import type { Change } from '../../protocol/replies.js';
 import type { Fields } from '../../protocol/wire.js';
-import { joinChanges } from './services/join-changes.js';
+import { joinChanges } from '../../authoring/changes/join-changes.js';
 import type { Services } from './services/services.js';
 
 /** What one episode has changed in all of its services. */

@@ -8,15 +8,17 @@ import {
   kindOf,
   type Exclusions,
 } from '../../authoring/changes/counted.js';
+import { joinChanges } from '../../authoring/changes/join-changes.js';
 import { ANSWER_TABLE, isRecipients } from '../../authoring/changes/special-tables.js';
 import { isSameValue } from '../../authoring/changes/values.js';
 import { toJson } from '../../protocol/json.js';
 import type { Change } from '../../protocol/replies.js';
 import type { WantedChange } from '../../protocol/verdict.js';
-import { isFields, mapFields, type Fields, type ResetOptions } from '../../protocol/wire.js';
-import { byRow, describeChange } from '../effects.js';
+import { mapFields, type Fields, type ResetOptions } from '../../protocol/wire.js';
+import { byRow, changesBetween, describeChange, effectsOf, keyNamesOf } from '../effects.js';
 import type { MatchOptions } from '../match-options.js';
 import type { Move } from '../moves.js';
+import { writesOf } from '../mutator.js';
 import type { Play } from '../play.js';
 import type { Player } from '../player.js';
 import { ANY, Explainer } from './explainer.js';
@@ -76,15 +78,40 @@ export function deriveChanges(
   exclusions: Exclusions,
 ): WantedChange[] {
   const derivation = new Derivation(player, moves, plays, options, exclusions);
-  const early = derivation.entriesOf(plays.map(({ changes = [] }) => changes) as [Change[], Change[]], true);
-  const lateChanges = plays.map(({ trace }) => trace.at(-1)?.changes ?? []) as [Change[], Change[]];
-  const late = isSameValue(lateChanges[0], plays[0].changes)
-    ? early
-    : derivation.entriesOf(lateChanges, false);
-  const entries = [...new Set([...early.keys(), ...late.keys()])].flatMap((row) =>
-    merged(early.get(row), late.get(row)),
-  );
+  const entriesAt = (changesOf: (play: Play) => Change[], mustAgree = false) =>
+    derivation.entriesOf(plays.map(changesOf) as [Change[], Change[]], mustAgree);
+  const atEnd = ({ changes = [] }: Play) => changes;
+  const later = ({ trace }: Play) => trace.at(-1)?.changes ?? [];
+  // As if no time had passed between the calls, as for a solution with fewer steps.
+  const atOnce = (play: Play) =>
+    joinChanges(
+      effectsOf(play, player).map(({ changes }) => changes),
+      (table) => player.keysOf(table)?.keyNames ?? idOf(play, table),
+    );
+  const others = [later, ...(hasLastingWrites(player, plays[0], exclusions) ? [atOnce] : [])];
+  const states = [
+    entriesAt(atEnd, true),
+    ...others
+      .filter((changesOf) => changesBetween(atEnd(plays[0]), changesOf(plays[0]), player).length > 0)
+      .map((changesOf) => entriesAt(changesOf)),
+  ];
+  const rows = new Set(states.flatMap((state) => [...state.keys()]));
+  const entries = [...rows].flatMap((row) => merged(states.map((state) => state.get(row))));
   return withShortNames(entries, derivation.newKeys.names);
+}
+
+const idOf = ({ changes = [] }: Play, table: string) =>
+  changes
+    .filter((change) => change.table === table)
+    .slice(0, 1)
+    .flatMap((change) => keyNamesOf(change));
+
+/** Whether each write has a change that time neither brings about nor undoes. Otherwise its delayed work is all that shows it. */
+function hasLastingWrites(player: Player, play: Play, exclusions: Exclusions): boolean {
+  const lasting = new Set((play.trace.at(-1)?.changes ?? []).map(({ table }) => table));
+  return writesOf(play, player).every(
+    ({ changes, isWait }) => isWait || counted(changes, exclusions).some(({ table }) => lasting.has(table)),
+  );
 }
 
 interface Derived {
@@ -171,19 +198,23 @@ class Derivation {
   }
 }
 
-/** The entries for one row, from what it is at the episode's end and once time has passed. */
-function merged(early?: Derived, late?: Derived): WantedChange[] {
-  const columnsOf = ({ entry }: Derived) =>
-    'set' in entry ? entry.set : 'insert' in entry ? entry.insert : undefined;
-  const [first, second] = [early, late].map((each) => each && columnsOf(each));
-  if (early && late && toJson(early.entry) === toJson(late.entry)) return [early.entry];
-  if (!early || !first || !second)
-    return [early, late].flatMap((each) => (each ? { ...each.entry, optional: true } : []));
-  const values = mapFields({ ...first, ...second }, (_, column) => {
-    const [a, b] = [first, second].map((each) =>
-      column in each ? each[column] : { $literal: early.before?.[column] ?? null },
+/** The entries for one row, from what it is at several times. */
+function merged(states: (Derived | undefined)[]): WantedChange[] {
+  const present = states.filter((state) => state !== undefined);
+  const distinct = <T>(values: T[]) => [...new Map(values.map((value) => [toJson(value), value])).values()];
+  const [{ entry, before }] = present as [Derived];
+  const rows = present.map(({ entry }) =>
+    'set' in entry ? entry.set : 'insert' in entry ? entry.insert : undefined,
+  );
+  const optional = present.length < states.length && { optional: true };
+  if (distinct(present.map((state) => state.entry)).length === 1) return [{ ...entry, ...optional }];
+  if (distinct(present.map((state) => Object.keys(state.entry))).length > 1)
+    return distinct(present.map((state) => ({ ...state.entry, optional: true })));
+  const values = mapFields(Object.assign({}, ...rows) as Fields, (_, column) => {
+    const options = distinct(
+      rows.map((row = {}) => (column in row ? row[column] : { $literal: before?.[column] ?? null })),
     );
-    return isSameValue(a, b) || (isFields(a) && '$any' in a && column in second) ? a : { $oneOf: [a, b] };
+    return options.length === 1 ? options[0] : { $oneOf: options };
   });
-  return [{ ...early.entry, ['set' in early.entry ? 'set' : 'insert']: values }];
+  return [{ ...entry, ['set' in entry ? 'set' : 'insert']: values, ...optional }];
 }

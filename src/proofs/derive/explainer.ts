@@ -110,22 +110,10 @@ export class Explainer {
     if (Math.abs(second.fromMs - first.fromMs - (late.endMs - early.endMs)) > slackMs) return undefined;
     if (first.toMs >= early.startMs - 1000 && first.fromMs <= early.endMs + SLACK_MS) return { $time: 0 };
     const aheadS = (first.fromMs - early.endMs) / 1000;
-    const isWithin = (seconds: number, spreadS: number) =>
-      seconds >= aheadS - SLACK_MS / 1000 && seconds <= aheadS + spreadS;
-    const roundest = (spreadS: number) =>
-      ROUND_SECONDS.map((unit) => Math.floor((aheadS + spreadS) / unit) * unit).find((seconds) =>
-        isWithin(seconds, spreadS),
-      );
-    // A call writes at the end of its step's time. A job may run at any time in it.
-    const isOfCall =
-      this.plays[0].trace[this.stepOf(a, 0)]?.move &&
-      early.endMs - early.startMs <= 3_600_000 &&
-      first.toMs === first.fromMs;
-    return {
-      $time:
-        roundest(isOfCall ? 1 : (early.endMs - early.startMs + first.toMs - first.fromMs) / 1000 + 1) ??
-        Math.round(aheadS),
-    };
+    // It was written at some moment of its span, and may have been rounded down. The roundest such offset is taken.
+    const mostS = aheadS + (early.endMs - early.startMs + first.toMs - first.fromMs) / 1000 + 1;
+    const offsets = ROUND_SECONDS.map((unit) => Math.floor(mostS / unit) * unit);
+    return { $time: offsets.find((seconds) => seconds >= aheadS - SLACK_MS / 1000) };
   }
 
   /** With no clock, a day from today on that no call has named is taken to follow the real date. */

@@ -5,7 +5,7 @@ import { ANSWER_TABLE } from '../../authoring/changes/special-tables.js';
 import { toJson } from '../../protocol/json.js';
 import { objectOf, type Fields, type ResetOptions } from '../../protocol/wire.js';
 import { ActionMaker } from '../check/actions.js';
-import { effectsOf, isRead, type Effect } from '../effects.js';
+import { changesByTime, effectsOf, isRead, type Effect } from '../effects.js';
 import type { Move } from '../moves.js';
 import type { Play } from '../play.js';
 import type { Player } from '../player.js';
@@ -68,7 +68,12 @@ async function surveyReads(player: Player, samples: Sample[]): Promise<Effect[]>
   const plays = await player.each('Playing reads alone', episodes, ({ reset, moves }) =>
     player.play(reset, moves, { traces: true }),
   );
-  return plays.flatMap((play) => effectsOf(play, player));
+  // What time alone changes goes with the first read.
+  return plays.flatMap((play) =>
+    effectsOf(play, player).map((effect, at) =>
+      at > 0 ? effect : { ...effect, changes: [...effect.changes, ...changesByTime(play, player)] },
+    ),
+  );
 }
 
 function readCallsIn(reads: Effect[]): Fields[] {

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
-import { toJson } from '../../../protocol/json.js';
-import type { Change } from '../../../protocol/replies.js';
-import type { Fields } from '../../../protocol/wire.js';
+import { toJson } from '../../protocol/json.js';
+import type { Change } from '../../protocol/replies.js';
+import type { Fields } from '../../protocol/wire.js';
 
 /** The net changes of several periods, as if nothing had been written between them. */
 export function joinChanges(
