@@ -8,22 +8,34 @@ export interface RequestParts {
   params?: object;
   /** A list repeats its key, and an object is sent as JSON text. */
   query?: object;
-  /** Sent as JSON. */
+  /** Text, bytes, a `Blob`, `FormData` or `URLSearchParams` are sent as `fetch` sends them, and anything else as JSON. */
   body?: unknown;
   headers?: Record<string, string>;
 }
 
 /** The application of the option `app`: the calling episode's own in simulation, and the live one in production. */
 export abstract class App {
-  /** Makes a request, such as `GET /users/{id}`, as the current caller. It gives the parsed body, or throws as a tool would. */
+  /** Makes a request, such as `GET /users/{id}`, as the current caller. It gives parsed JSON, text or a `Buffer`, or throws as a tool would. */
   abstract request<Reply = Fields>(route: string, parts?: RequestParts): Promise<Reply>;
 }
 
-export interface RouteToolOptions extends Omit<ToolOptions, 'name' | 'description' | 'input'> {
-  route: string;
-  /** These two replace the document's. */
+interface AppToolOptions extends Omit<ToolOptions, 'name' | 'description' | 'input'> {
+  /** These two replace the document's. A route that has both needs no document. */
   description?: string;
   input?: Schema;
+  /** Makes the tool's result of a successful reply's body, or of its `data` in GraphQL. */
+  result?(body: Fields, headers: Record<string, string>): unknown;
+}
+
+export interface RouteToolOptions extends AppToolOptions {
+  route: string;
+  /** How to send the fields of `input`, where no document says so rightly. */
+  encoding?: 'json' | 'form' | 'multipart';
+}
+
+export interface GraphqlToolOptions extends AppToolOptions {
+  /** One query or mutation, whose variables are the tool's arguments. */
+  graphql: string;
 }
 
 /** An application that runs as it ships, and whose routes are the tools. */
@@ -57,10 +69,12 @@ export interface ApplicationOptions {
   reuse?: boolean;
   /** The live application, which production calls. */
   url?: string;
-  /** The route that tells production whose a bearer token is. `claims` takes the user out of an envelope. */
-  me?: string | { route: string; claims?(reply: Fields): unknown };
+  /** The route or query that tells production whose a bearer token is. `claims` takes the user out of an envelope. */
+  me?: string | (({ route: string } | { graphql: string }) & { claims?(reply: Fields): unknown });
   /** An OpenAPI 3 document: a file, or a path on the application. */
   openapi?: string | URL;
-  /** By the tool's name, a route such as `GET /users/{id}`. */
-  tools?: Record<string, string | RouteToolOptions>;
+  /** The application's GraphQL endpoint. `schema` is an SDL file, without which the endpoint is asked for its schema. */
+  graphql?: { path: string; schema?: string | URL };
+  /** By the tool's name, a route such as `GET /users/{id}`, or a GraphQL operation. */
+  tools?: Record<string, string | RouteToolOptions | GraphqlToolOptions>;
 }

@@ -3,7 +3,7 @@ import { createRequire } from 'node:module';
 import { inspect } from 'node:util';
 import { destination, pino, type DestinationStream, type Logger } from 'pino';
 import type pretty from 'pino-pretty';
-import { messageOf, OpenEnvError, type FailureKind } from '../protocol/errors.js';
+import { caveats, messageOf, OpenEnvError, type FailureKind } from '../protocol/errors.js';
 import type { Fields } from '../protocol/wire.js';
 import type { Settings } from './settings.js';
 
@@ -67,8 +67,9 @@ export class Log {
       // pino marks an error as it reads it, which fails where that or its cause is frozen.
       write(inspect(error));
     }
+    const caveat = caveats.get(error as object);
     return new OpenEnvError(kind, `${what} failed: ${messageOf(error)} (error id: ${id})`, {
-      publicMessage: `${what} failed unexpectedly (error id: ${id})`,
+      publicMessage: `${what} failed unexpectedly (error id: ${id})${caveat ? `. ${caveat}` : ''}`,
     });
   }
 }

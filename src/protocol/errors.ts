@@ -57,6 +57,9 @@ export function failureKindOf(error: unknown): FailureKind {
 /** A fault in the settings, the environment class or its data, which stops the start. */
 export class StartupError extends Error {}
 
+/** For an exception whose text is hidden, a sentence that the caller must read all the same. */
+export const caveats = new WeakMap<object, string>();
+
 const MAX_ISSUES = 20;
 
 export function describeIssues(issues: readonly ValidationIssue[]): string {

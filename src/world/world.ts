@@ -217,7 +217,7 @@ export interface Frame {
   tape?: Tape;
   /** Whom the call is made as: its own caller, or else the one that `actAs` has named. */
   caller?: Caller;
-  call?: { readonly signal: AbortSignal; readonly episode?: { logContext(): Fields } };
+  call?: { readonly signal: AbortSignal; readonly episode?: { logContext(): Fields }; caveat?: string };
   /** Inside an effect, where time and randomness are real. */
   isReal?: boolean;
 }

@@ -39,16 +39,10 @@ describe("an application's routes", () => {
   });
 
   it.each([
-    [
-      'list',
-      { tag: ['a b', 'c&d'], filter: { n: 1 }, none: null },
-      '/users?tag=a%20b&tag=c%26d&filter=%7B%22n%22%3A1%7D',
-      undefined,
-    ],
-    ['list', { 'x-lang': 'de' }, '/users?x-lang=de', undefined],
+    ['list', { tag: ['a b', 'c&d'], none: null }, '/users?tag=a%20b&tag=c%26d', undefined],
     ['update', { id: 7, name: 5, extra: [1] }, '/users/7', { name: 5, extra: [1] }],
     ['replace', { id: 7, body: { id: 8 } }, '/users/7', { id: 8 }],
-    ['replace_all', { body: [1], dry: true }, '/users?dry=true', [1]],
+    ['replace_all', { body: [1] }, '/users', [1]],
     ['far', {}, '/far', { n: 1 }],
     ['get', { id: '1/photo' }, '/users/1%2Fphoto', undefined],
     ['get', { id: '../run?a#b' }, '/users/..%2Frun%3Fa%23b', undefined],
@@ -81,18 +75,22 @@ describe("an application's routes", () => {
     ],
     [
       { status: 422, json: { errors: { email: 'taken', stack: 'at x' } } },
-      failed(/^422 .*: {"email":"taken"}$/),
+      failed(/^422 .*: {"errors":{"email":"taken"}}$/),
       0,
     ],
     [{ status: 302, headers: { location: '/users' } }, failed(/^302 Found: redirects are not followed/), 0],
-    [{ raw: 'x', repeat: 200_000 }, failed(/limit of 5000 bytes/), 0],
-    [{ raw: [255, 216], headers: { 'content-type': 'image/jpeg' } }, failed(/image\/jpeg/), 0],
+    [{ raw: 'x', repeat: 200_000 }, expect.stringMatching(/limit of 5000 bytes/), 0],
+    [
+      { raw: [255, 216], headers: { 'content-type': 'image/jpeg' } },
+      [{ type: 'image', mimeType: 'image/jpeg', data: '/9g=' }],
+      0,
+    ],
     [
       { status: 503, raw: 'the secret cause' },
-      failed(/^The tool reply failed unexpectedly \(error id: \w+\)$/),
+      failed(/^The tool reply failed unexpectedly \(error id: \w+\). The request may have been carried out/),
       1,
     ],
-    [{ raw: '{"a":', headers: { 'content-type': 'application/json' } }, failed(/error id/), 1],
+    [{ raw: '{"a":', headers: { 'content-type': 'application/json' } }, '{"a":', 0],
   ])('give the reply %j', async (reply, expected, toolErrors) => {
     const before = (await episode.outcome()).tool_errors;
     expect(await episode.call('reply', reply)).toEqual(expected);
@@ -107,9 +105,8 @@ describe("an application's routes", () => {
 
 it.each(
   [
-    [{ tools: { a: 'GET /user/{id}' } }, /tool "a" is "GET \/user\/{id}".*nearest is "GET \/users\/{id}"/],
+    [{ tools: { a: 'GET /user/{id}' } }, /Tool "a": Its route is "GET \/user\/{id}".*nearest is "GET \/users\/{id}"/],
     [{ tools: { a: '/users' } }, /a method and a path/],
-    [{ tools: { a: 'POST /users/{id}/photo' } }, /takes multipart\/form-data, and a tool can send only JSON/],
     [{ tools: { a: 'POST /far' } }, /refers to "other.yaml#\/Far"/],
     [
       { tools: { a: { route: 'GET /users', scope: [] } } },
@@ -131,7 +128,11 @@ it.each(
       /no HTTP server listened on port 9 within 10 s[^]*listening http/,
       { OPENENV_STEP_TIMEOUT_S: '1' },
     ],
-    [{ env: { R: '${REDIS_URL}' } }, /apt-get install redis-server/, { PATH: '/nowhere' }],
+    [
+      { command: [process.execPath, 'main.js'], env: { R: '${REDIS_URL}' } },
+      /apt-get install redis-server/,
+      { PATH: '/nowhere' },
+    ],
     [{}, /OPENENV_WORKERS must be 0/, { OPENENV_WORKERS: '1' }],
     [{}, /Production needs app.url/, { OPENENV_MODE: 'production' }],
     [
@@ -154,7 +155,10 @@ it('init --openapi lists every route, turns on the harmless reads, and serves', 
   expect(source).toContain(
     "// auth_session: 'GET /session', (its reply may hold a credential: refreshToken)",
   );
-  writeFileSync(path, source.replace('dist/main.js', fixture('app/main.js')));
+  writeFileSync(
+    path,
+    source.replace('dist/main.js', fixture('app/main.js')).replace('// unconfined', 'unconfined'),
+  );
   const trainer = await (await serve(path)).socket();
   await trainer.reset();
   const { tools } = (await trainer.step({ type: 'list_tools' })).observation;

@@ -38,6 +38,8 @@ export class Call {
   deadline = 0;
   /** For a host, which needs no signal to pass an abort on. */
   onAbort?: (interruption: Interruption) => void;
+  /** A sentence that the caller must read if the deadline passes. */
+  caveat?: string;
   private controller?: AbortController;
   private reject?: (error: Interruption) => void;
 
@@ -68,10 +70,10 @@ export class Call {
   within<T>(seconds: number, work: Awaitable<T>, signal?: CancelSignal): Awaitable<T> {
     if (!isThenable(work)) return work;
     this.deadline = performance.now() + seconds * 1000;
-    const timer = setTimeout(
-      () => this.abort(new Interruption('timeout', `The call passed its deadline of ${seconds} s.`)),
-      seconds * 1000,
-    );
+    const timer = setTimeout(() => {
+      const message = `The call passed its deadline of ${seconds} s.`;
+      this.abort(new Interruption('timeout', this.caveat ? `${message} ${this.caveat}` : message));
+    }, seconds * 1000);
     const cancel = () => this.abort(new Interruption('cancelled'));
     signal?.addEventListener('abort', cancel);
     return new Promise<T>((resolve, reject) => {

@@ -5,7 +5,7 @@ import type { Settings } from '../../config/settings.js';
 import type { Extension } from '../../engine/definition/extension.js';
 import { Login } from '../../engine/definition/login.js';
 import { clockOf } from '../../world/clock/clock-option.js';
-import type { Backend } from './routes/app-client.js';
+import type { AppClient, Backend } from './routes/app-client.js';
 import type { LiveApp } from './live/live-app.js';
 import { checkOptions } from './options.js';
 
@@ -26,7 +26,12 @@ export function appExtension(environment: EnvironmentOptions, settings: Settings
         );
   const client = async (backend: Backend) =>
     new (await import('./routes/app-client.js')).AppClient(options, settings, backend);
-  const login: Provider = { provide: Login, inject: [BACKEND], useFactory: (live: LiveApp) => live.login };
+  const login: Provider = {
+    provide: Login,
+    inject: [BACKEND, App],
+    useFactory: async (live: LiveApp, app: AppClient) =>
+      new (await import('./live/me.js')).Me(options, live, app.requests),
+  };
   return {
     ownProviders: [
       { provide: BACKEND, useFactory: backend },

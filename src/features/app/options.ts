@@ -2,7 +2,7 @@ import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { closest } from 'fastest-levenshtein';
 import { z } from 'zod';
-import type { ApplicationOptions, RouteToolOptions } from '../../authoring/app.js';
+import type { ApplicationOptions, GraphqlToolOptions, RouteToolOptions } from '../../authoring/app.js';
 import type { Settings } from '../../config/settings.js';
 import { quote, StartupError } from '../../protocol/errors.js';
 import { variablesIn } from './services/variables.js';
@@ -33,8 +33,15 @@ const routeOr = <T extends z.ZodType>(schema: T) =>
   z.preprocess((value) => (typeof value === 'string' ? { route: value } : value), schema);
 
 const toolOption = <Name extends keyof RouteToolOptions>() => z.custom<RouteToolOptions[Name]>().optional();
-const RouteTool = strict({
-  route: z.string(),
+const Target = { route: z.string().optional(), graphql: z.string().optional() };
+const hasOneTarget = z.refine<{ route?: string; graphql?: string }>(
+  ({ route, graphql }) => (route === undefined) !== (graphql === undefined),
+  'expected either route or graphql',
+);
+const AppTool = strict({
+  ...Target,
+  encoding: z.enum(['json', 'form', 'multipart']).optional(),
+  result: fn<(body: unknown, headers: Record<string, string>) => unknown>().optional(),
   description: z.string().optional(),
   mode: toolOption<'mode'>(),
   input: toolOption<'input'>(),
@@ -43,7 +50,7 @@ const RouteTool = strict({
   annotations: toolOption<'annotations'>(),
   scopes: z.array(z.string()).optional(),
   redact: z.array(z.string()).optional(),
-} satisfies Record<keyof RouteToolOptions, unknown>);
+} satisfies Record<keyof (RouteToolOptions & GraphqlToolOptions), unknown>).check(hasOneTarget);
 
 const Options = strict({
   command: Command.optional(),
@@ -72,12 +79,22 @@ const Options = strict({
     /^https?:\/\/[^\s/?#@]+(\/[^\s?#]*)?$/i,
     'expected a URL such as https://api.example.com, with no password or query',
   ),
-  me: routeOr(strict({ route: z.string(), claims: fn<(reply: unknown) => unknown>().optional() })).optional(),
+  me: routeOr(
+    strict({ ...Target, claims: fn<(reply: unknown) => unknown>().optional() }).check(hasOneTarget),
+  ).optional(),
   openapi: Path.optional(),
-  tools: z.record(z.string(), routeOr(RouteTool)).default({}),
+  graphql: strict({
+    path: z.string().regex(/^\/[^\s{}]*$/, 'expected a path such as /graphql'),
+    schema: Path.optional(),
+  }).optional(),
+  tools: z.record(z.string(), routeOr(AppTool)).default({}),
 } satisfies Record<keyof ApplicationOptions, unknown>);
 
 export type AppPlan = z.output<typeof Options>;
+export type ToolEntry = AppPlan['tools'][string];
+
+export const isSelfDescribed = ({ description, input }: ToolEntry): boolean =>
+  description !== undefined && input !== undefined;
 
 /** Checks what both modes use, so that a fault shows in either, and then what this mode needs. */
 export function checkOptions(given: ApplicationOptions, { mode, workers, stepTimeoutS }: Settings): AppPlan {
@@ -89,12 +106,22 @@ export function checkOptions(given: ApplicationOptions, { mode, workers, stepTim
   const require = (holds: unknown, fault: string) => {
     if (!holds) throw new StartupError(fault);
   };
-  const { command, database, env, openapi, outbound, settleMs, tools } = options;
+  const { command, database, env, graphql, me, openapi, outbound, settleMs, tools } = options;
   const usesDatabase = variablesIn(env).some((name) => name.startsWith('DATABASE_'));
   require(workers === 0, 'app runs the application in processes of its own, so OPENENV_WORKERS must be 0.');
-  require(openapi ||
-    Object.keys(tools).length ===
-      0, 'app.tools needs app.openapi, the document that describes those routes.');
+  require(graphql || me?.graphql === undefined, 'app.me is a GraphQL query, so it needs app.graphql.');
+  for (const [name, entry] of Object.entries(tools)) {
+    const owner = `app.tools.${name}`;
+    if (entry.graphql !== undefined)
+      require(graphql, `${owner} is a GraphQL operation, so it needs app.graphql.`);
+    else
+      require(openapi ||
+        isSelfDescribed(
+          entry,
+        ), `${owner} needs app.openapi, the document that describes its route, or else its own description and input.`);
+    require(!entry.encoding ||
+      (entry.route && entry.input), `${owner}.encoding is only for a route with its own input.`);
+  }
   for (const host of Object.keys(outbound))
     require(/^([\w.-]+|\[[\da-f:]+\])(:\d+)?$/i.test(
       host,

@@ -6,7 +6,7 @@ import type { EpisodeTime } from '../../world/clock/episode-time.js';
 import { RequestingApp } from './routes/app-client.js';
 import type { HttpReply, HttpRequest } from './routes/http-exchange.js';
 import type { AppPlan } from './options.js';
-import type { Requests } from './routes/routes.js';
+import { withCredentials, type Requests } from './routes/requests.js';
 
 /** No token expires sooner, so less real time than this is no move of the clock. */
 const MIN_REAL_MOVE_MS = 1000;
@@ -37,7 +37,7 @@ export class SignIns {
     const key = toJson([caller.id, caller.claims]);
     const sendAs = (signedIn: SignedIn) => {
       this.byCaller.set(key, signedIn);
-      return episode.exchange({ ...request, headers: { ...signedIn.headers, ...request.headers } });
+      return episode.exchange(withCredentials(request, signedIn.headers));
     };
     const known = this.byCaller.get(key);
     const failure = (error: unknown) => `app.signIn failed for ${quote(caller.id)}: ${messageOf(error)}`;
@@ -65,10 +65,12 @@ export class SignIns {
     const withCookies = (): Record<string, string> =>
       cookies.size > 0 ? { cookie: [...cookies.values()].join('; ') } : {};
     const app = new RequestingApp(this.requests, async (request) => {
-      const reply = await episode.exchange({ ...request, headers: { ...withCookies(), ...request.headers } });
+      const reply = await episode.exchange(withCredentials(request, withCookies()));
       for (const [pair = ''] of reply.cookies.map((cookie) => cookie.split(';')))
         cookies.set(pair.replace(/=.*/, ''), pair);
-      return reply;
+      // A login form answers with the next page's address, and its session is in the cookies.
+      const isFormLogin = [302, 303].includes(reply.status) && reply.cookies.length > 0;
+      return isFormLogin ? { ...reply, status: 204, body: '' } : reply;
     });
     const given: unknown = await episode.uncounted(async () =>
       this.signIn?.({ id, claims: structuredClone(claims) }, app),

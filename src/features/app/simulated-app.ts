@@ -14,7 +14,7 @@ import { Deployment, type Blueprint } from './deployment.js';
 import type { AppPlan } from './options.js';
 import type { Backend } from './routes/app-client.js';
 import type { HttpReply, HttpRequest } from './routes/http-exchange.js';
-import { Requests } from './routes/routes.js';
+import { Requests } from './routes/requests.js';
 import type { Application } from './runtime/application.js';
 import { enclosuresFor, launchOf, type Launch } from './runtime/launch.js';
 import { sourcesFor } from './services/sources.js';

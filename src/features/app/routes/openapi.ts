@@ -1,59 +1,78 @@
+import { stat } from 'node:fs/promises';
 import { closest } from 'fastest-levenshtein';
 import { parse as parseYaml } from 'yaml';
-import { mapSchemas, referredTo } from '../../../authoring/schemas/subschemas.js';
+import { readTextFile } from '../../../authoring/data-file.js';
+import { referredTo } from '../../../authoring/schemas/subschemas.js';
 import { messageOf, quote, StartupError } from '../../../protocol/errors.js';
-import { isFields, objectOf, type Fields } from '../../../protocol/wire.js';
+import { isFields, mapFields, objectOf, type Fields } from '../../../protocol/wire.js';
 import { METHODS, textOf, type Route } from './routes.js';
+import { ToolSchemas } from './tool-schemas.js';
 
-/** In one tool's schema. Further references go under `$defs`, since each level of them can double the size. */
-const MAX_INLINED = 200;
+export const MAX_DOCUMENT_BYTES = 32 * 2 ** 20;
+const MAX_REFERENCES_IN_A_ROW = 100;
+
+interface Server {
+  host: string;
+  /** The path that OpenAPI puts before a route. */
+  base: string;
+}
 
 export interface Operation extends Route {
   /** As the document writes it, without its server's path. */
   documented: string;
   fields: Fields;
   parameters: Fields[];
+  /** Only where it is not the document's. */
+  server?: Server;
+}
+
+/** A file that is too large is refused unread. */
+export async function readDocumentFile(path: string): Promise<string> {
+  requireSmall((await stat(path).catch(() => undefined))?.size ?? 0, path);
+  return readTextFile(path);
 }
 
 /** An OpenAPI 3.0 or 3.1 document. Nothing outside it is ever read. */
 export class OpenApiDocument {
   readonly operations: Operation[];
+  readonly server: Server;
+  readonly security: unknown;
+  readonly schemes: Record<string, Fields>;
+  readonly schemas = new ToolSchemas((value) => this.resolved(value));
   private readonly root: Fields;
+  private readonly byRoute = new Map<string, Operation>();
 
   constructor(
     text: string,
     private readonly source: string,
   ) {
+    requireSmall(text.length, source);
     this.root = this.parse(text);
-    const prefix = basePathOf(this.root.servers);
-    this.operations = Object.entries(this.root.paths as Fields).flatMap(([documented, given]) => {
-      const item = this.resolved(given, 'skip');
-      const path = `${documented}/`.startsWith(`${prefix}/`) ? documented : prefix + documented;
-      return METHODS.flatMap((method) => {
-        const fields = item[method.toLowerCase()];
-        if (!documented.startsWith('/') || !isFields(fields)) return [];
-        return {
-          method,
-          path,
-          documented,
-          fields,
-          parameters: [item.parameters, fields.parameters].flat().filter(isFields),
-        };
-      });
-    });
+    this.server = firstOf(this.root.servers) ?? { host: '', base: '' };
+    this.security = this.root.security;
+    const { securitySchemes } = objectOf(this.root.components);
+    this.schemes = mapFields(objectOf(securitySchemes), (each) => this.resolved(each, 'skip')) as Record<
+      string,
+      Fields
+    >;
+    this.operations = Object.entries(this.root.paths as Fields)
+      .filter(([documented]) => documented.startsWith('/'))
+      .flatMap(([documented, item]) => this.operationsOf(documented, this.resolved(item, 'skip')));
+    for (const key of ['documented', 'path'] as const)
+      for (const operation of this.operations)
+        this.byRoute.set(`${operation.method} ${operation[key]}`, operation);
+  }
+
+  operationOf(route: Route): Operation | undefined {
+    return this.byRoute.get(textOf(route));
   }
 
   /** `owner` names whoever asks, for the message. */
   find(route: Route, owner: string): Operation {
-    const { operations } = this;
-    const found = operations.find(
-      ({ method, path, documented }) => method === route.method && [path, documented].includes(route.path),
-    );
+    const found = this.operationOf(route);
     if (found) return found;
-    const nearest =
-      operations.length > 0
-        ? ` The nearest is ${quote(closest(textOf(route), operations.map(textOf)))}.`
-        : '';
+    const routes = this.operations.map(textOf);
+    const nearest = routes.length > 0 ? ` The nearest is ${quote(closest(textOf(route), routes))}.` : '';
     throw new StartupError(
       `${owner} is ${quote(textOf(route))}, which ${this.source} does not have.${nearest}`,
     );
@@ -62,35 +81,35 @@ export class OpenApiDocument {
   /** What `value` refers to, with its own fields on top. A reference to nothing says nothing. */
   resolved(value: unknown, external: 'refuse' | 'skip' = 'refuse'): Fields {
     let fields = objectOf(value);
-    for (const seen = new Set<unknown>(); typeof fields.$ref === 'string' && !seen.has(fields.$ref);) {
+    for (let count = 0; typeof fields.$ref === 'string'; count++) {
       const { $ref, ...own } = fields;
-      seen.add($ref);
+      if (count === MAX_REFERENCES_IN_A_ROW)
+        throw new StartupError(
+          `${this.source} has over ${count} references in a row, or a circle of them, at ${quote($ref)}.`,
+        );
       fields = { ...(external === 'skip' && !$ref.startsWith('#') ? {} : this.target($ref)), ...own };
     }
     return fields;
   }
 
-  /** A JSON Schema that stands alone. */
-  standalone(schema: Fields): Fields {
-    const $defs: Record<string, Fields> = {};
-    let inlined = 0;
-    const convert = (inner: Fields, path: string[]): Fields =>
-      mapSchemas(inner, (each) => {
-        if (typeof each.$ref !== 'string') return fromVersion30(each);
-        const { $ref, ...own } = each;
-        if (!path.includes($ref) && inlined++ < MAX_INLINED)
-          return fromVersion30({ ...convert(this.target($ref), [...path, $ref]), ...own });
-        const name = $ref.replace(/^#\/(components\/schemas\/)?/, '').replace(/\W/g, '_');
-        if (!Object.hasOwn($defs, name))
-          Object.assign(($defs[name] = {}), convert(this.target($ref), [$ref]));
-        return { ...own, $ref: `#/$defs/${name}` };
-      });
-    const converted = convert(schema, []);
-    return Object.keys($defs).length > 0 ? { ...converted, $defs } : converted;
+  private operationsOf(documented: string, item: Fields): Operation[] {
+    return METHODS.flatMap((method) => {
+      const fields = item[method.toLowerCase()];
+      if (!isFields(fields)) return [];
+      const server = firstOf(fields.servers) ?? firstOf(item.servers);
+      const { base } = server ?? this.server;
+      const path = `${documented}/`.startsWith(`${base}/`) ? documented : base + documented;
+      const parameters = [item.parameters, fields.parameters].flat().filter(isFields);
+      return { method, path, documented, fields, parameters, server };
+    });
   }
 
   private target($ref: string): Fields {
-    if ($ref.startsWith('#')) return referredTo({ $ref: decodeURI($ref) }, this.root) ?? {};
+    // A name may have a "%" of its own, which is no escape.
+    const pointer = $ref.replace(/(%[\da-f]{2})+/gi, (escaped) =>
+      Buffer.from(escaped.replaceAll('%', ''), 'hex').toString(),
+    );
+    if ($ref.startsWith('#')) return referredTo({ $ref: pointer }, this.root) ?? {};
     throw new StartupError(
       `${this.source} refers to ${quote($ref)}, and nothing outside the document is read. Bundle it into one file, or give the tool an input.`,
     );
@@ -112,26 +131,20 @@ export class OpenApiDocument {
   }
 }
 
-/** The path of the first server's URL, which OpenAPI puts before every route. */
-function basePathOf(servers: unknown): string {
+function requireSmall(bytes: number, source: string): void {
+  if (bytes > MAX_DOCUMENT_BYTES)
+    throw new StartupError(
+      `${source} is over the limit of ${MAX_DOCUMENT_BYTES / 2 ** 20} MB. Keep only the routes that are tools.`,
+    );
+}
+
+function firstOf(servers: unknown): Server | undefined {
   const [server] = [servers].flat().filter(isFields) as {
     url?: unknown;
     variables?: Record<string, { default?: string }>;
   }[];
-  if (typeof server?.url !== 'string') return '';
+  if (typeof server?.url !== 'string') return undefined;
   const url = server.url.replace(/\{(.+?)\}/g, (_, name: string) => server.variables?.[name]?.default ?? '');
-  return url.replace(/^([a-z]+:)?\/\/[^/]*|^[^/]*/i, '').replace(/\/+$/, '');
-}
-
-/** OpenAPI 3.0 has two ways of its own, which a reader of JSON Schema would get wrong. */
-function fromVersion30({ nullable, ...schema }: Fields): Fields {
-  if (nullable === true && typeof schema.type === 'string') schema.type = [schema.type, 'null'];
-  for (const [exclusive, bound] of [
-    ['exclusiveMinimum', 'minimum'],
-    ['exclusiveMaximum', 'maximum'],
-  ] as const) {
-    if (schema[exclusive] === true) [schema[exclusive], schema[bound]] = [schema[bound], undefined];
-    else if (schema[exclusive] === false) delete schema[exclusive];
-  }
-  return schema;
+  const [, host = '', path = ''] = /^(?:(?:[a-z]+:)?\/\/)?([^/]*)(.*)$/is.exec(url) ?? [];
+  return { host: host.toLowerCase(), base: path.replace(/\/+$/, '') };
 }

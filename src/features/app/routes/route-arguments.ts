@@ -1,132 +1,205 @@
-import type { RequestParts } from '../../../authoring/app.js';
-import { quote, StartupError } from '../../../protocol/errors.js';
+import { closest } from 'fastest-levenshtein';
+import type { RouteToolOptions } from '../../../authoring/app.js';
+import { messageOf, quote, StartupError } from '../../../protocol/errors.js';
 import { isFields, objectOf, type Fields } from '../../../protocol/wire.js';
+import { ARGUMENT_NAME, argumentNames } from './argument-names.js';
+import { FORM, MULTIPART } from './media-types.js';
 import type { OpenApiDocument, Operation } from './openapi.js';
-import { isJsonType } from './replies.js';
-import { invalid, parametersIn, textOf } from './routes.js';
+import { isMethodOverride, parametersOf, type Parameter } from './parameters.js';
+import { RequestBody } from './request-body.js';
+import type { Written } from './requests.js';
+import { invalid, isRead, textOf } from './routes.js';
+import { plainPairsOf } from './styles.js';
 
-interface Shape {
-  properties: Fields;
-  required: string[];
-}
+const TYPES = { json: 'application/json', form: FORM, multipart: MULTIPART };
 
-/** One object of arguments for a route: its path and query parameters, and its JSON body's fields. */
+/** One object of arguments for a route: its parameters, and its body or that body's fields. */
 export class RouteArguments {
-  private readonly inPath: string[];
-  private readonly inQuery: string[];
-  private readonly parameters: Fields[];
-  /** Undefined where the document gives the route no body. */
-  private readonly body?: { type: string; schema: unknown; isRequired: boolean; shape?: Shape };
+  readonly parameters: Parameter[];
+  private readonly body?: RequestBody;
   /** Whether the body stands under the argument `body`. */
   private readonly isNested: boolean;
+  /** The names of the body's fields, by their arguments. */
+  private readonly fields = new Map<string, string>();
+  /** Whether the author's input, or else nothing at all, says what a write takes. */
+  private readonly hasUndocumentedBody: boolean;
 
-  /** With `hasOwnInput`, the document's schemas are not needed, so they may be anywhere. */
+  /** With `ownInput`, the document's schemas are not needed, so they may be anywhere. */
   constructor(
-    private readonly document: OpenApiDocument,
+    private readonly document: OpenApiDocument | undefined,
     private readonly operation: Operation,
-    private readonly hasOwnInput = false,
+    private readonly ownInput?: Pick<RouteToolOptions, 'encoding'>,
   ) {
-    this.parameters = operation.parameters
-      .map((each) => this.resolved(each))
-      .filter((each) => each.in === 'path' || each.in === 'query');
-    this.inPath = parametersIn(operation.path);
-    this.inQuery = this.parameters.filter((each) => each.in === 'query').map(({ name }) => String(name));
-    this.body = this.readBody();
-    const names = [...this.inPath, ...this.inQuery];
-    const { shape } = this.body ?? {};
+    const resolved = (value: unknown) =>
+      document?.resolved(value, ownInput ? 'skip' : 'refuse') ?? objectOf(value);
+    this.parameters = this.naming(() => parametersOf(operation, resolved, document));
+    this.naming(() => this.requireOwnHost());
+    const documented = this.naming(() => resolved(operation.fields.requestBody));
+    const encoding = ownInput?.encoding;
+    const hasQuery = this.parameters.some(({ location }) => location === 'query');
+    this.hasUndocumentedBody =
+      !encoding &&
+      Object.keys(objectOf(documented.content)).length === 0 &&
+      /^P/.test(operation.method) &&
+      (!!ownInput || !hasQuery);
+    const fields =
+      encoding || this.hasUndocumentedBody ? { content: { [TYPES[encoding ?? 'json']]: {} } } : documented;
+    if (Object.keys(objectOf(fields.content)).length > 0)
+      this.body = this.naming(() => new RequestBody(fields, resolved));
+    const inBody = Object.keys(this.body?.shape?.properties ?? {}).filter((name) => !isMethodOverride(name));
+    const names = this.parameters.map(({ name }) => name);
     this.isNested =
-      this.body !== undefined && (!shape || names.some((name) => Object.hasOwn(shape.properties, name)));
-    if (this.isNested && names.includes('body'))
-      throw this.unusable('has a parameter named body beside its body');
+      this.body !== undefined && (!this.body.shape || names.some((name) => inBody.includes(name)));
+    const own = this.isNested ? ['body'] : inBody;
+    const plain = argumentNames([...own, ...names]);
+    this.parameters.forEach((parameter, at) => (parameter.argument = plain[own.length + at] as string));
+    if (!this.isNested) inBody.forEach((name, at) => this.fields.set(plain[at] as string, name));
   }
 
   get schema(): Fields {
-    const properties = new Map<string, unknown>(this.inPath.map((name) => [name, { type: 'string' }]));
-    const required = new Set(this.inPath);
-    // An operation's own parameter comes after its path's, and replaces it.
-    for (const { name, schema, content, description, required: isRequired } of this.parameters) {
-      const [media] = Object.values(objectOf(content)) as Fields[];
-      properties.set(String(name), {
-        ...((schema ?? media?.schema) as Fields),
-        ...(description ? { description } : {}),
-      });
-      if (isRequired) required.add(String(name));
-      else if (!this.inPath.includes(String(name))) required.delete(String(name));
+    const { body, parameters } = this;
+    const properties = parameters.map(({ argument, name, schema }) => [
+      argument,
+      aliased(schema, argument, name),
+    ]);
+    const required = parameters.filter(({ isRequired }) => isRequired).map(({ argument }) => argument);
+    if (this.isNested) properties.push(['body', objectOf(body?.schema)]);
+    if (this.isNested && body?.isRequired) required.push('body');
+    for (const [argument, name] of this.fields) {
+      properties.push([argument, aliased(objectOf(body?.shape?.properties[name]), argument, name)]);
+      if (body?.shape?.required.includes(name)) required.push(argument);
     }
-    if (this.isNested) {
-      properties.set('body', this.body?.schema ?? {});
-      if (this.body?.isRequired) required.add('body');
-    } else {
-      for (const [name, schema] of Object.entries(this.body?.shape?.properties ?? {}))
-        properties.set(name, schema);
-      for (const name of this.body?.shape?.required ?? []) required.add(name);
-    }
-    return this.document.standalone({
+    const schema = {
       type: 'object',
-      properties: Object.fromEntries(properties),
-      ...(required.size > 0 && { required: [...required] }),
+      properties: Object.fromEntries(properties) as Fields,
+      ...(required.length > 0 && { required }),
+    };
+    return this.naming(() => (this.document as OpenApiDocument).schemas.standalone(schema));
+  }
+
+  write(args: Fields): Written {
+    const rest = new Map(Object.entries(args).filter(([, value]) => value !== undefined));
+    const written = {
+      segments: new Map<string, string>(),
+      pairs: [] as string[],
+      headers: {} as Record<string, string>,
+    };
+    const cookies: string[] = [];
+    for (const parameter of this.parameters) {
+      const { argument, name, location } = parameter;
+      // An author's input may keep a name that is not plain.
+      const key = rest.has(argument) || ARGUMENT_NAME.test(name) ? argument : name;
+      const value = rest.get(key);
+      rest.delete(key);
+      if (location === 'path') written.segments.set(name, parameter.segmentOf(value));
+      else if (value === undefined || value === null) continue;
+      else if (location === 'header') written.headers[name.toLowerCase()] = parameter.headerOf(value);
+      else if (location === 'cookie') cookies.push(...parameter.pairsOf(value));
+      else written.pairs.push(...this.checked(argument, parameter.pairsOf(value), parameter));
+    }
+    if (cookies.length > 0) written.headers.cookie = cookies.join('; ');
+    const body = this.takeBody(rest);
+    for (const [name, value] of rest) {
+      if (this.ownInput && !this.isNested) {
+        if (value !== null) written.pairs.push(...this.checked(name, plainPairsOf(name, value)));
+      } else if (value !== null) throw this.noPlaceFor(name);
+    }
+    if (Object.keys(objectOf(body)).some(isMethodOverride)) throw invalid('_method is not an argument.');
+    return { ...written, body: body === undefined ? undefined : this.body?.write(body) };
+  }
+
+  /** Takes the body's arguments out of `rest`. */
+  private takeBody(rest: Map<string, unknown>): unknown {
+    const { body, isNested } = this;
+    if (!body) return undefined;
+    const { shape } = body;
+    // Given whole where its fields are the arguments, a body would be stored as a field that nothing reads.
+    const isWhole = this.fields.size > 0 && !this.fields.has('body') && isFields(rest.get('body'));
+    if (this.ownInput ? isNested && rest.has('body') : isNested || isWhole) {
+      const whole = rest.get('body');
+      rest.delete('body');
+      return whole;
+    }
+    const fields = [...rest].flatMap(([argument, value]): [string, unknown][] => {
+      const name = this.fields.get(argument) ?? argument;
+      if (!this.ownInput && shape) {
+        if (shape.readOnly.has(name)) throw invalid(`${name} is read-only.`);
+        const isDeclared = Object.hasOwn(shape.properties, name);
+        if (!isDeclared && (!shape.isOpen || this.isWithheld(name))) return [];
+      }
+      rest.delete(argument);
+      return [[name, value]];
+    });
+    const isExpected = body.isRequired || (/^P/.test(this.operation.method) && !this.hasUndocumentedBody);
+    return fields.length > 0 || isExpected || (this.ownInput && /^P/.test(this.operation.method))
+      ? Object.fromEntries(fields)
+      : undefined;
+  }
+
+  /** Whether `name` is a header or cookie of the route's that is no argument. */
+  private isWithheld(name: string): boolean {
+    return this.operation.parameters.some((each) => {
+      const parameter = this.document?.resolved(each, 'skip') ?? each;
+      return String(parameter.name).toLowerCase() === name.toLowerCase();
     });
   }
 
-  partsOf(args: Fields): RequestParts {
-    const { inPath, inQuery, isNested } = this;
-    const only = (keep: (name: string) => boolean) =>
-      Object.fromEntries(Object.entries(args).filter(([name]) => keep(name)));
-    const rest = only(
-      (name) => !inPath.includes(name) && !inQuery.includes(name) && !(isNested && name === 'body'),
-    );
-    // Middleware such as method-override would call another route.
-    if ('_method' in rest) throw invalid('_method is not an argument.');
-    const [params, query] = [only((name) => inPath.includes(name)), only((name) => inQuery.includes(name))];
-    const hasRest = Object.keys(rest).length > 0;
-    // A document often leaves out the body of a route that has one.
-    const takesBody = this.body !== undefined || (hasRest && /^P/.test(this.operation.method));
-    const given = isNested
-      ? args.body === undefined && hasRest && this.body?.shape
-        ? {}
-        : args.body
-      : takesBody
-        ? {}
-        : undefined;
-    const [body, more] = isFields(given) ? [{ ...rest, ...given }, {}] : [given, rest];
-    const headers =
-      body !== undefined && this.body && isJsonType(this.body.type)
-        ? { 'content-type': this.body.type }
-        : undefined;
-    return { params, query: { ...query, ...more }, body, headers };
+  /** An exploded object chooses its own keys, and an empty list has none. */
+  private checked(argument: string, pairs: string[], own?: Parameter): string[] {
+    if (pairs.length === 0 && !isRead(this.operation))
+      throw invalid(
+        `${argument} is empty, which a query can't tell from a missing filter. Leave it out, or fill it.`,
+      );
+    for (const key of pairs.map((pair) => decodeURIComponent(pair.replace(/=.*/s, '')))) {
+      const isAnothers =
+        key !== own?.name &&
+        this.parameters.some(({ name, location }) => location === 'query' && name === key);
+      const isCredential =
+        key !== (own?.name ?? argument) &&
+        Object.values(this.document?.schemes ?? {}).some(({ name }) => name === key);
+      if (isMethodOverride(key) || isAnothers || isCredential)
+        throw invalid(`${argument} must not set ${key}.`);
+    }
+    return pairs;
   }
 
-  private readBody(): RouteArguments['body'] {
-    const { content, required } = this.resolved(this.operation.fields.requestBody);
-    const types = Object.keys(objectOf(content));
-    if (types.length === 0) return undefined;
-    const type = types.find(isJsonType) ?? types.find((each) => /^(application|\*)\/\*$/.test(each));
-    if (!type) throw this.unusable(`takes ${types.join(' or ')}, and a tool can send only JSON`);
-    const { schema } = this.resolved((content as Fields)[type]);
-    return { type, schema, isRequired: required === true, shape: this.shapeOf(schema, 0) };
+  private noPlaceFor(name: string): Error {
+    const known = [...this.parameters.map(({ argument }) => argument), ...this.fields.keys()];
+    const hint = this.isNested
+      ? ' The fields of the body go under "body".'
+      : known.length > 0
+        ? ` The nearest is ${quote(closest(name.slice(0, 100), known))}.`
+        : '';
+    return invalid(`${quote(name)} is not an argument.${hint}`);
   }
 
-  /** Undefined where the schema is not that of one kind of object. */
-  private shapeOf(given: unknown, depth: number): Shape | undefined {
-    const { type = 'object', properties, required, allOf, oneOf, anyOf, items } = this.resolved(given);
-    if (![type].flat().includes('object') || oneOf || anyOf || items || depth > 20) return undefined;
-    const parts = [allOf ?? []].flat().map((each) => this.shapeOf(each, depth + 1));
-    if (parts.includes(undefined)) return undefined;
-    const all = [
-      ...parts,
-      { properties, required: Array.isArray(required) ? required.map(String) : [] },
-    ] as Shape[];
-    return {
-      properties: Object.assign({}, ...all.map((each) => each.properties)) as Fields,
-      required: all.flatMap((each) => each.required),
-    };
+  private requireOwnHost(): void {
+    const [host, usual] = [this.operation.server?.host, this.document?.server.host];
+    if (host && usual && host !== usual)
+      throw new StartupError(`its server is ${host}, and tools call only the application at ${usual}.`);
   }
 
-  private resolved(value: unknown): Fields {
-    return this.document.resolved(value, this.hasOwnInput ? 'skip' : 'refuse');
+  /** Puts the route into a fault that `job` finds. */
+  private naming<T>(job: () => T): T {
+    try {
+      return job();
+    } catch (error) {
+      if (!(error instanceof StartupError || error instanceof RangeError)) throw error;
+      const fault =
+        error instanceof RangeError
+          ? 'its schemas are nested too deeply, or contain themselves.'
+          : messageOf(error);
+      throw new StartupError(`The route ${quote(textOf(this.operation))} can't be a tool: ${fault}`);
+    }
   }
+}
 
-  private unusable(fault: string): StartupError {
-    return new StartupError(`The route ${quote(textOf(this.operation))} can't be a tool: it ${fault}.`);
-  }
+/** An argument says what the application calls it, since the application's messages do. */
+function aliased(schema: Fields, argument: string, name: string): Fields {
+  if (argument === name) return schema;
+  const { description } = schema;
+  return {
+    ...schema,
+    description: `${typeof description === 'string' ? `${description} ` : ''}(Sent as ${name}.)`,
+  };
 }

@@ -1,6 +1,6 @@
 import { parseLeniently } from '../../../../protocol/json.js';
 import type { Fields } from '../../../../protocol/wire.js';
-import { isJsonType } from '../../routes/replies.js';
+import { isJsonType } from '../../routes/media-types.js';
 import { describeContent } from '../rows.js';
 
 const FORM_TYPE = /^\s*(application\/x-www-form-urlencoded|multipart\/form-data)\s*(;|$)/i;
