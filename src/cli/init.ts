@@ -34,7 +34,7 @@ export default async function init(
   const application =
     flags.openapi === undefined
       ? undefined
-      : await (await import('./init-app.js')).readApplication(flags.openapi);
+      : await (await import('./init-app/init-app.js')).readApplication(flags.openapi);
   const own = JSON.parse(await readFile(join(PACKAGE, 'package.json'), 'utf8')) as Manifest;
   await mkdir(join(target, 'vendor'), { recursive: true });
   await pack(own, join(target, 'vendor'));
@@ -74,7 +74,14 @@ export default async function init(
     },
   };
   await writeFile(join(target, 'package.json'), `${JSON.stringify(manifest, null, 2)}\n`);
-  report(flags, { directory: target, files: await readdir(target) }, [
+  const { summary } = application ?? {};
+  report(flags, { directory: target, files: await readdir(target), ...summary }, [
+    ...(summary
+      ? [
+          `${summary.tools} of ${summary.routes} routes are on as tools, which take about ${summary.tokens.toLocaleString('en')} tokens of a prompt.`,
+          'environment.ts lists any others, each with the reason that it is off.',
+        ]
+      : []),
     `Made ${target}. In that folder, ${application ? 'fill in app in environment.ts, and then ' : ''}run:`,
     '  npm install',
     '  npm test',

@@ -36,7 +36,8 @@ interface Task {
     // me: 'GET /auth/me',
 
     openapi: new URL('openapi.json', import.meta.url),
-    // Only reads are on. Turn on the writes that an agent should have.
+    // Only reads are on, and only as many as a model can take. Credentials were recognised by name, so check the list.
+    // Turn on the writes that an agent should have.
     tools: {
       // ROUTES
     },
