@@ -51,9 +51,9 @@ export default async function drift(
   }
   report(
     { json },
-    { environment: name, ok: different === 0, trajectories, ...findings.summary() },
+    { environment: name, ok: findings.ok, trajectories, ...findings.summary() },
     [`${name}: ${trajectories} trajectories, ${calls} calls, ${different} different`, ...findings.lines()],
-    different === 0,
+    findings.ok,
   );
 }
 

@@ -1,6 +1,8 @@
 import type { Comparison, Mismatch } from './compare.js';
+import { SIGN_IN_ADVICE } from './sign-in-failure.js';
 
 const EXAMPLES_A_TOOL = 10;
+const SIGN_IN_EXAMPLES = 10;
 const COLUMNS = ['calls', 'same', 'same_shape', 'different', 'skipped'] as const;
 
 type Counts = Record<(typeof COLUMNS)[number], number>;
@@ -15,9 +17,19 @@ export interface Place {
 /** The first call with this mismatch, and how many had it. */
 type Example = Mismatch & Place & { tool: string; calls: number };
 
+interface FailedSignIns {
+  trajectories: number;
+  examples: { cause: string; trajectory_id: string }[];
+}
+
 /** Counts by tool, and a bounded number of examples. */
 export class Findings {
   private readonly tools = new Map<string, { counts: Counts; examples: Map<string, Example> }>();
+  private readonly signIns: FailedSignIns = { trajectories: 0, examples: [] };
+
+  get ok(): boolean {
+    return this.total('different') === 0 && this.signIns.trajectories === 0;
+  }
 
   /** A call with no comparison was skipped. */
   add(tool: string, place: Place, comparison?: Comparison): void {
@@ -38,15 +50,23 @@ export class Findings {
     }
   }
 
+  addFailedSignIn(cause: string, trajectory_id: string): void {
+    const { examples } = this.signIns;
+    this.signIns.trajectories++;
+    if (examples.length < SIGN_IN_EXAMPLES && !examples.some((each) => each.cause === cause))
+      examples.push({ cause, trajectory_id });
+  }
+
   total(column: keyof Counts): number {
     return [...this.tools.values()].reduce((sum, { counts }) => sum + counts[column], 0);
   }
 
-  summary(): { tools: Record<string, Counts>; examples: Example[] } {
+  summary(): { tools: Record<string, Counts>; examples: Example[]; failed_sign_ins?: FailedSignIns } {
     const sorted = [...this.tools].sort(([a], [b]) => (a < b ? -1 : 1));
     return {
       tools: Object.fromEntries(sorted.map(([name, { counts }]) => [name, counts])),
       examples: sorted.flatMap(([, { examples }]) => [...examples.values()]),
+      ...(this.signIns.trajectories > 0 && { failed_sign_ins: this.signIns }),
     };
   }
 
@@ -72,6 +92,18 @@ export class Findings {
           `  first in    ${trajectory_id}, step ${step}${after_skipped ? ', after a skipped call' : ''}`,
         ],
       ),
+      ...this.signInLines(),
+    ];
+  }
+
+  private signInLines(): string[] {
+    const { trajectories, examples } = this.signIns;
+    if (trajectories === 0) return [];
+    return [
+      '',
+      `Calls were skipped because their caller could not sign in (trajectories: ${trajectories})`,
+      ...examples.flatMap(({ cause, trajectory_id }) => [`  ${cause}`, `    first in ${trajectory_id}`]),
+      SIGN_IN_ADVICE,
     ];
   }
 }

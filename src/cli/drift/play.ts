@@ -10,6 +10,7 @@ import { REDACTED, type CallToolAction } from '../../protocol/wire.js';
 import type { RecordedCall } from '../../trajectories/export/calls.js';
 import { compare, type Result } from './compare.js';
 import type { Findings } from './findings.js';
+import { signInFailureIn } from './sign-in-failure.js';
 
 const LOCAL = { caller: INFRASTRUCTURE, transport: 'local' } as const;
 const CANCELLED = new Interruption('cancelled').message;
@@ -24,6 +25,7 @@ export async function play(
 ): Promise<void> {
   let episode: Episode | undefined;
   let hasSkipped: true | undefined;
+  let signInFailure: string | undefined;
   try {
     for await (const { action, caller, step } of calls) {
       const real = parseExact(whole(step.observation)) as Result;
@@ -33,15 +35,22 @@ export async function play(
         real.error?.error_type === 'tool_not_found' && !served.definition.tools.has(action.tool_name);
       const tool = isMadeUp ? '(unknown)' : action.tool_name;
       const hasNoOutcome = real.error ? real.error.message === CANCELLED : !real.result;
-      if (hasNoOutcome || step.action.includes(REDACTED) || episode?.endReason) {
+      if (hasNoOutcome || step.action.includes(REDACTED) || episode?.endReason || signInFailure) {
         findings.add(tool, place);
         hasSkipped = true;
         continue;
       }
       const actor = actorOf(caller);
-      episode ??= await begin(served, start, id, actor);
-      episode.actor = actor;
-      findings.add(tool, place, compare(real, await call(episode, action)));
+      try {
+        episode ??= await begin(served, start, id, actor);
+        episode.actor = actor;
+        findings.add(tool, place, compare(real, await call(episode, action)));
+      } catch (error) {
+        signInFailure = signInFailureIn(error);
+        if (!signInFailure) throw error;
+        findings.add(tool, place);
+        findings.addFailedSignIn(signInFailure, id);
+      }
     }
   } finally {
     await episode?.close();
@@ -69,12 +78,13 @@ async function begin(
   }
 }
 
+/** Throws where the caller could not sign in, since the tool has then not run. */
 async function call(episode: Episode, action: CallToolAction): Promise<Result> {
   try {
     const { observation } = await episode.step(action, LOCAL, { unscored: true });
     return parseExact(whole(observation)) as Result;
   } catch (error) {
-    if (!(error instanceof OpenEnvError)) throw error;
+    if (!(error instanceof OpenEnvError) || signInFailureIn(error)) throw error;
     return { result: null, error: { error_type: 'execution_error', message: error.message } };
   }
 }
