@@ -7,22 +7,27 @@ import { Settings } from '../../config/settings.js';
 import { callerOf } from '../../engine/calls/actor.js';
 import { Call } from '../../engine/calls/call.js';
 import { Login, loginTokens } from '../../engine/definition/login.js';
-import { OpenEnvError } from '../../protocol/errors.js';
+import { StartupError } from '../../protocol/errors.js';
 import { asRefusal } from '../../engine/pipeline/http-exceptions.js';
+import { loginUnavailable, LookupQueue } from './lookup-queue.js';
 import { RateLimiter } from './rate-limiter.js';
 
 const CACHE_MS = 30_000;
 const DEADLINE_S = 10;
-/** For one address. A lookup that finds a user is not counted, since many users may share a proxy. */
-const LOOKUPS_A_MINUTE = 60;
+/** For one address. Nothing else is counted, since many users may share a proxy. */
+const REFUSALS_A_MINUTE = 60;
+
+type Lookup = Promise<Caller | undefined>;
 
 /** Asks the application whose a token is, as seldom as it can. */
 @Injectable()
 export class Logins {
-  private readonly byDigest = new LRUCache<string, Promise<Caller | undefined>>({
-    max: 10_000,
-    ttl: CACHE_MS,
-  });
+  // These three are keyed by a token's digest.
+  private readonly pending = new Map<string, Lookup>();
+  private readonly answered = new LRUCache<string, Lookup>({ max: 10_000, ttl: CACHE_MS });
+  /** Such a token is no guess, so it skips its address's queue and limit, and doesn't count once it has expired. */
+  private readonly onceValid = new LRUCache<string, true>({ max: 100_000 });
+  private readonly queues = new Map<string, LookupQueue>();
 
   constructor(
     settings: Settings,
@@ -33,28 +38,38 @@ export class Logins {
     settings.login = login?.option;
   }
 
-  callerOf(token: string, address = ''): Promise<Caller | undefined> {
+  callerOf(token: string, address = ''): Lookup {
     const digest = hash('sha256', token, 'base64');
-    const known = this.byDigest.get(digest);
+    const known = this.answered.get(digest) ?? this.pending.get(digest);
     if (known) return known;
-    const count = (lookups: number) =>
-      this.rateLimiter.spend(
-        `lookup:${address}`,
-        LOOKUPS_A_MINUTE,
-        lookups,
-        'unknown tokens from one address',
-      );
-    count(1);
-    const lookup = this.lookUp(token);
-    this.byDigest.set(digest, lookup);
+    const lookup = this.onceValid.get(digest) ? this.lookUp(token) : this.lookUpNew(token, address);
+    this.pending.set(digest, lookup);
     lookup.then(
-      (caller) => caller && count(-1),
-      () => this.byDigest.delete(digest),
+      (caller) => {
+        this.pending.delete(digest);
+        this.answered.set(digest, lookup);
+        if (caller) this.onceValid.set(digest, true);
+      },
+      () => this.pending.delete(digest),
     );
     return lookup;
   }
 
-  private async lookUp(token: string): Promise<Caller | undefined> {
+  private async lookUpNew(token: string, address: string): Lookup {
+    const key = `lookup:${address}`;
+    const admit = () =>
+      this.rateLimiter.require(key, REFUSALS_A_MINUTE, 1, 'refused tokens from one address');
+    admit();
+    const queue = this.queues.get(address) ?? new LookupQueue(admit, () => this.queues.delete(address));
+    this.queues.set(address, queue);
+    return queue.add(async () => {
+      const caller = await this.lookUp(token);
+      if (!caller) this.rateLimiter.charge(key, REFUSALS_A_MINUTE);
+      return caller;
+    });
+  }
+
+  private async lookUp(token: string): Lookup {
     try {
       const actor = await new Call().within(DEADLINE_S, this.login?.authenticate(token));
       const caller = actor ? callerOf(actor) : undefined;
@@ -63,9 +78,13 @@ export class Logins {
     } catch (error) {
       // Such as an UnauthorizedException.
       if (asRefusal(error) !== error) return undefined;
-      const context = { [SCRUB]: (text: string) => text.replaceAll(token, '[token]') };
-      const { publicMessage } = this.log.hide(error, 'Looking up the token', context);
-      throw new OpenEnvError('unavailable', publicMessage, { headers: { 'Retry-After': '5' } });
+      const scrub = (text: string) => text.replaceAll(token, '[token]');
+      // The login is set up wrongly, and the message says how.
+      if (error instanceof StartupError) {
+        this.log.logger.error(scrub(error.message));
+        throw loginUnavailable(error.message);
+      }
+      throw loginUnavailable(this.log.hide(error, 'Looking up the token', { [SCRUB]: scrub }).publicMessage);
     }
   }
 }
