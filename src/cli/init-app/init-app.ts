@@ -1,16 +1,15 @@
 import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { readTextFile } from '../../authoring/data-file.js';
 import { RESERVED_NAMES } from '../../authoring/decorators.js';
-import { OpenApiDocument, type Operation } from '../../features/app/routes/openapi.js';
+import { OpenApiDocument, readDocumentFile, type Operation } from '../../features/app/routes/openapi.js';
 import { RouteArguments } from '../../features/app/routes/route-arguments.js';
-import { textOf } from '../../features/app/routes/routes.js';
+import { PARAMETER, textOf } from '../../features/app/routes/routes.js';
 import { messageOf, StartupError } from '../../protocol/errors.js';
 import { objectOf } from '../../protocol/wire.js';
-import { credentialInRoute } from './credential-names.js';
+import { credentialInRoute } from './credential-routes.js';
 import { ReplySearch } from './reply-search.js';
 import { leftOut, type Candidate } from './selection.js';
-import { wordsOf } from './words.js';
+import { wordsOf } from '../../features/app/routes/words.js';
 
 /** The usual estimate for English and JSON. */
 const BYTES_A_TOKEN = 4;
@@ -29,7 +28,7 @@ interface Application {
 
 /** Reads an application's document, so that a fault in it shows before any file is written. */
 export async function readApplication(file: string): Promise<Application> {
-  const text = await readTextFile(file);
+  const text = await readDocumentFile(file);
   const document = new OpenApiDocument(text, file);
   if (document.operations.length === 0) throw new StartupError(`${file} has no routes.`);
   const entries = entriesOf(document);
@@ -74,7 +73,7 @@ function entriesOf(document: OpenApiDocument): Entry[] {
 
 /** Undefined for a route that is safe to turn on. */
 function whyOff(operation: Operation, replies: ReplySearch): string | undefined {
-  if (/\s/.test(operation.path)) return "a tool's path can't have a space";
+  if (/\s/.test(operation.path.replace(PARAMETER, ''))) return "a tool's path can't have a space";
   if (operation.method !== 'GET') return 'not a GET';
   const credential = replies.causeFor(operation) ?? credentialInRoute(operation);
   return credential ?? (onlyRedirects(operation) ? 'it redirects, which a tool does not follow' : undefined);

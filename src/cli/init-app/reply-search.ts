@@ -1,7 +1,11 @@
 import type { OpenApiDocument, Operation } from '../../features/app/routes/openapi.js';
 import { messageOf } from '../../protocol/errors.js';
 import { objectOf, type Fields } from '../../protocol/wire.js';
-import { isAmbiguousName, isCredentialName, isNumericCredentialName } from './credential-names.js';
+import {
+  isAmbiguousName,
+  isCredentialName,
+  isNumericCredentialName,
+} from '../../features/app/routes/credential-names.js';
 
 const SUBSCHEMAS = [
   ...['allOf', 'anyOf', 'oneOf', 'then', 'else'],

@@ -1,12 +1,14 @@
 import { isFields, objectOf, type Fields } from '../../../protocol/wire.js';
+import { isCredentialName } from './credential-names.js';
 import type { TokenPlace } from './http-exchange.js';
 import type { OpenApiDocument, Operation } from './openapi.js';
+import { wordsOf } from './words.js';
 
 export const BEARER: TokenPlace = { header: 'authorization', prefix: 'Bearer ' };
 
-const SECRET =
-  /(^|-)(auth|authorization|authentication|authenticate|cookie|token|secret|password|credentials?|session|sessionid|sid|jwt|signature|csrf|xsrf|otp|apikey|(api|access|private|subscription|app|application|client|functions|master|admin|license)-key)(-|$)|(token|sessid|sessionid)$/;
-const NO_SECRET = /(^|-)(idempotency|page|next|continuation|cursor|sync|request)-?token$/;
+/** In a header or a cookie, these too are credentials. */
+const SESSION = /(^|-)(auth|authentication|session|sid|signature|functions-key)(-|$)/;
+const NO_SECRET = /(^|-)(idempotency|request)-token$/;
 /** A proxy sets these for a user whom it has signed in. */
 const IDENTITY =
   /^(x-)?(remote-|auth-|authenticated-)?(user|username|roles?|groups)(-(id|name|email|roles?))?$/;
@@ -14,21 +16,20 @@ const IDENTITY =
 const NOT_AN_AGENTS =
   /^(host|accept|accept-encoding|content-(type|length|encoding)|transfer-encoding|connection|keep-alive|upgrade|expect|te|trailer|user-agent|via|proxy-.*|(x-)?forwarded.*|x-host|x-(original|rewrite)-.*|.*-(real|client|connecting|originating|remote)-(ip|addr)|x-(http-)?method(-override)?)$/;
 
-const wordsOf = (name: string): string =>
-  name
-    .replace(/([a-z])([A-Z])/g, '$1-$2')
-    .replace(/[_.]/g, '-')
-    .toLowerCase();
+const dashed = (name: string): string => wordsOf(name).join('-');
 
 /** Whether a header or cookie of this name carries a credential, by the document's schemes or by its words. */
 export function isCredential(name: string, document?: OpenApiDocument): boolean {
-  const words = wordsOf(name);
-  const isKey = (scheme: Fields) => scheme.type === 'apiKey' && wordsOf(String(scheme.name)) === words;
-  return (SECRET.test(words) && !NO_SECRET.test(words)) || Object.values(document?.schemes ?? {}).some(isKey);
+  const words = dashed(name);
+  const isKey = (scheme: Fields) => scheme.type === 'apiKey' && dashed(String(scheme.name)) === words;
+  return (
+    ((isCredentialName(name) || SESSION.test(words)) && !NO_SECRET.test(words)) ||
+    Object.values(document?.schemes ?? {}).some(isKey)
+  );
 }
 
 export function mayBeAnArgument(header: string, document?: OpenApiDocument): boolean {
-  const words = wordsOf(header);
+  const words = dashed(header);
   return !isCredential(header, document) && !IDENTITY.test(words) && !NOT_AN_AGENTS.test(words);
 }
 

@@ -1,8 +1,7 @@
-import type { Operation } from '../../features/app/routes/openapi.js';
 import { wordsOf } from './words.js';
 
 /** Patterns are matched against a name's words, joined by spaces. In a list, `_` stands for an optional space. */
-const oneOf = (list: string) => `(?:${list.trim().split(/\s+/).join('|').replaceAll('_', '\\s?')})`;
+export const oneOf = (list: string) => `(?:${list.trim().split(/\s+/).join('|').replaceAll('_', '\\s?')})`;
 
 const KEY_KINDS = oneOf(`api app application private priv secret signing signature access auth encryption
   decryption master admin root license licence session shared client consumer account service server ssh
@@ -58,38 +57,8 @@ export function isAmbiguousName(name: string): boolean {
   return /^(pin|pass|authorization)s?$/i.test(name);
 }
 
-const ACTION = new RegExp(
-  `\\b${oneOf(`(?:log|sign)_(?:in|out|on|off) sign_up authori[sz]e (?:re)?authenticate impersonate refresh renew
-    revoke rotate regenerate end_session (?:verify|confirm)_email`)}\\b`,
-  'g',
-);
-const SIGN_IN_AREA = oneOf('o?_auth_2? authentication oidc openid sso saml_2? connect');
-const PROVIDER = oneOf('google github gitlab facebook apple microsoft azure twitter discord slack okta');
-const SIGN_IN_STEP = new RegExp(
-  `\\b${SIGN_IN_AREA} (?:.* )?${oneOf(`callback redirect verify confirm exchange acs ${PROVIDER}`)}$|` +
-    `^(?:api )?callback$|\\b(?:sso|${PROVIDER} callback)$`,
-);
-
-/** Why a GET is unsafe by its path or `operationId` alone. Many documents say nothing of their replies. */
-export function credentialInRoute({ documented, fields: { operationId } }: Operation): string | undefined {
-  const path = documented.replace(/\{[^{}]*\}|\.(json|xml)$/g, '');
-  const id = typeof operationId === 'string' ? operationId : '';
-  // What follows "by", as in `getUserByLogin`, is an argument.
-  const subjectOf = (name: string) =>
-    wordsOf(name)
-      .join(' ')
-      .replace(/(^| )by .*/, '');
-  const names = [...path.split('/'), id];
-  const action =
-    names.find((name) => mentions(subjectOf(name), ACTION)) ??
-    [path, id].find((name) => SIGN_IN_STEP.test(subjectOf(name)));
-  if (action) return `it may sign in, or renew or end a credential: ${action}`;
-  const credential = names.find((name) => isCredentialName(subjectOf(name)));
-  return credential && `its reply may hold a credential: ${credential}`;
-}
-
 /** Whether `text` has one of `terms`, and is more than a fact about it. */
-function mentions(text: string, terms: RegExp): boolean {
+export function mentions(text: string, terms: RegExp): boolean {
   return [...text.matchAll(terms)].some(
     ({ 0: term, index }) => !DESCRIBES.test(text.slice(index + term.length)),
   );
