@@ -4,6 +4,8 @@ import Sequencer from '@jest/test-sequencer';
 const SLOW = [
   'system/package',
   'system/helpdesk',
+  'system/checkers-property',
+  'system/checkers',
   'system/hosts',
   'system/app-work',
   'system/python',

@@ -1,13 +1,15 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { temporaryFolder } from '../support/cleanup.js';
 import { cli } from '../support/cli.js';
+import { openVerdict } from '../support/console-verdict.js';
+import { signedIn } from '../support/console.js';
 import { copiesOn, newSeed } from '../support/episode-pool.js';
 import { streamableClient } from '../support/mcp-clients.js';
 import { mockModel, sends } from '../support/mock-model.js';
 import { freePort, startPostgres } from '../support/postgres.js';
-import { at, INFRA, listening, ROOT, run } from '../support/server.js';
+import { at, fixture, INFRA, listening, ROOT, run } from '../support/server.js';
 
 const HELPDESK = join(ROOT, 'examples/helpdesk');
 const ENVIRONMENT = join(ROOT, 'examples/helpdesk/environment.ts');
@@ -18,6 +20,7 @@ const TASKS = readFileSync(join(HELPDESK, 'tasks/train.jsonl'), 'utf8')
 const SCALE = Number(process.env.FUZZ_SCALE ?? 1);
 
 const call = (tool_name, args) => ({ tool_name, arguments: args });
+const uses = ({ answer }, tool) => answer.calls.some(({ tool_name }) => tool_name === tool);
 const start = (env, ...args) =>
   listening(
     run(join(HELPDESK, 'start.sh'), ['--port', '0', ...args], {
@@ -44,12 +47,14 @@ describe('in simulation', () => {
     const [sent, results] = [[], []];
     const filled = (_, value) =>
       value?.$result?.split('.').reduce((inner, key) => inner[key], results) ?? value;
-    for (const each of calls) {
+    let last;
+    for (const { fails: _, ...each } of calls) {
       sent.push(JSON.parse(JSON.stringify(each), filled));
-      const { result, error } = (await trainer.step(sent.at(-1))).observation;
+      last = await trainer.step(sent.at(-1));
+      const { result, error } = last.observation;
       results.push(error ?? result.data);
     }
-    return { id, sent, results, reward: (await trainer.step({ type: 'finish' })).reward };
+    return { id, sent, results, reward: (last?.done ? last : await trainer.step({ type: 'finish' })).reward };
   }
 
   it("the application's own guards, validation and serialiser apply", async () => {
@@ -73,7 +78,7 @@ describe('in simulation', () => {
       const READS = [call('list_staff'), call('get_ticket', { id: 7 }), call('refund', { id: 1 })];
       const isWrite = ({ tool_name }) => !/^(get|find|list)_/.test(tool_name);
       const property = fc.asyncProperty(
-        fc.nat(TASKS.length - 1),
+        fc.constantFrom(...[...TASKS.keys()].filter((index) => uses(TASKS[index], 'update_ticket'))),
         fc.nat(),
         fc.nat(),
         async (index, seed, pick) => {
@@ -178,6 +183,46 @@ describe('in simulation', () => {
     expect([rewards, existsSync(join(HELPDESK, 'app/uploads/1'))]).toEqual([[1, 1, 0, 1], false]);
   });
 
+  it.each(['answer', 'decline', 'attach_file'])(
+    'a task that is solved by %s earns 1, and replays',
+    async (tool) => {
+      const index = TASKS.findIndex((task) => uses(task, tool));
+      const { id, reward } = await play({ index }, TASKS[index].answer.calls);
+      const { matches } = (await server.post(`/trajectories/${id}/replay`)).body;
+      expect([reward, matches, (await play({ index }, [call('answer', { value: 'Done.' })])).reward]).toEqual(
+        [1, true, 0],
+      );
+    },
+  );
+
+  it('the tasks that the release built give the rewards that they gave', async () => {
+    const released = readFileSync(fixture('released-tasks/helpdesk.jsonl'), 'utf8').trim().split('\n');
+    for (const task of released.map((line) => JSON.parse(line))) {
+      const { calls } = task.answer;
+      const rewards = [];
+      // A file was no change in that release.
+      for (const each of [
+        calls,
+        [...calls, call('attach_file', { id: 1, filename: 'a', text: 'a' })],
+        calls.slice(0, -1),
+      ])
+        rewards.push((await play({ task }, each)).reward);
+      expect(rewards).toEqual([1, 1, 0]);
+    }
+  });
+
+  it('in a browser, a wrong episode shows which rows are missing or unwanted, and which column differs', async () => {
+    const index = TASKS.findIndex(({ request }) => request.startsWith('All is well'));
+    const { id: ticket } = TASKS[index].answer.calls[0].arguments;
+    const { id } = await play({ index }, [
+      call('update_ticket', { id: ticket, status: 'solved' }),
+      call('change_address', { id: 1001, address: '9 Wrong Way' }),
+    ]);
+    const shown = [await openVerdict(await signedIn(server), id)].flat().join('\n');
+    expect(shown).toMatch(/Missing[^]*replies[^]*Unwanted[^]*9 Wrong Way/);
+    expect(shown).toMatch(/status[^]*closed[^]*solved/);
+  });
+
   it('leaves no copy', async () => {
     expect([(await server.stop()).code, await copiesOn(postgres)]).toEqual([0, []]);
   });
@@ -217,28 +262,35 @@ it("in production an official client signs in with the helpdesk's own JWT, and d
   ]);
 }, 120_000);
 
-it("tasks build turns the manual's draft into a task, by the tables' own keys", async () => {
-  const out = temporaryFolder();
-  await cli(['tasks', 'build', ENVIRONMENT, join(ROOT, 'examples/helpdesk/first-draft.json'), '--out', out], {
+it("tasks build turns the manual's drafts into tasks, by the tables' own keys", async () => {
+  const folder = temporaryFolder();
+  const drafts = ['examples/helpdesk/first-draft.json', 'examples/helpdesk/final-answers.json'].flatMap(
+    (file) => JSON.parse(readFileSync(join(ROOT, file), 'utf8')),
+  );
+  writeFileSync(join(folder, 'drafts.json'), JSON.stringify(drafts));
+  await cli(['tasks', 'build', ENVIRONMENT, join(folder, 'drafts.json'), '--out', folder, '--test', '0'], {
     env,
     spawn: true,
   });
   const ANY = { $any: true };
-  expect(JSON.parse(readFileSync(join(out, 'train.jsonl'), 'utf8')).answer.changes).toEqual([
-    {
-      table: '@mail',
-      insert: {
-        from: 'help@example.com',
-        to: ['customer300@example.com'],
-        cc: [],
-        bcc: [],
-        subject: 'Re: About my mirror',
-        text: ANY,
-        html: ANY,
-        attachments: [],
+  const mail = {
+    from: 'help@example.com',
+    to: ['customer300@example.com'],
+    cc: [],
+    bcc: [],
+    subject: 'Re: About my mirror',
+  };
+  const lines = readFileSync(join(folder, 'train.jsonl'), 'utf8').trim().split('\n');
+  expect(lines.map((line) => JSON.parse(line).answer.changes)).toEqual([
+    [
+      { table: '@mail', insert: { ...mail, text: ANY, html: ANY, attachments: [] } },
+      { table: 'orders', update: { id: 1257 }, set: { address: '1 Orchard Row' } },
+      {
+        table: 'replies',
+        insert: { id: { $new: 'a' }, ticket_id: 5, author: 'agent-1', text: ANY, sent_at: { $time: 0 } },
       },
-    },
-    { table: 'orders', update: { id: 1257 }, set: { address: '1 Orchard Row' } },
-    { table: 'replies', insert: { id: ANY, ticket_id: 5, author: 'agent-1', text: ANY, sent_at: ANY } },
+    ],
+    [{ table: '@answer', insert: { kind: 'answer', value: '300 Mill Lane' } }],
+    [{ table: '@answer', insert: { kind: 'decline', reason: ANY } }],
   ]);
-}, 120_000);
+}, 180_000);
