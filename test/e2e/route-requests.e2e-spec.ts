@@ -306,6 +306,28 @@ describe("a user's token", () => {
   });
 });
 
+it("in simulation a form signs in, and an agent's header does not replace signIn's", async () => {
+  const code = `require('node:http').createServer(async (request, response) => {
+    const body = await require('node:stream/consumers').text(request);
+    if (request.url === '/login') response.writeHead(302, { 'set-cookie': 'sid=' + body.slice(5) });
+    response.end(request.headers.cookie + ' ' + request.headers['x-shop']);
+  }).listen(0, '127.0.0.1')`;
+  const parameters = [header('X-Shop'), { name: 'theme', in: 'cookie', required: true, schema: text }];
+  const openapi = documentOf({ paths: { '/who': { get: { parameters } } } });
+  const source = `{ signIn: ({ id }, app) => app.request('POST /login', { body: new URLSearchParams({ user: id }) }).then(() => ({ 'x-shop': 'own' })) }`;
+  const app = {
+    command: ['node', '-e', code],
+    unconfined: true,
+    max: 1,
+    openapi,
+    tools: { who: 'GET /who' },
+  };
+  const trainer = await (await serveApi(app, { source, variables: { OPENENV_MODE: 'simulation' } })).socket();
+  await trainer.reset();
+  const { observation } = await trainer.call('who', { 'X-Shop': 'other', theme: 'a; sid=bob' });
+  expect(observation.result.data).toBe('theme=a%3B%20sid%3Dbob; sid=ann own');
+});
+
 describe('a route with its own description and input', () => {
   it('needs no document', async () => {
     const stub = await stubApi();
