@@ -105,7 +105,10 @@ describe("an application's routes", () => {
 
 it.each(
   [
-    [{ tools: { a: 'GET /user/{id}' } }, /Tool "a": Its route is "GET \/user\/{id}".*nearest is "GET \/users\/{id}"/],
+    [
+      { tools: { a: 'GET /user/{id}' } },
+      /Tool "a": Its route is "GET \/user\/{id}".*nearest is "GET \/users\/{id}"/,
+    ],
     [{ tools: { a: '/users' } }, /a method and a path/],
     [{ tools: { a: 'POST /far' } }, /refers to "other.yaml#\/Far"/],
     [

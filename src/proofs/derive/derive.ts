@@ -189,7 +189,7 @@ class Derivation {
     if (table === '@files' && column === 'size' && varies('sha256')) return ANY;
     const isSet = unordered.includes(`${table}.${column}`);
     const [a, b] = [after[column], other[column]].map((each) =>
-      isRecipients(table, column) && Array.isArray(each) ? each.toSorted() : (each as unknown),
+      isRecipients(table, column) && Array.isArray(each) ? each.toSorted() : each,
     );
     const value = this.explainer.explain(a, b, column, (each, name) =>
       this.newKeys.explain(change, column, name, each),

@@ -42,7 +42,9 @@ function shown(value: unknown): string {
   return toJson(value, (_, each) => {
     if (typeof each === 'string') return withoutStack(each);
     if (Array.isArray(each))
-      return each.filter((item) => typeof item !== 'string' || item === '' || withoutStack(item));
+      return (each as unknown[]).filter(
+        (item) => typeof item !== 'string' || item === '' || withoutStack(item),
+      );
     return isFields(each) ? withoutDebugging(each) : each;
   });
 }

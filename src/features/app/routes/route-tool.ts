@@ -18,7 +18,7 @@ export type ToolCore = Pick<DiscoveredTool, 'description' | 'inputSchema' | 'cal
 export interface Connection {
   requests: Requests;
   /** As the current caller. It gives only a 2xx reply. */
-  send(request: HttpRequest): Promise<HttpReply>;
+  send: (request: HttpRequest) => Promise<HttpReply>;
 }
 
 /** `passesTokens` says that production sends each user's token on. */

@@ -82,9 +82,7 @@ export class Keyspace {
     const counts = new Map<string, number>();
     for (const prefix of this.queues) {
       const lists = WAITING.map((list) => this.byName.get(`${prefix}:${list}`)?.value ?? []);
-      for (const id of lists.flatMap((ids) =>
-        Array.isArray(ids) ? (ids as string[]) : Object.keys(ids as Fields),
-      )) {
+      for (const id of lists.flatMap((ids) => (Array.isArray(ids) ? (ids as string[]) : Object.keys(ids)))) {
         const { name, data } = objectOf(this.byName.get(`${prefix}:${id}`)?.value);
         if (typeof data !== 'string') continue;
         const row = {
