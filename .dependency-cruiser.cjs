@@ -68,6 +68,16 @@ module.exports = {
       to: { path: 'node_modules/(@types/)?(fastify|express|@nestjs/(platform-[^/]+|websockets))/' },
     },
     {
+      name: 'graphql-is-loaded-on-demand',
+      severity: 'error',
+      from: { path: '^src/', pathNot: 'routes/graphql/(graphql-api|variables)\\.ts$' },
+      to: {
+        path: 'node_modules/graphql/|routes/graphql/(graphql-api|variables)\\.ts$',
+        dynamic: false,
+        dependencyTypesNot: ['type-only'],
+      },
+    },
+    {
       name: 'client-without-nest',
       severity: 'error',
       from: { path: '^src/(client|protocol)/' },
