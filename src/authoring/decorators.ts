@@ -146,8 +146,6 @@ export interface DiscoveredTool extends Omit<ToolOptions, 'input' | 'output'> {
 /** A provider, named in `toolProviders`, that adds tools at start. */
 export interface ToolProvider {
   discoverTools(): Awaitable<DiscoveredTool[]>;
-  /** Runs once for each instance, after its `close`. */
-  release?(instance: object): Awaitable<void>;
 }
 
 interface Members {

@@ -132,10 +132,8 @@ export class TrainerSession {
   private async begin(channel: SocketChannel, options: ResetOptions): Promise<StepResult> {
     const result = toResult(await channel.request('reset', options));
     this.trajectoryId = (result.metadata.trajectory_id as string | null | undefined) ?? undefined;
-    // A server of an earlier release ignores `attempt_of` in a reset, and refuses it in a fork.
-    const ignored = (result.metadata.ignored_options ?? []) as string[];
     const { labels, attempt_of } = options;
-    this.notes = ignored.includes('attempt_of') ? { labels } : { labels, attempt_of };
+    this.notes = { labels, attempt_of };
     this.started = true;
     this.lost = false;
     return result;

@@ -239,11 +239,7 @@ describe('wrapped MCP servers', () => {
     args: [join(ROOT, 'node_modules/@modelcontextprotocol/server-memory/dist/index.js')],
     env: { MEMORY_FILE_PATH: '${EPISODE_DIR}/memory.jsonl' },
   };
-  const wrapped = (servers) => ({
-    servers,
-    discoverTools: () => servers.discoverTools(),
-    release: (instance) => servers.release(instance),
-  });
+  const wrapped = (servers) => ({ discoverTools: () => servers.discoverTools() });
 
   it.each([
     ['as a provider', (servers) => servers],
@@ -252,7 +248,10 @@ describe('wrapped MCP servers', () => {
     const servers = await McpServers.from({ mcpServers: { memory } });
     @Environment({
       name: 'memory',
-      providers: [{ provide: 'tools', useValue: wrap(servers) }],
+      providers: [
+        { provide: McpServers, useValue: servers },
+        { provide: 'tools', inject: [McpServers], useFactory: wrap },
+      ],
       toolProviders: ['tools'],
     })
     class Memory {

@@ -26,7 +26,6 @@ class Episode:
         self._id = str(uuid4())
         self._step_count = 0
         self._resumes = 0
-        self._names_attempts = True
         self.status: Fields = {}
         """The `episode` of the server's state, as of the last step."""
 
@@ -66,9 +65,7 @@ class Episode:
     def _begin(self) -> Fields:
         try:
             socket, observation, metadata = self._open(self._options)
-            # A server of an earlier release knows no `attempt_of`, and a fork there would refuse it.
-            self._names_attempts = "attempt_of" not in metadata.get("ignored_options", [])
-            ignored = [name for name in metadata.get("ignored_options", []) if name != "attempt_of"]
+            ignored = metadata.get("ignored_options", [])
             if self._labels and "labels" in ignored:
                 raise ValueError(
                     "The server did not take the labels. With run and group there may be 16, "
@@ -119,8 +116,7 @@ class Episode:
         self.close()
         socket = self._socket = self._connect()
         # The run counts only the latest attempt.
-        attempt = {"attempt_of": self._id} if self._names_attempts else {}
-        notes = {"labels": self._labels, **attempt} if self._labels else {}
+        notes = {"labels": self._labels, "attempt_of": self._id} if self._labels else {}
         try:
             return socket, *socket.reset({**options, **notes, "episode_id": self._id})
         except Refusal:

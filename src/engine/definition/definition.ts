@@ -1,9 +1,4 @@
-import type {
-  DiscoveredTool,
-  EnvironmentClass,
-  EnvironmentOptions,
-  ToolProvider,
-} from '../../authoring/decorators.js';
+import type { DiscoveredTool, EnvironmentClass, EnvironmentOptions } from '../../authoring/decorators.js';
 import type { Hooks } from '../../authoring/hooks.js';
 import { compileSchema } from '../../authoring/schemas/compile-schema.js';
 import type { Validator } from '../../authoring/schemas/schema.js';
@@ -24,7 +19,6 @@ export interface DefinitionParts {
   target: EnvironmentClass;
   mode: Mode;
   warnings: string[];
-  toolProviders: ToolProvider[];
   discovered: DiscoveredTool[];
   tasks?: Tasks;
   extensions: Extension[];
@@ -44,7 +38,6 @@ export class Definition {
   readonly step: Callable;
   /** Where the class's own action has a use for words that are otherwise the server's. */
   readonly ownAction: Record<'takesFinish' | 'takesMetadata' | 'takesMessage', boolean>;
-  readonly toolProviders: ToolProvider[];
   readonly tools: ReadonlyMap<string, CompiledTool>;
   readonly toolsOfBothModes: readonly CompiledTool[];
   readonly resources: Resources;
@@ -62,7 +55,6 @@ export class Definition {
     target,
     mode,
     warnings,
-    toolProviders,
     discovered,
     tasks,
     extensions,
@@ -75,7 +67,6 @@ export class Definition {
     this.mode = mode;
     const { hasEpisodes } = (this.rules = MODE_RULES[mode]);
     this.warnings = warnings;
-    this.toolProviders = toolProviders;
     this.tasks = tasks;
     this.harness = extensions.find(({ harness }) => harness)?.harness;
     const tools = extensions.reduce(

@@ -121,7 +121,7 @@ export class Runner {
   async close(): Promise<void> {
     const { settings, scopes, definition, log } = this.served;
     // The instance gives each of these its own deadline. This one is for a worker that is stuck.
-    const closers = 1 + definition.toolProviders.length + scopes.worlds.resources.length;
+    const closers = 1 + scopes.worlds.resources.length;
     const call = new Call();
     try {
       await call.within(

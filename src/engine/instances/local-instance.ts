@@ -57,8 +57,6 @@ export class LocalInstance implements Instance {
   ) {
     const { target, world } = scope;
     [this.target, this.world, this.rng] = [target, world, new SeededRng(start.seed)];
-    for (const provider of definition.toolProviders)
-      if (provider.release) world.atEnd(provider.constructor.name, () => provider.release?.(target));
     if (target.close) world.atEnd(target.constructor.name, () => target.close?.());
   }
 
@@ -148,9 +146,7 @@ export class LocalInstance implements Instance {
   }
 
   snapshot(call: Call): Awaitable<Snapshot | undefined> {
-    // A provider that releases something keeps it for each instance.
-    if (this.worlds.haveState || this.definition.toolProviders.some((each) => 'release' in each))
-      return undefined;
+    if (this.worlds.haveState) return undefined;
     return this.run(call, 'read', async () => ({
       saved: structuredClone(await this.target.snapshot?.()),
       rng: this.rng.save(),

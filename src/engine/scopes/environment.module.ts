@@ -102,7 +102,6 @@ export class EnvironmentModule implements OnModuleInit, OnApplicationBootstrap, 
         return new Definition({
           options,
           mode,
-          toolProviders,
           target,
           extensions,
           hasImports,

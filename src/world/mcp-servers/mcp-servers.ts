@@ -10,7 +10,6 @@ import { Workspace } from './workspace.js';
 import { EpisodeResource } from '../episode-resource.js';
 import { currentSandbox, SandboxPlan, TAKE_SANDBOX } from '../sandbox/plan.js';
 import { hosted } from '../sandbox/programs.js';
-import { frames } from '../world.js';
 
 /** Makes the tools of MCP servers on stdio those of an environment. Each instance gets its own processes and folder. */
 export class McpServers extends EpisodeResource<Workspace> implements ToolProvider, OnModuleInit {
@@ -84,11 +83,6 @@ export class McpServers extends EpisodeResource<Workspace> implements ToolProvid
     return workspace.close();
   }
 
-  /** For a `ToolProvider` of your own that wraps this one, where this one is no provider itself. */
-  release(instance: object): Promise<void> {
-    return this.#workspaceOf(instance).close();
-  }
-
   #callable({ server, original, ...tool }: Adopted): DiscoveredTool {
     return {
       ...tool,
@@ -105,9 +99,7 @@ export class McpServers extends EpisodeResource<Workspace> implements ToolProvid
   }
 
   #workspaceOf(instance: object): Workspace {
-    const workspace =
-      this.#workspaces.get(instance) ??
-      (frames.getStore()?.world.values.has(this) ? this.current() : this.open());
+    const workspace = this.#workspaces.get(instance) ?? this.current();
     this.#workspaces.set(instance, workspace);
     return workspace;
   }
