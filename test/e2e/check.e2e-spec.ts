@@ -9,10 +9,10 @@ async function check(FAULTS) {
   // It has no solution.
   const unsolved = remarks.splice(
     remarks.findIndex(({ check }) => check === 'solvable'),
-    4,
+    5,
   );
   expect(unsolved.map(({ check, status }) => `${check} ${status}`)).toEqual(
-    ['solvable', 'strict', 'farming', 'overlap'].map((check) => `${check} skipped`),
+    ['solvable', 'strict', 'fair', 'farming', 'overlap'].map((check) => `${check} skipped`),
   );
   return {
     code,

@@ -389,6 +389,11 @@ describe('a document', () => {
     expect([json.length <= 16_384, argument in inputSchema.properties, dangling]).toEqual([true, true, []]);
   });
 
+  it('with types that JSON Schema lacks gives a schema without them', async () => {
+    const api = await serving({ S0: { properties: { a: { type: 'String' }, b: { type: 'date' } } } });
+    expect((await api.tools()).a.inputSchema.properties).toEqual({ a: text, b: { format: 'date' } });
+  });
+
   it('with a chain of 2,000 references is refused', async () => {
     await expect(serving(chainOf(2000, (at) => ref(`S${at + 1}`)))).rejects.toThrow(
       /Tool "a".*over 100 references in a row/,

@@ -5,6 +5,7 @@ import { isFields, mapFields, objectOf, type Fields } from '../../../protocol/wi
 export const SCHEMA_BUDGET = 16_384;
 /** Through more references than this, no model finds its way. */
 const MAX_DEPTH = 12;
+const TYPES = ['object', 'array', 'string', 'number', 'integer', 'boolean', 'null'];
 const FOR_OTHER_READERS = /^(x-.*|xml|externalDocs|discriminator|\$id|\$schema|\$anchor)$/;
 
 interface Piece {
@@ -188,6 +189,15 @@ function shrunk(schema: Fields): Fields {
 function asJsonSchema({ nullable, ...given }: Fields): Fields {
   const schema = Object.fromEntries(Object.entries(given).filter(([key]) => !FOR_OTHER_READERS.test(key)));
   if (!Array.isArray(schema.required)) delete schema.required;
+  if (typeof schema.type === 'string') {
+    // A model's API refuses all tools for one type such as "date".
+    const type = schema.type.toLowerCase();
+    if (TYPES.includes(type)) schema.type = type;
+    else {
+      schema.format ??= schema.type;
+      delete schema.type;
+    }
+  }
   for (const [exclusive, bound] of [
     ['exclusiveMinimum', 'minimum'],
     ['exclusiveMaximum', 'maximum'],
