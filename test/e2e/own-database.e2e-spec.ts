@@ -5,7 +5,6 @@ import { cli } from '../support/cli.js';
 import { fixture, serve } from '../support/server.js';
 
 const SHELVES = fixture('shelves.ts');
-const ANY = { $any: true };
 
 it("refuses a reset past a resource's capacity, and admits one as soon as a slot is free", async () => {
   const server = await serve(SHELVES);
@@ -37,8 +36,8 @@ it("builds tasks by a resource's keys, and checks them within its capacity", asy
   const args = ['tasks', 'build', SHELVES, 'drafts.jsonl', '--out', '.', '--test', '0'];
   expect((await cli(args, { cwd: folder, env })).result).toEqual({ kept: 3, rejected: 0 });
   expect(JSON.parse(readFileSync(env.TASKS, 'utf8').split('\n')[0]).answer.changes).toEqual([
-    { table: 'books', update: { isbn: 'b-1' }, set: { shelf: ANY } },
-    { table: 'shelves', insert: { code: ANY, label: 'A' } },
+    { table: 'books', update: { isbn: 'b-1' }, set: { shelf: { $new: 'a' } } },
+    { table: 'shelves', insert: { code: { $new: 'a' }, label: 'A' } },
   ]);
   const { result } = await cli(['check', SHELVES, '--episodes', '2', '--steps', '3'], { env });
   expect(result.findings.filter(({ status }) => status !== 'pass')).toEqual([]);
