@@ -129,6 +129,8 @@ export interface Step {
   end_reason?: EndReason;
   error?: string;
   transport?: string;
+  /** Left out for the holder of the infrastructure token. */
+  caller?: { kind: string; id: string; scopes: readonly string[] };
   duration_ms?: number;
 }
 

@@ -14,8 +14,9 @@ const Figures = OfRows.extend({
   by: z.string().min(1).optional().describe('Also group by this field of the task.'),
   pass: Amount.default(1).describe('The total reward that counts as a pass; 1 by default.'),
 });
-const OfRun = Figures.omit({ run: true });
-const OfTwo = OfRun.omit({ pass: true });
+const Name = z.string().optional().describe("Replaces the run's name in the path, which can't hold . or ..");
+const OfRun = Figures.omit({ run: true }).extend({ name: Name });
+const OfTwo = Figures.omit({ run: true, pass: true }).extend({ a: Name, b: Name });
 const ListRequest = OfRows.extend({
   limit: PageRequest.shape.limit,
   offset: Amount.pipe(z.int().min(0)).default(0).describe('How many runs to skip.'),
@@ -41,8 +42,8 @@ export class RunsController {
     yields: true,
   })
   one({ query, params }: HttpCall): Promise<RunSummary> {
-    const { by, pass, ...filter } = parseWith(OfRun, query, 'query');
-    return recorded(this.runs).summary(params.run as string, filter, { by, pass });
+    const { name, by, pass, ...filter } = parseWith(OfRun, query, 'query');
+    return recorded(this.runs).summary(name ?? (params.run as string), filter, { by, pass });
   }
 
   @Route('GET', '/runs/:a/compare/:b', {
@@ -51,8 +52,8 @@ export class RunsController {
     yields: true,
   })
   compare({ query, params }: HttpCall): Promise<Comparison> {
-    const { by, ...filter } = parseWith(OfTwo, query, 'query');
-    return recorded(this.runs).compare(params.a as string, params.b as string, filter, by);
+    const { a, b, by, ...filter } = parseWith(OfTwo, query, 'query');
+    return recorded(this.runs).compare(a ?? (params.a as string), b ?? (params.b as string), filter, by);
   }
 
   @Route('GET', '/trajectories/summary', {

@@ -40,5 +40,7 @@ export function useJob() {
       (error: Error) => setStatus({ busy: false, error }),
     );
   }, []);
-  return { ...status, run, clear: () => setStatus({ busy: false }) };
+  /** Forgets the last failure. */
+  const clear = () => setStatus(({ busy }) => ({ busy }));
+  return { ...status, run, clear };
 }

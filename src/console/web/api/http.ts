@@ -57,7 +57,9 @@ export async function request<T>(method: string, path: string, options: Options 
     throw new HttpError(0, "The server can't be reached. Is it still running?");
   }
   if (response.ok) return parseExact(text) as T;
-  if (response.status === 401 && options.token === undefined) credentials.dispatchEvent(new Event('refused'));
+  // The tab may have signed out, or in again, since the request left.
+  const isInUse = options.token === undefined && token === storage.get('token');
+  if (response.status === 401 && isInUse) credentials.dispatchEvent(new Event('refused'));
   // Of a proxy's page, the status says enough.
   const { detail } = objectOf(parseLeniently(text)) as { detail?: string | ValidationIssue[] };
   if (Array.isArray(detail)) throw new HttpError(response.status, describeIssues(detail), detail);

@@ -83,6 +83,7 @@ function SlotField({ slot, draft, onChange, path, label, required, tools }: Fiel
         )}
       </div>
       {label !== undefined && notes.length > 0 && <p className="note">{notes.join('\n')}</p>}
+      {way?.limits && <p className="note limits">{way.limits}</p>}
       {!way && preset !== undefined && <p className="note">Default: {gist(preset)}</p>}
       {way && isNested(way) && (
         <Parts way={way} path={path} draft={draft} onChange={(next) => onChange({ ...next, way: shown })} />

@@ -1,5 +1,6 @@
 import { isFields, objectOf, type Fields } from '../../../protocol/wire.js';
 import { toText } from '../api/json.js';
+import { limitsOf } from './limits.js';
 
 /** A place for one value in a form. */
 export interface Slot {
@@ -17,7 +18,7 @@ export interface Member {
   slot: Slot;
 }
 
-export type Way = { label: string } & (
+export type Way = { label: string; limits?: string } & (
   | { kind: 'text' | 'number' | 'boolean' | 'json' }
   | { kind: 'date' | 'time'; pattern?: string }
   | { kind: 'constant'; value: unknown }
@@ -45,7 +46,12 @@ export function slotOf(root: Fields, change = (schema: Fields) => schema): Slot 
         return (ways ??= distinct(
           (depth > MAX_DEPTH ? [] : alternatives(own, root))
             .map((each) => (depth === 0 ? change(each) : each))
-            .map((each) => wayOf(each, (inner) => read(inner, depth + 1))),
+            .map((each) =>
+              withLimits(
+                wayOf(each, (inner) => read(inner, depth + 1)),
+                each,
+              ),
+            ),
         ));
       },
     };
@@ -90,10 +96,19 @@ function alternatives(schema: Fields, root: Fields, above: Fields[] = []): Field
   return nullable === true ? [...all, { type: 'null' }] : all;
 }
 
+/** The schemas that `both` merged into this one. Each has its own limits, and all of them hold. */
+const partsOf = (schema: Fields) => (schema.allOf as Fields[] | undefined) ?? [schema];
+
+const withLimits = (way: Way, schema: Fields): Way => ({
+  ...way,
+  limits: limitsOf(partsOf(schema), way.kind),
+});
+
 function both(a: Fields, b: Fields): Fields[] {
   const [one, other] = [a, b].map(({ type }) => (type === 'integer' ? 'number' : type));
   if (one && other && one !== other) return [];
-  const merged = { ...a, ...b, required: [...listOf(a.required), ...listOf(b.required)] };
+  const required = [...listOf(a.required), ...listOf(b.required)];
+  const merged = { ...a, ...b, required, allOf: [a, b].flatMap(partsOf) };
   if (!a.properties || !b.properties) return [merged];
   const properties = new Map(Object.entries(a.properties));
   for (const [name, each] of Object.entries(objectOf(b.properties)))
@@ -153,9 +168,12 @@ function listWay(schema: Fields, read: (schema: unknown) => Slot): Way {
 /** Two ways to type a text are one, and others of one name are numbered. */
 function distinct(ways: Way[]): Way[] {
   const isPlain = ({ kind }: Way) => kind !== 'object' && kind !== 'list' && kind !== 'choice';
-  const kept = ways.filter(
-    (way, at) => !isPlain(way) || at === ways.findIndex((each) => isPlain(each) && each.label === way.label),
-  );
+  const kept = ways.flatMap((way): Way[] => {
+    if (!isPlain(way)) return [way];
+    const alike = ways.filter((each) => isPlain(each) && each.label === way.label);
+    const limits = [...new Set(alike.map((each) => each.limits))];
+    return way === alike[0] ? [{ ...way, limits: limits.every(Boolean) ? limits.join('; or ') : '' }] : [];
+  });
   if (kept.length === 0) return [AS_JSON];
   return kept.map((way) => {
     const namesakes = kept.filter(({ label }) => label === way.label);

@@ -6,11 +6,12 @@ import { Report } from '../runs/report.js';
 import { link, queryText } from '../shell/router.js';
 import { useServer } from '../shell/server.js';
 
-/** The figures of all this environment's stored episodes, whether they are of a run or not. */
+/** The figures of all this environment's simulated episodes, whether they are of a run or not. */
 export function Rewards({ query }: { query: Record<string, string> }) {
   const { name } = useServer();
   const { split, by, pass } = query;
-  const filter = { environment: name, split };
+  // A session in production has no task and no reward.
+  const filter = { environment: name, mode: 'simulation', split };
   const { data, error, mutate } = useFigures<Statistics>(
     `trajectories/summary${queryText({ ...filter, by, pass })}`,
     ({ episodes }) => episodes,

@@ -12,7 +12,7 @@ export const ENDINGS: Record<Ending | 'running', { tone: Tone; meaning: string }
   timeout: { tone: 'warn', meaning: 'A step passed its deadline, which ended the episode.' },
   cancelled: { tone: 'warn', meaning: 'A step was cancelled, which ended the episode.' },
   crashed: { tone: 'warn', meaning: 'The application crashed in a step, and the episode was scored.' },
-  error: { tone: 'bad', meaning: 'The environment failed, so the episode has no reward.' },
+  error: { tone: 'bad', meaning: 'The episode ended in an error, so it has no reward.' },
   abandoned: {
     tone: 'plain',
     meaning: 'The episode was reset or closed before its end, so it has no reward.',

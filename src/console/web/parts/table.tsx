@@ -17,18 +17,24 @@ export function columnsOf<Row>(cells: Cells<Row>, className?: string): Column<Ro
 interface Props<Row> extends ComponentProps<'table'> {
   rows: Row[];
   columns: Column<Row>[];
+  /** The headings of the columns that a narrow screen leaves out. */
+  minor?: string[];
   /** Where rows may move. By default a row goes by its position. */
   keyOf?: (row: Row) => string;
   rowProps?: (row: Row) => ComponentProps<'tr'>;
 }
 
-export function Table<Row>({ rows, columns, keyOf, rowProps, ...table }: Props<Row>) {
+export function Table<Row>({ rows, columns, minor, keyOf, rowProps, ...table }: Props<Row>) {
   return (
     <table className="list" {...table}>
       <thead>
         <tr>
           {columns.map(({ heading, className }) => (
-            <th key={heading} className={className === 'number' ? className : undefined}>
+            <th
+              key={heading}
+              data-minor={minor?.includes(heading) || undefined}
+              className={className === 'number' ? className : undefined}
+            >
               {heading}
             </th>
           ))}
@@ -38,7 +44,7 @@ export function Table<Row>({ rows, columns, keyOf, rowProps, ...table }: Props<R
         {rows.map((row, position) => (
           <tr key={keyOf?.(row) ?? position} {...rowProps?.(row)}>
             {columns.map(({ heading, cell, className }) => (
-              <td key={heading} className={className}>
+              <td key={heading} data-minor={minor?.includes(heading) || undefined} className={className}>
                 {cell(row)}
               </td>
             ))}

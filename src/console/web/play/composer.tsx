@@ -12,10 +12,18 @@ import { useServer } from '../shell/server.js';
 import { MESSAGE, TYPED, type ActionDraft } from './use-draft.js';
 import type { Player } from './use-player.js';
 
-export function Composer({ draft, player }: { draft: ActionDraft; player: Player }) {
+interface Props {
+  draft: ActionDraft;
+  player: Player;
+  /** Called as a command begins, after which an earlier failure is out of date. */
+  onCommand: () => void;
+}
+
+export function Composer({ draft, player, onCommand }: Props) {
   const { names, name, tool, json } = draft;
   const [answer, setAnswer] = useState<Fields>();
-  const { busy, error, run } = useJob();
+  const sending = useJob();
+  const { busy, error } = sending;
   const finishing = useJob();
   const switching = useJob();
   const form = useRef<HTMLFormElement>(null);
@@ -29,8 +37,13 @@ export function Composer({ draft, player }: { draft: ActionDraft; player: Player
     [],
   );
 
+  const begin = (job: typeof sending, command: () => unknown) => {
+    for (const each of [sending, finishing, switching]) each.clear();
+    onCommand();
+    job.run(command);
+  };
   const send = async () => {
-    switching.clear();
+    setAnswer(undefined);
     setAnswer(await player.act(draft.action()));
     // What was said is not said again.
     if (name === MESSAGE && json === undefined) draft.setForm({});
@@ -50,7 +63,7 @@ export function Composer({ draft, player }: { draft: ActionDraft; player: Player
       onKeyDown={shortcut}
       onSubmit={(event) => {
         event.preventDefault();
-        if (!busy && !finishing.busy) run(send);
+        if (!busy && !finishing.busy) begin(sending, send);
       }}
     >
       <div className="row spread">
@@ -59,7 +72,7 @@ export function Composer({ draft, player }: { draft: ActionDraft; player: Player
           label="Editor"
           options={['Form', 'JSON']}
           value={json === undefined ? 'Form' : 'JSON'}
-          onChange={(editor) => switching.run(editor === 'JSON' ? draft.toJson : draft.toForm)}
+          onChange={(editor) => begin(switching, editor === 'JSON' ? draft.toJson : draft.toForm)}
         />
       </div>
       {json !== undefined ? (
@@ -96,7 +109,7 @@ export function Composer({ draft, player }: { draft: ActionDraft; player: Player
               title="End the episode, and have it scored"
               aria-busy={finishing.busy}
               data-once
-              onClick={() => finishing.run(player.finish)}
+              onClick={() => finishing.busy || begin(finishing, player.finish)}
             >
               {finishing.busy && busy ? 'Finishing after this call…' : 'Finish episode'}
             </button>

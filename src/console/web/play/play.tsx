@@ -1,4 +1,5 @@
 import { useCallback, useMemo } from 'react';
+import type { Fields } from '../../../protocol/wire.js';
 import { useJob } from '../api/hooks.js';
 import { Badge, EndBadge, Facts, ParentLink, Reward } from '../parts/badges.js';
 import { shortId } from '../parts/format.js';
@@ -23,15 +24,21 @@ export function Play({ player }: { player: Player }) {
   return episode ? <InPlay episode={episode} player={player} /> : <Setup player={player} />;
 }
 
+function unknownNote({ tool_name }: Fields): string {
+  const what = typeof tool_name === 'string' ? `The call of "${tool_name}"` : 'The last action';
+  return `${what} got no answer and is not among the steps, so it is unknown whether it ran.`;
+}
+
 function InPlay({ episode, player }: { episode: Episode; player: Player }) {
   const { start, parent, steps, status, lost } = episode;
   const { episode_id, step_count, episode: _, ...ownState } = episode.state;
   const { trajectory_id: id } = status;
-  const { busy, error, run } = useJob();
-  const draft = useDraft();
+  const { busy, error, run, clear } = useJob();
+  const draft = useDraft(start);
   const { database } = useServer();
   const record = useRecord(status.done ? id : null).data;
   const recorded = record?.model_calls ?? [];
+  const calls = recorded.length > episode.calls.length ? recorded : episode.calls;
   const begin = player.start;
   const fork = useCallback(
     (step?: number) => run(() => begin({ fork_from: id ?? undefined, fork_step: step })),
@@ -47,7 +54,12 @@ function InPlay({ episode, player }: { episode: Episode; player: Player }) {
         <h1 className="unseen">Play</h1>
         <Facts
           of={{
-            Status: lost ? <Badge tone="warn">closed</Badge> : <EndBadge reason={status.end_reason} />,
+            Status:
+              lost && !status.done ? (
+                <Badge tone="warn">closed</Badge>
+              ) : (
+                <EndBadge reason={status.end_reason} />
+              ),
             'Total reward': <Reward value={status.total_reward} />,
             Steps: step_count,
             Task: start.index !== undefined && `${start.split} ${start.index}`,
@@ -74,27 +86,32 @@ function InPlay({ episode, player }: { episode: Episode; player: Player }) {
       <Failure error={error} />
       {episode.behind && <Notice tone="warn">{episode.behind}</Notice>}
       <div className="columns">
-        <Timeline
-          key={episode_id}
-          steps={steps}
-          calls={recorded.length > episode.calls.length ? recorded : episode.calls}
-          aim={aim}
-          onFork={id ? fork : undefined}
-        />
+        <Timeline key={episode_id} steps={steps} calls={calls} aim={aim} onFork={id ? fork : undefined} />
         <aside className="stack">
-          {open && <Composer key={episode_id} draft={draft} player={player} />}
+          {open && <Composer key={episode_id} draft={draft} player={player} onCommand={clear} />}
           {status.done && (
             <Outcome
               reason={status.end_reason}
               total={status.total_reward}
               steps={steps}
+              calls={calls}
               error={status.error}
               takeFocus
             />
           )}
           {lost && !status.done && (
-            <Notice tone="warn" action={id && <button onClick={() => fork()}>Continue in a fork</button>}>
+            <Notice
+              tone="warn"
+              action={
+                id && (
+                  <button aria-busy={busy} data-once onClick={() => fork()}>
+                    Continue in a fork
+                  </button>
+                )
+              }
+            >
               The server closed this session: it was idle, it was ended, or the server restarted.
+              {episode.unanswered && ` ${unknownNote(episode.unanswered)}`}
             </Notice>
           )}
           {id && database && <DatabaseChanges key={id} id={id} steps={step_count} loaded={record} />}

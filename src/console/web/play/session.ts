@@ -4,6 +4,7 @@ import type { Labels } from '../../../protocol/labels.js';
 import { addRewards } from '../../../protocol/rewards.js';
 import { request } from '../api/http.js';
 import type { ModelCall, Step, Trajectory } from '../../../protocol/replies.js';
+import { wasCutShort } from '../timeline/steps.js';
 
 /** Drawn at each load, since a duplicated tab would share a name that was kept in storage. */
 export const SESSION = `console-${crypto.getRandomValues(new BigUint64Array(1))[0]?.toString(36)}`;
@@ -23,6 +24,8 @@ export interface Episode {
   lost?: boolean;
   /** Why the server's state could not be read since the last action. Until it can, the episode is as its replies told. */
   behind?: string;
+  /** An action that got no answer, until it is known whether it was taken. */
+  unanswered?: Fields;
 }
 
 /** Keeps what a person plays out of every mean. */
@@ -70,6 +73,7 @@ export function afterReply(episode: Episode, { action, reply }: Taken): Episode 
   return {
     ...episode,
     steps: [...steps, taken],
+    unanswered: undefined,
     state: { ...state, step_count: taken.index },
     status: {
       ...status,
@@ -85,7 +89,7 @@ export async function catchUp(episode: Episode, taken?: Taken): Promise<Episode>
   const state = await readState();
   const status = state.episode;
   if (!status || state.episode_id !== episode.state.episode_id)
-    return { ...episode, lost: true, behind: undefined };
+    return afterLoss(taken ? afterReply(episode, taken) : episode);
   let { steps, calls } = episode;
   const missing = state.step_count - (steps.at(-1)?.index ?? 0);
   // A harness's turn has model calls, which only the record holds.
@@ -93,7 +97,27 @@ export async function catchUp(episode: Episode, taken?: Taken): Promise<Episode>
   if ((missing > known || episode.behind) && status.trajectory_id)
     ({ steps, model_calls: calls } = await readRecord(status.trajectory_id));
   else if (missing > 0 && taken) steps = [...steps, toStep(state.step_count, taken.action, taken.reply)];
-  return { ...episode, steps, calls, state, status, behind: undefined };
+  return { ...episode, steps, calls, state, status, behind: undefined, unanswered: undefined };
+}
+
+/** An episode whose session is gone. Its record may hold steps whose replies never came. */
+async function afterLoss(episode: Episode): Promise<Episode> {
+  const lost = { ...episode, lost: true, behind: undefined };
+  const { state, status } = episode;
+  if (!status.trajectory_id) return lost;
+  const record = await readRecord(status.trajectory_id).catch(() => undefined);
+  if (!record || record.step_count <= state.step_count) return lost;
+  const { steps, model_calls: calls, step_count, total_reward } = record;
+  // After a step that was cut short, a fork can still go on.
+  const end_reason = wasCutShort(record) ? null : (steps.at(-1)?.end_reason ?? null);
+  return {
+    ...lost,
+    steps,
+    calls,
+    state: { ...state, step_count },
+    status: { ...status, done: end_reason !== null, end_reason, total_reward },
+    unanswered: undefined,
+  };
 }
 
 /** Frees this tab's slot. It may be called as the page closes. */

@@ -57,7 +57,11 @@ export function Setup({ player }: { player: Player }) {
         <Notice
           tone="info"
           action={
-            <button onClick={() => run(() => player.start({ fork_from: unfinished }))}>
+            <button
+              aria-busy={busy}
+              data-once
+              onClick={() => run(() => player.start({ fork_from: unfinished }))}
+            >
               Continue in a fork
             </button>
           }

@@ -1,6 +1,6 @@
 import { useMemo } from 'react';
 import { quote } from '../../../protocol/errors.js';
-import { isFields, type Fields } from '../../../protocol/wire.js';
+import { isFields, type Fields, type ResetOptions } from '../../../protocol/wire.js';
 import { toText } from '../api/json.js';
 import { useKept } from '../api/storage.js';
 import { draftOf, valueOf, type Draft } from '../form/drafts.js';
@@ -48,8 +48,8 @@ function formFor(action: Fields, { tools }: Server, slots: Map<string, Slot>): [
 
 export type ActionDraft = ReturnType<typeof useDraft>;
 
-/** The action being written, in a form or as JSON. Each tool keeps its own arguments. */
-export function useDraft() {
+/** The action being written, in a form or as JSON. Each tool keeps its own arguments, for episodes of one `start`. */
+export function useDraft(start: ResetOptions) {
   const server = useServer();
   const slots = useMemo(() => slotsOf(server), [server]);
   const names = [...slots.keys()];
@@ -58,11 +58,12 @@ export function useDraft() {
   const slot = slots.get(name) as Slot;
   const tool = server.tools.find((each) => each.name === name && each.modes.includes('simulation'));
 
-  const [drafts, setDrafts] = useKept('drafts', new Map<string, Draft>());
+  const owner = useMemo(() => toText(start), [start]);
+  const [drafts, setDrafts] = useKept(`drafts ${owner}`, new Map<string, Draft>());
   const form = drafts.get(name) ?? {};
   const setForm = (next: Draft, of = name) => setDrafts(new Map(drafts).set(of, next));
   /** Set while the JSON editor is the one in use. */
-  const [json, setJson] = useKept<string | undefined>('json', undefined);
+  const [json, setJson] = useKept<string | undefined>(`json ${owner}`, undefined);
 
   /** What the editor in use holds. It throws where that is not exactly an action. */
   const action = (): Fields => {

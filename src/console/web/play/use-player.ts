@@ -4,6 +4,7 @@ import { messageOf } from '../../../protocol/errors.js';
 import { isFields, type Fields, type ResetOptions } from '../../../protocol/wire.js';
 import { LIVE_MS } from '../api/hooks.js';
 import { isUnanswered } from '../api/http.js';
+import { toText } from '../api/json.js';
 import { storage } from '../api/storage.js';
 import { useServer } from '../shell/server.js';
 import { afterReply, catchUp, endSession, reset, step, type Episode } from './session.js';
@@ -41,12 +42,11 @@ export function usePlayer() {
         reply = await step(action);
       } catch (error) {
         // A failed step may have ended the episode, and an unanswered one may have been taken.
-        const isKnown = await update().then(
-          () => true,
-          () => false,
-        );
-        if (!isUnanswered(error) || (isKnown && !hasMoved())) throw error;
-        if (!isKnown) show({ ...before, behind: UNKNOWN });
+        const doubted = isUnanswered(error) ? { ...before, unanswered: action } : before;
+        const after = await catchUp(doubted).catch(() => undefined);
+        if (after) show(after);
+        if (!isUnanswered(error) || (after && !hasMoved())) throw error;
+        if (!after) show({ ...doubted, behind: UNKNOWN });
         return undefined;
       }
       const taken = { action, reply };
@@ -58,8 +58,18 @@ export function usePlayer() {
       );
       return hasMoved() ? undefined : reply.observation;
     };
+    const starting = new Map<string, Promise<void>>();
+    /** Asking again for a start that is under way makes no second episode. */
+    const start = (options: ResetOptions) => {
+      const key = toText(options);
+      const started =
+        starting.get(key) ??
+        inOrder(async () => show(await reset(options, takesLabels))).finally(() => starting.delete(key));
+      starting.set(key, started);
+      return started;
+    };
     return {
-      start: (options: ResetOptions) => inOrder(async () => show(await reset(options, takesLabels))),
+      start,
       act: (action: Fields) => inOrder(() => take(action)),
       /** It waits for a call in flight, which may itself end the episode. */
       finish: () => inOrder(async () => latest.current?.status.done || take({ type: 'finish' })),

@@ -6,7 +6,7 @@ import { amount, count, gist, score, signed, tidy } from '../parts/format.js';
 import { Empty, Loading, Notice } from '../parts/states.js';
 import { go, link, queryText } from '../shell/router.js';
 import { Curves } from './curve.js';
-import { runLink, runPath, taskLink } from './figures.js';
+import { runLink, runRoute, taskLink } from './figures.js';
 import { useRuns } from './list.js';
 import { NoFigures, Options } from './options.js';
 import { FigureTable, TALLY } from './table.js';
@@ -44,10 +44,9 @@ export function Compare({ query }: { query: Record<string, string> }) {
 }
 
 function Both({ a, b, split, by }: { a: string; b: string; split?: string; by?: string }) {
-  const pair = `${runPath(a)}/${runPath(b).replace('runs', 'compare')}`;
-  const paired = useGet<Comparison>(pair + queryText({ split, by }), STILL);
-  const ofA = useGet<RunSummary>(runPath(a) + queryText({ split }), STILL);
-  const ofB = useGet<RunSummary>(runPath(b) + queryText({ split }), STILL);
+  const paired = useGet<Comparison>(`runs/-/compare/-${queryText({ a, b, split, by })}`, STILL);
+  const ofA = useGet<RunSummary>(runRoute(a, { split }), STILL);
+  const ofB = useGet<RunSummary>(runRoute(b, { split }), STILL);
   const all = [paired, ofA, ofB];
   const error = all.find((each) => each.error)?.error;
   if (error) return <NoFigures error={error} retry={() => all.map(({ mutate }) => mutate())} />;

@@ -1,11 +1,14 @@
 import { useState } from 'react';
 import type { Tally, TaskName } from '../../../protocol/runs.js';
 import { LIVE_MS, useGet } from '../api/hooks.js';
-import { link, type Query } from '../shell/router.js';
+import { link, queryText, type Query } from '../shell/router.js';
 
 export const runPath = (run: string) =>
   `runs/${encodeURIComponent(run.replace(/\p{Surrogate}/gu, '\uFFFD'))}`;
 export const runLink = (run: string) => link(runPath(run));
+
+/** The name goes in the query, since a browser drops `.` and `..` from a path. */
+export const runRoute = (name: string, query: Query) => `runs/-${queryText({ name, ...query })}`;
 
 /** The episodes of one task, among those that `filter` takes. */
 export const taskLink = (filter: Query, { environment, split, index, task }: TaskName) =>

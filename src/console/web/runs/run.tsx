@@ -1,15 +1,15 @@
 import type { RunSummary } from '../../../protocol/runs.js';
 import { time } from '../parts/format.js';
 import { Empty, Loading } from '../parts/states.js';
-import { link, queryText } from '../shell/router.js';
-import { runPath, useFigures } from './figures.js';
+import { link } from '../shell/router.js';
+import { runPath, runRoute, useFigures } from './figures.js';
 import { NoFigures, Options } from './options.js';
 import { Report } from './report.js';
 
 export function RunView({ run, query }: { run: string; query: Record<string, string> }) {
   const { split, by, pass } = query;
   const { data, error, mutate } = useFigures<RunSummary>(
-    runPath(run) + queryText({ split, by, pass }),
+    runRoute(run, { split, by, pass }),
     ({ episodes }) => episodes,
   );
   return (

@@ -34,9 +34,13 @@ export function App() {
     addEventListener('hashchange', () => takeTokenFromUrl() && enter(), { signal });
     // Back may restore a page as it was left, though its session has ended and the tab may have signed out since.
     addEventListener('pageshow', ({ persisted }) => persisted && flushSync(enter), { signal });
-    credentials.addEventListener('refused', () => (storage.set('token', null), setEntry({ stale: true })), {
-      signal,
-    });
+    const refused = () => {
+      const stale = storage.get('token') !== null;
+      storage.set('token', null);
+      // Work that outlives a sign-out is refused too, and must not change the form.
+      setEntry((entry) => (entry && !entry.server ? entry : { stale }));
+    };
+    credentials.addEventListener('refused', refused, { signal });
     enter();
     return () => listening.abort();
   }, [enter]);

@@ -2,7 +2,6 @@ import { useEffect, useRef } from 'react';
 import { storage } from '../api/storage.js';
 import { Overview } from '../overview/overview.js';
 import { ToolList } from '../overview/tool-list.js';
-import { OptionList } from '../parts/controls.js';
 import { Boundary, Empty } from '../parts/states.js';
 import { Play } from '../play/play.js';
 import { endSession } from '../play/session.js';
@@ -10,10 +9,11 @@ import { usePlayer } from '../play/use-player.js';
 import { Compare } from '../runs/compare.js';
 import { RunTable } from '../runs/list.js';
 import { RunView } from '../runs/run.js';
+import { TrajectoryById } from '../trajectories/by-id.js';
 import { TrajectoryList } from '../trajectories/list.js';
-import { TrajectoryView } from '../trajectories/view.js';
+import { EnvironmentMenu } from './environment-menu.js';
 import { link, useRoute } from './router.js';
-import { consoleOf, useServer } from './server.js';
+import { useServer } from './server.js';
 import { ThemeSwitch } from './theme.js';
 
 const VIEWS = new Map([
@@ -43,17 +43,7 @@ export function Frame({ onSignOut }: { onSignOut: () => void }) {
       <header className="top">
         <span className="brand">
           <img src="web/assets/icon.svg" alt="" width="22" height="22" />
-          {environments.length > 1 ? (
-            <select
-              aria-label="Environment in use"
-              value={name}
-              onChange={({ target }) => location.assign(consoleOf(target.value, link(tab)))}
-            >
-              <OptionList of={environments} />
-            </select>
-          ) : (
-            <strong>{name}</strong>
-          )}
+          {environments.length > 1 ? <EnvironmentMenu view={tab} /> : <strong>{name}</strong>}
           <span className="muted">{version}</span>
         </span>
         <nav aria-label="Views">
@@ -78,7 +68,7 @@ export function Frame({ onSignOut }: { onSignOut: () => void }) {
           {view === 'play' && <Play player={player} />}
           {view === 'trajectories' &&
             (id ? (
-              <TrajectoryView id={id} query={query} player={player} />
+              <TrajectoryById id={id} query={query} player={player} />
             ) : (
               <TrajectoryList query={query} />
             ))}

@@ -4,7 +4,7 @@ import { isFields } from '../../../protocol/wire.js';
 import { toText } from '../api/json.js';
 import { score } from '../parts/format.js';
 import { callsOf, droppedNote, isStep, notesOfCall, wordsOf, type Entry, type Said } from './entries.js';
-import { componentsOf, lineOf, notesOf, read } from './steps.js';
+import { componentsOf, isRich, lineOf, notesOf, read } from './steps.js';
 
 /** The step that a text such as `#12` asks for. */
 export const stepSought = (text: string) => (/^#\d+$/.test(text) ? Number(text.slice(1)) : undefined);
@@ -45,19 +45,19 @@ function plain(value: unknown): string {
 
 function shownOfStep(step: Step): unknown[] {
   const reading = read(step);
-  const { name, input, output, call, turn, failure } = reading;
+  const { name, input, output, call, log, turn, failure } = reading;
   const { metadata, notes } = notesOf(step, reading);
   const blocks = call?.result?.content.filter(({ type }) => type !== 'image' && type !== 'audio') ?? [];
-  const isRich = call?.result?.content.some(({ type }) => type !== 'text');
   return [
     `${name} ${lineOf(reading)}`,
     input,
-    ...(isRich
+    ...(isRich(reading)
       ? [
           ...blocks.map((block) => (block.type === 'text' ? block.text : block)),
           call?.result?.structured_content,
         ]
       : [output]),
+    log,
     turn,
     failure?.kind,
     failure?.message,

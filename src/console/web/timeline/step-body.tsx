@@ -6,7 +6,7 @@ import { Reward } from '../parts/badges.js';
 import { CopyButton } from '../parts/controls.js';
 import { Value } from '../parts/value.js';
 import { ComponentChanges, type Rescored } from './rescored.js';
-import { componentsOf, notesOf, type Reading } from './steps.js';
+import { componentsOf, isRich, notesOf, type Reading } from './steps.js';
 
 export function StepBody({
   step,
@@ -19,11 +19,11 @@ export function StepBody({
   difference?: Difference;
   rescored?: Rescored;
 }) {
-  const { input, output, call, turn, failure } = reading;
+  const { input, output, call, log, turn, failure } = reading;
   const { metadata, notes } = notesOf(step, reading);
   const components = componentsOf(step);
   const blocks = call?.result?.content ?? [];
-  const rich = blocks.some(({ type }) => type !== 'text');
+  const rich = isRich(reading);
   const structured = call?.result?.structured_content;
   return (
     <div className="step-body">
@@ -54,6 +54,11 @@ export function StepBody({
         <Part label={call ? 'Result' : 'Observation'}>
           {rich ? blocks.map((block, index) => <Block key={index} of={block} />) : <Value of={output} />}
           {rich && structured && <Value of={structured} />}
+        </Part>
+      )}
+      {log !== undefined && (
+        <Part label="Log">
+          <Value of={log} />
         </Part>
       )}
       {components.length > 0 && (

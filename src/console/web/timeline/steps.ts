@@ -12,6 +12,8 @@ export interface Reading {
   input?: Fields;
   output?: unknown;
   call?: CallToolObservation;
+  /** What a run of code logged, where it also returned a value. */
+  log?: string;
   turn?: { message: string; response: string };
   failure?: { kind: string; message: string };
 }
@@ -29,10 +31,25 @@ export function read(step: Step): Reading {
     const call = output as CallToolObservation | undefined;
     const refusal = call?.error ? { kind: call.error.error_type, message: call.error.message } : undefined;
     const input = objectOf(action.arguments);
-    return { name: action.tool_name, input, call, output: call?.result?.data, failure: crash ?? refusal };
+    const second = kindOf(step) === 'code' ? call?.result?.content[1] : undefined;
+    const log = second?.type === 'text' ? second.text : undefined;
+    return {
+      name: action.tool_name,
+      input,
+      call,
+      log,
+      output: call?.result?.data,
+      failure: crash ?? refusal,
+    };
   }
   if (action.type === 'finish' && !output) return { name: 'finish', failure: crash };
   return { name: 'step', input: action, output, failure: crash };
+}
+
+/** Whether a result has content blocks that its `data` doesn't stand for. */
+export function isRich({ call, log }: Reading): boolean {
+  const blocks = call?.result?.content ?? [];
+  return log === undefined && (blocks.length > 1 || blocks.some(({ type }) => type !== 'text'));
 }
 
 /** What a closed row says of its step. */
@@ -50,6 +67,7 @@ export function notesOf(step: Step, { turn }: Reading): { metadata: Fields; note
   // The Outcome card says these in words.
   if (verdictOfStep(step)) for (const key of ['right', 'missing', 'unwanted', 'counts']) delete metadata[key];
   const notes = [];
+  if (step.caller) notes.push(`by ${step.caller.id}`);
   if (step.transport) notes.push(`over ${step.transport}`);
   if (step.duration_ms !== undefined) notes.push(duration(step.duration_ms));
   return { metadata, notes };

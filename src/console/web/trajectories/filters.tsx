@@ -4,6 +4,7 @@ import { ENDINGS } from '../parts/badges.js';
 import { Field, OptionList } from '../parts/controls.js';
 import { go } from '../shell/router.js';
 import { useServer } from '../shell/server.js';
+import { withTask } from './task-name.js';
 
 type Filter = Record<string, string>;
 
@@ -64,12 +65,14 @@ export function explained(error?: Error): Error | undefined {
   return new Error([...new Set(sentences)].join(' '));
 }
 
-/** The Task field takes an index in the chosen split, or a name as the figures or the list print it. */
-function withTask({ index = '', task = '', ...others }: Filter): Filter {
-  const text = (task || index).trim();
-  const parts = /^(?:(.+)[/ ])?(\d+)$/s.exec(text);
-  if (parts) return { ...others, split: parts[1] ?? others.split ?? '', index: parts[2] ?? '' };
-  return text ? { ...others, task: text } : others;
+/** Names that users gave, of which a space at either end is a part. */
+const EXACT = ['run', 'group', 'split', 'episode_id', 'caller'];
+
+/** A filter without the spaces around its values, except in the fields of `kept`. */
+export function trimmed(filter: Filter, kept: string[] = []): Filter {
+  return Object.fromEntries(
+    Object.entries(filter).map(([name, value]) => [name, kept.includes(name) ? value : value.trim()]),
+  );
 }
 
 /** The names are those of `GET /trajectories`, and the address holds them, so a filtered list can be shared. */
@@ -83,11 +86,7 @@ export function Filters({ applied }: { applied: Filter }) {
   }
   const [more, setMore] = useState(false);
   const showsRare = more || RARE.some((name) => applied[name]);
-  const apply = (next: Filter) =>
-    go(
-      'trajectories',
-      Object.fromEntries(Object.entries(withTask(next)).map(([name, value]) => [name, value.trim()])),
-    );
+  const apply = (next: Filter) => go('trajectories', trimmed(withTask(next, splits), EXACT));
 
   const text = (name: Name) => (
     <Field label={LABELS[name]}>

@@ -10,7 +10,8 @@ import { columnsOf, Table, type Column } from '../parts/table.js';
 import { go, link, queryText } from '../shell/router.js';
 import { useServer } from '../shell/server.js';
 import { wasCutShort } from '../timeline/steps.js';
-import { explained, Filters } from './filters.js';
+import { explained, Filters, trimmed } from './filters.js';
+import { withTask } from './task-name.js';
 
 export function TrajectoryList({ query }: { query: Record<string, string> }) {
   const { cursor, filter } = useMemo(() => {
@@ -22,7 +23,11 @@ export function TrajectoryList({ query }: { query: Record<string, string> }) {
   const live = { refreshInterval: filtered || cursor ? 0 : LIVE_MS };
   // The store keeps what an abandoned episode had earned, which is not a reward.
   const byReward = (filter.min_reward || filter.max_reward) && filter.end_reason !== 'abandoned';
-  const asked = { ...(byReward && { abandoned: 'false' }), ...filter };
+  const { name, splits } = useServer();
+  // Another environment's splits are not known here.
+  const ownSplits = (filter.environment ?? name) === name ? splits : [];
+  const asked = { ...(byReward && { abandoned: 'false' }), ...withTask(filter, ownSplits) };
+  const hasSpaces = Object.values(filter).some((value) => value !== value.trim());
   const { data, error, mutate, isValidating } = useGet<Page>(
     `trajectories${queryText({ ...asked, cursor })}`,
     live,
@@ -85,6 +90,12 @@ export function TrajectoryList({ query }: { query: Record<string, string> }) {
               <Rows rows={data.trajectories} address={queryText(query)} />
             ) : filtered || cursor ? (
               <Empty title="No trajectory matches">
+                {hasSpaces && (
+                  <>
+                    <a href={link('trajectories', trimmed(filter))}>Try without the spaces</a>
+                    {' · '}
+                  </>
+                )}
                 <a href={link('trajectories')}>Show all</a>
               </Empty>
             ) : (
@@ -110,6 +121,9 @@ const FIGURES = {
     ended_at && duration(Date.parse(ended_at) - Date.parse(started_at)),
   Reward: (row: Summary) => <Total of={row} />,
 };
+
+/** A phone leaves these to the trajectory's own page. */
+const MINOR = ['Started', 'Run', 'Seed', 'Steps', 'Took'];
 
 function Rows({ rows, address }: { rows: Summary[]; address: string }) {
   const { name } = useServer();
@@ -147,6 +161,7 @@ function Rows({ rows, address }: { rows: Summary[]; address: string }) {
     { heading: 'Run', className: 'label', cell: ({ labels }) => labels?.run },
     {
       heading: 'Task',
+      className: 'wraps',
       cell: ({ split, index }) =>
         index === null ? <span className="muted">none</span> : `${split} ${index}`,
     },
@@ -161,6 +176,7 @@ function Rows({ rows, address }: { rows: Summary[]; address: string }) {
       ref={table}
       rows={rows}
       columns={columns.filter(({ heading }) => hasRuns || heading !== 'Run')}
+      minor={MINOR}
       keyOf={({ id }) => id}
       rowProps={(row) => ({ 'data-id': row.id, onClick: (event) => open(event, row) })}
     />

@@ -52,6 +52,7 @@ function Loaded({
   const { name, environments, database } = useServer();
   const runsHere = environment === name && mode === 'simulation';
   const firstError = useMemo(() => steps.find((step) => read(step).failure)?.index, [steps]);
+  const callers = useMemo(() => [...new Set(steps.flatMap(({ caller }) => caller?.id ?? []))], [steps]);
   const rescores = useMemo(() => replayed && rescoresOf(steps, replayed.report), [steps, replayed]);
 
   const [aim, setAim] = useState<{ step: number }>();
@@ -92,6 +93,7 @@ function Loaded({
             Steps: amount(trajectory.step_count),
             Task: trajectory.index !== null && `${trajectory.split} ${trajectory.index}`,
             Seed: String(trajectory.seed),
+            Caller: callers.length > 0 && callers.join(', '),
             Run: labels?.run !== undefined && <a href={runLink(labels.run)}>{labels.run}</a>,
             'First error': firstError !== undefined && (
               <button className="link" onClick={() => show(firstError)}>
@@ -155,6 +157,7 @@ function Loaded({
             reason={end_reason}
             total={trajectory.total_reward}
             steps={steps}
+            calls={trajectory.model_calls}
             error={steps.at(-1)?.error}
           />
           {(trajectory.changes ?? (runsHere && database)) && (
