@@ -34,6 +34,24 @@ it('keeps every cell as text with no schema', async () => {
   expect(await load('q\n"a; b, c"\nx;y\n')).toEqual([{ q: 'a; b, c' }, { q: 'x;y' }]);
 });
 
+const Word = z.object({ word: z.string(), note: z.string().optional() });
+
+it.each([
+  ['t.csv', 'word\ncat\nword\n', undefined],
+  ['t.csv', 'word\ncat\n"word"\n', Word],
+  ['t.tsv', 'word\ncat\nword\n', Word],
+  ['t.csv', 'word,,\ncat,,\nword,,\n', undefined],
+  ['t.csv', ',word\n,cat\n,word\n', Word],
+  ['t.csv', 'word,note\ncat\nword\n', Word],
+  ['t.csv', 'word,note\ncat,\nword,note\nword,\n', Word],
+  ['t.csv', ',word\n0,cat\n,word\n0,word\n', Word],
+])(
+  "keeps a row of %s that has its column's name, but no repeated header: %j",
+  async (name, content, schema) => {
+    expect(await load(content, schema, name)).toEqual([{ word: 'cat' }, { word: 'word' }]);
+  },
+);
+
 it.each([
   [z.boolean(), ['TRUE', 'no', '1'], [true, false, true]],
   [z.int().nullable(), ['3.0', '"1,000"', '', 'NaN'], [3, 1000, null, null]],

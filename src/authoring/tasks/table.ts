@@ -60,7 +60,7 @@ export function tableTasks(
         `${path}, line ${line}: a quote opens a cell that runs on to line ${lastLine}. If the quote is part of the text, put the cell in quotes and write that one twice.`,
       );
   }
-  const rows = rest.filter(({ cells }) => cells.some((cell, at) => cell !== head.cells[at]));
+  const rows = withoutRepeatedHeaders(head, rest);
   const columns = columnsOf(head, rows, task, path);
   const notation = notationOf(rows, columns, delimiter);
 
@@ -96,6 +96,15 @@ function rowsOf(text: string, options: { delimiter: string; trim?: boolean; to?:
     skip_records_with_error: options.to !== undefined,
   });
   return rows;
+}
+
+/** Files that were joined repeat their header. With only one column in use, such a row may as well be a task, and is kept. */
+function withoutRepeatedHeaders(head: Row, rows: Row[]): Row[] {
+  const all = [head, ...rows];
+  const used = head.cells.filter((_, at) => all.some(({ cells }) => cells[at]?.trim()));
+  if (used.length < 2) return rows;
+  const differs = (one: Row, other: Row) => one.cells.some((cell, at) => cell !== (other.cells[at] ?? ''));
+  return rows.filter((row) => differs(row, head) || differs(head, row));
 }
 
 /** Whether the lines of one record look like several, which a quote that was never meant to open a cell has joined. */
