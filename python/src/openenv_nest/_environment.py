@@ -2,12 +2,13 @@
 
 import json
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn
 from urllib.parse import quote
 
 from ._agent_episode import AgentEpisode
+from ._cuts import CompletionLimit, cut_counter
 from ._episode import Episode
 from ._rollout import Rollout, Training, rollout_class
 from ._server import Server, log
@@ -149,6 +150,19 @@ class Environment:
     def factory(self) -> Rollout:
         """Pass this method itself as `environment_factory`."""
         return self._rollout(self._training)
+
+    def cut_counter(self, config: CompletionLimit) -> Callable[..., Sequence[float | None]]:
+        """Gives a function for `reward_funcs` that counts and logs the rollouts that TRL cut short. It adds no reward.
+
+        Args:
+            config: The trainer's `GRPOConfig`.
+        """
+        return cut_counter(self._training, config)
+
+    @property
+    def cut_rollouts(self) -> int:
+        """How many rollouts `cut_counter` has counted in this process."""
+        return self._training.cut_rollouts
 
     def __reduce__(self) -> NoReturn:
         raise TypeError(

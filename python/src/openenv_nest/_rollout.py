@@ -36,6 +36,7 @@ class Training:
     last_fault: str = ""
     # Once one rollout has waited for the server in vain, the rest of its batch need not.
     gave_up: bool = False
+    cut_rollouts: int = 0
 
     def note_reset(self) -> None:
         """TRL resets a whole batch, and later scores it. Every process counts the same batches."""
@@ -77,6 +78,7 @@ class Rollout:
         self._training = training
         self._episode: Episode | None = None
         self._fault: str | None = None
+        self._needed_finish = False
         for index, schema in enumerate(training.tools):
             setattr(self, _slot(index), _Tool(schema, self._call))
 
@@ -105,6 +107,7 @@ class Rollout:
 
         self._close()
         self._fault = None
+        self._needed_finish = False
         self._episode = Episode(training.server, training.connect, options, labels)
         training.live.add(self)
         try:
@@ -120,6 +123,7 @@ class Rollout:
         """Ends the episode and gives its total. For a broken one it gives None, which TRL leaves out of its group."""
         training = self._training
         training.is_scoring = True
+        self._needed_finish |= self._fault is None and not self._current().status["done"]
         reply = self._step({"type": "finish"})
         status = self._current().status
         if self._fault is None and not status["done"]:
@@ -129,6 +133,10 @@ class Rollout:
             return None
         training.last_scored_batch = training.batch
         return float(status["total_reward"])
+
+    def _was_stopped_in(self, training: Training) -> bool:
+        """Whether this is a rollout of `training` that was scored before its episode had ended by itself."""
+        return self._training is training and self.get_reward() is not None and self._needed_finish
 
     def _call(self, name: str, arguments: Fields) -> Content:
         is_typed = self._training.is_typed
