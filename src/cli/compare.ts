@@ -24,7 +24,8 @@ export default async function compare(
 }
 
 function describe(result: Comparison, by?: string): string[] {
-  const { a, b, paired, better, worse, only_a, only_b, warnings, winner } = result;
+  const { a, b, paired, better, worse, only_a, only_b, warnings, winner, tool_errors_a, tool_errors_b } =
+    result;
   const named = ({ task, changed, broken }: UnpairedTask) =>
     changed ? `${task} (changed)` : broken ? `${task} (broken in the other)` : task;
   const moved = (task: MovedTask) => `${task.task} (${task.a.toFixed(2)} to ${task.b.toFixed(2)})`;
@@ -43,6 +44,9 @@ function describe(result: Comparison, by?: string): string[] {
     ...listed('worse', worse.map(moved)),
     ...listed(`scored only in ${a}`, only_a.map(named)),
     ...listed(`scored only in ${b}`, only_b.map(named)),
+    ...(tool_errors_a + tool_errors_b > 0
+      ? [`  tool errors: ${tool_errors_a} in ${a}, ${tool_errors_b} in ${b}`]
+      : []),
     ...warnings.map((warning) => `Warning: ${warning}`),
     winner
       ? `${result[winner]} is better.`

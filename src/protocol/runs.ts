@@ -61,9 +61,15 @@ export interface Profile extends Totals {
   models: ModelLabels[];
 }
 
-export interface Statistics extends Profile {
-  /** By k, up to 64, the chance that k episodes of one task all reach `pass`. */
+export interface PassFigures {
+  /** By k, the chance that k episodes of one task all pass. A run's figures go up to k = 64. */
   pass_hat_k: Record<string, number>;
+  /** By k, how many tasks that figure covers: those with k scored episodes or more. */
+  pass_hat_k_tasks: Record<string, number>;
+}
+
+export interface Statistics extends Profile, PassFigures {
+  /** The total reward that counts as a pass. */
   pass: number;
   /** The mean of each reward component's total, over the scored episodes that have it. */
   components: Record<string, number>;
@@ -109,6 +115,9 @@ export interface PairedDifference {
 export interface Comparison extends PairedDifference {
   a: string;
   b: string;
+  /** Each run's `tool_errors`. */
+  tool_errors_a: number;
+  tool_errors_b: number;
   /** Why the difference can't be trusted. */
   warnings: string[];
   /** Null where the interval includes 0, or there is a warning. */

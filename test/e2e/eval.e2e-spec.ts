@@ -1,7 +1,7 @@
 import { appendFileSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { temporaryFolder } from '../support/cleanup.js';
-import { cli, startCli } from '../support/cli.js';
+import { cli, command, startCli } from '../support/cli.js';
 import { fails, flagsFor, hangs, mockModel, says, sends } from '../support/mock-model.js';
 import { solution } from '../support/retail.js';
 import { COUNTER, INFRA, serve } from '../support/server.js';
@@ -37,7 +37,14 @@ it('retries, tells a model of its malformed calls, and counts errors apart from 
   const { code, result } = await cli(args, { cwd, env: { OPENAI_API_KEY: 'model-key' } });
   expect([code, result]).toMatchObject([
     1,
-    { passed: 3, failed: 1, errors: 2, mean_reward: 2.5 / 3, pass_hat_k: { 2: 0 } },
+    {
+      passed: 3,
+      failed: 1,
+      errors: 2,
+      mean_reward: 2.5 / 3,
+      pass_hat_k: { 2: 0 },
+      pass_hat_k_tasks: { 1: 3, 2: 1 },
+    },
   ]);
   expect(model.requests[0].headers.authorization).toBe('Bearer model-key');
   expect(
@@ -54,6 +61,11 @@ it('retries, tells a model of its malformed calls, and counts errors apart from 
     paired: 3,
     mean_a: expect.closeTo(5 / 6),
   });
+  expect((await command(args, { cwd })).stdout).toMatch(/pass\^2 +0.667 over 3 tasks\n/);
+  await cli([...args, '--run', 'hasty', '--out', 'hasty.jsonl', '--max-turns', '1'], { cwd });
+  expect((await cli(['compare', 'first', 'hasty'], { cwd })).result.warnings).toContainEqual(
+    expect.stringContaining('turn limit'),
+  );
   expect((await cli([...args, '--model', 'other'], { cwd })).result.error).toMatch(
     /model "mock", not "other"/,
   );

@@ -14,6 +14,13 @@ export async function earn(socket, reset, ...rewards) {
   return id;
 }
 
+/** Plays an episode of `graded` in which a tool throws before the reward is earned. */
+export async function earnAfterCrash(socket, reset, reward) {
+  await socket.reset(reset);
+  await socket.call('earn', { reward: 0, crash: true });
+  await socket.call('earn', { reward });
+}
+
 export function runsSuite(newStore) {
   async function start() {
     const store = await newStore();
@@ -45,6 +52,7 @@ export function runsSuite(newStore) {
       endings: { terminated: 6, error: 2, abandoned: 1, running: 1 },
       groups: { count: 2, flat: 1, flat_share: 0.5 },
       pass_hat_k: { 1: expect.closeTo((1 + 1 / 3) / 2), 2: 0.5, 3: 0 },
+      pass_hat_k_tasks: { 1: 2, 2: 2, 3: 1 },
       task_count: 3,
       tasks: [
         { split: 'train', index: 0, task: 'train/0', episodes: 4, scored: 2, mean_reward: 1 },
@@ -173,7 +181,7 @@ export function runsSuite(newStore) {
       saying('1 broken and 1 abandoned'),
       saying('mixes models'),
     ]);
-    expect(await verdict('few')).toEqual([null, 9, saying('Too few')]);
+    expect(await verdict('few')).toEqual([null, 9, saying('11 of the 20 tasks'), saying('Too few')]);
 
     const next = await (await serve(GRADED, { OPENENV_STORE: store, GRADED_VERSION: '2.0.0' })).socket();
     await play(next, { run: 'next' }, 1);

@@ -71,7 +71,11 @@ it.each([
   expect(result).toMatchObject({
     difference: 0,
     winner: null,
-    warnings: [expect.stringContaining('1 broken'), expect.stringContaining('Too few')],
+    warnings: [
+      expect.stringContaining('1 broken'),
+      expect.stringContaining('1 of the 2 tasks'),
+      expect.stringContaining('Too few'),
+    ],
     only_a: [{ task: 'test/1', broken: { trajectory_id: broken.id, step } }],
   });
 

@@ -1,6 +1,6 @@
 import { addEpisodes, STORES } from '../support/console-episodes.js';
 import { closeVisits, signedIn } from '../support/console.js';
-import { earn, GRADED } from '../support/runs-suite.js';
+import { earn, earnAfterCrash, GRADED } from '../support/runs-suite.js';
 import { serve } from '../support/server.js';
 
 afterAll(async () => expect(await closeVisits()).toEqual([]));
@@ -21,6 +21,31 @@ const about = (value, within = 0.000051) => ({
 });
 const tallyOf = ({ episodes, scored, errors, mean }) => [+episodes, +scored, +errors, about(mean)];
 const meanOf = (values) => values.reduce((sum, value) => sum + value, 0) / values.length;
+
+it('shows tool errors, lost tasks, and the tasks that each pass^k covers', async () => {
+  const server = await serve(GRADED);
+  const socket = await server.socket();
+  for (let index = 0; index < 18; index++) {
+    await (index < 6 ? earnAfterCrash : earn)(socket, { index, labels: { run: 'buggy' } }, 0);
+    if (index < 12) await earn(socket, { index, labels: { run: 'stopped' } }, 1);
+  }
+  await earn(socket, { index: 17, labels: { run: 'buggy' } }, 0);
+  const ui = await signedIn(server);
+  const toolErrors = (name) => ui.page.getByRole('row', { name }).getByRole('cell').last().innerText();
+
+  await ui.follow('Runs');
+  expect([await toolErrors('Compare buggy'), await toolErrors('Compare stopped')]).toEqual(['6', '0']);
+  await ui.sees('Tool errors');
+  await ui.goTo('#/compare?a=buggy&b=stopped');
+  await ui.sees('No verdict');
+  expect(await ui.labelled('Warnings').innerText()).toMatch(/tool errors in 6 of[^]*6 of the 18 tasks/);
+  expect(await toolErrors('A: buggy')).toBe('6');
+  await ui.follow('buggy');
+  expect([await ui.fact('pass^1 at 1'), await ui.fact('pass^2 at 1')]).toEqual([
+    '0% over 18 tasks',
+    '0% over 1 task',
+  ]);
+});
 
 describe.each(Object.keys(STORES))('on %s', (kind) => {
   let store, server, socket, ui;
@@ -49,7 +74,7 @@ describe.each(Object.keys(STORES))('on %s', (kind) => {
     for (const reward of [0, 0, null]) await socket.call('earn', { reward, done: false });
     await ui.follow('Play');
     await ui.follow('Runs');
-    await ui.page.getByRole('row', { name: /failing.* 1 0 1 none$/ }).waitFor();
+    await ui.page.getByRole('row', { name: /failing.* 1 0 1 none 0$/ }).waitFor();
     await ui.follow(run);
     await ui.sees('1 of 1 episode ended in an error');
     expect(await table('Tasks, worst first')).toEqual([['train/3', 1, 0, 1, null]]);
@@ -106,7 +131,11 @@ describe.each(Object.keys(STORES))('on %s', (kind) => {
       for (const k of [1, 2, 4, 8]) {
         const chanceOf = ({ n, passed }) =>
           Array.from({ length: k }, (_, i) => Math.max(0, passed - i) / (n - i)).reduce((a, b) => a * b);
-        expect(await facts(`pass^${k} at 1`)).toEqual([about(100 * meanOf(trials.map(chanceOf)), 0.051)]);
+        const [, ...shown] = /^(\S+) over (\S+) tasks$/.exec(await ui.fact(`pass^${k} at 1`));
+        expect(shown.map(numberOf)).toEqual([
+          about(100 * meanOf(trials.map(chanceOf)), 0.051),
+          trials.length,
+        ]);
       }
       const groups = await one(`select count(*) as n, count(case when low = high then 1 end) as flat from (
         select min(total_reward) as low, max(total_reward) as high ${FROM} ${where} and ${COUNTS}
@@ -154,8 +183,8 @@ describe.each(Object.keys(STORES))('on %s', (kind) => {
     it('in the runs, and in two side by side', async () => {
       const [ofA, ofB] = ['base', 'tuned'].map((run) => `run = '"${run}"'`);
       const totals = [
-        tallyOf(await one(`select ${TALLY} ${FROM} ${ofA}`)),
-        tallyOf(await one(`select ${TALLY} ${FROM} ${ofB}`)),
+        [...tallyOf(await one(`select ${TALLY} ${FROM} ${ofA}`)), 0],
+        [...tallyOf(await one(`select ${TALLY} ${FROM} ${ofB}`)), 0],
       ];
       await ui.follow('Runs');
       for (const [at, run] of ['base', 'tuned'].entries()) {

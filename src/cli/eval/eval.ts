@@ -53,7 +53,7 @@ export default async function evaluate(environment: string | undefined, options:
 
 /** In a run, a trial that is played again replaces its earlier attempt, as its line does in the results. */
 function resetOf(
-  { seed, run, model, temperature, maxTokens }: EvalOptions,
+  { seed, run, model, temperature, maxTokens, maxTurns }: EvalOptions,
   index: number,
   attempt_of: string,
 ): ResetOptions {
@@ -64,6 +64,7 @@ function resetOf(
     model: model.slice(-MAX_LABEL_LENGTH),
     temperature: temperature?.toString(),
     max_tokens: maxTokens?.toString(),
+    max_turns: String(maxTurns),
   };
   return { seed: seed + index, labels, attempt_of };
 }
@@ -145,9 +146,10 @@ async function print(
   const lines = [
     `${model}${harness ? ` in ${harness}` : ''} on ${name}${split ? ` ${split}` : ''}: ${tasks} tasks × ${trials} trials`,
     `  mean reward  ${figure(statistics.mean_reward)}${interval}`,
-    ...Object.entries(statistics.pass_hat_k).map(
-      ([k, value]) => `  ${`pass^${k}`.padEnd(12)} ${figure(value)}`,
-    ),
+    ...Object.entries(statistics.pass_hat_k).map(([k, value]) => {
+      const covered = statistics.pass_hat_k_tasks[k];
+      return `  ${`pass^${k}`.padEnd(12)} ${figure(value)} over ${covered} ${covered === 1 ? 'task' : 'tasks'}`;
+    }),
     `  episodes     ${passed} passed, ${failed} failed, ${counts.errors} errors, ${counts.not_played} not played`,
     ...cautions
       .filter(([episodes]) => episodes > 0)

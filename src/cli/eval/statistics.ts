@@ -9,5 +9,5 @@ export async function summarise(byTask: number[][], pass: number) {
     passed: rewards.filter((reward) => reaches(reward, pass)).length,
     tasks: 1,
   }));
-  return { mean_reward: mean(means), interval_95: await bootstrap(means), pass_hat_k: passHatK(passes) };
+  return { mean_reward: mean(means), interval_95: await bootstrap(means), ...passHatK(passes) };
 }

@@ -8,7 +8,15 @@ type Version = TaskTally<string | null>;
 
 export interface Pair {
   task: MovedTask;
+  /** The latest scored trajectory of the task in run A, and that in run B. */
   sample: string;
+  sampleInB: string;
+}
+
+export interface Pairing {
+  pairs: Pair[];
+  onlyA: UnpairedTask[];
+  onlyB: UnpairedTask[];
 }
 
 interface Played {
@@ -22,8 +30,9 @@ const keyOf = ({ environment, task }: TaskName) => `${environment} ${task}`;
 export async function tasksPlayed(db: Database, episodes: Selection): Promise<Played> {
   const scored: Played['scored'] = new Map();
   const digest = sql<string | null>`task_digest`;
-  for (const task of await tallyTasks(db, episodes, digest, sql`${TASK}, task_digest`))
-    if (task.tally.scored > 0) scored.set(keyOf(task.name), [...(scored.get(keyOf(task.name)) ?? []), task]);
+  const rewarded = sql`(select * from ${episodes} where reward is not null) as episodes`;
+  for (const task of await tallyTasks(db, rewarded, digest, sql`${TASK}, task_digest`))
+    scored.set(keyOf(task.name), [...(scored.get(keyOf(task.name)) ?? []), task]);
 
   const unscored = sql`(select * from ${episodes} where end_reason in ('error', 'abandoned')) as episodes`;
   const latest = sql<string>`max(id || ' ' || step_count)`;
@@ -36,17 +45,19 @@ export async function tasksPlayed(db: Database, episodes: Selection): Promise<Pl
 }
 
 /** Pairs the tasks that have the same name and content. Where a record lacks the content, the name is enough. */
-export function pairTasks(a: Played, b: Played) {
+export function pairTasks(a: Played, b: Played): Pairing {
   const pairs: Pair[] = [];
-  const [onlyA, onlyB]: [UnpairedTask[], UnpairedTask[]] = [[], []];
+  const onlyA: UnpairedTask[] = [];
+  const onlyB: UnpairedTask[] = [];
   for (const key of new Set([...a.scored.keys(), ...b.scored.keys()])) {
     const both = [a, b].map(({ scored }) => scored.get(key) ?? []);
     const lacksContent = both.flat().some(({ extra }) => extra === null);
     const [inA = [], inB = []] = lacksContent ? both.map(asOne) : both;
     for (const { name, tally, sample, extra } of inA) {
-      const other = inB.find((each) => each.extra === extra)?.tally.mean_reward;
-      if (typeof other === 'number')
-        pairs.push({ task: { ...name, a: tally.mean_reward as number, b: other }, sample });
+      const other = inB.find((each) => each.extra === extra);
+      if (!other) continue;
+      const task = { ...name, a: tally.mean_reward as number, b: other.tally.mean_reward as number };
+      pairs.push({ task, sample, sampleInB: other.sample });
     }
     onlyA.push(...unpaired(inA, inB, b));
     onlyB.push(...unpaired(inB, inA, a));

@@ -1,5 +1,6 @@
 import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
 import { createRng } from '../../authoring/rng.js';
+import type { PassFigures } from '../../protocol/runs.js';
 
 const [FEWEST_RESAMPLES, MOST_RESAMPLES] = [1000, 10_000];
 const MOST_DRAWS = 2e7;
@@ -16,9 +17,13 @@ export interface Passes {
   tasks: number;
 }
 
-/** By k, the chance that k trials of a task, drawn without replacement, all pass: C(passed, k) / C(trials, k). */
-export function passHatK(all: Passes[], mostK = Infinity): Record<string, number> {
-  const [chances, counts]: [number[], number[]] = [[], []];
+/**
+ * By k, the chance that k trials of a task, drawn without replacement, all pass: C(passed, k) / C(trials, k).
+ * It is a mean over the tasks that have k trials or more, so each figure comes with their number.
+ */
+export function passHatK(all: Passes[], mostK = Infinity): PassFigures {
+  const chances: number[] = [];
+  const counts: number[] = [];
   for (const { trials, passed, tasks } of all) {
     for (let i = 0, chance = 1; i < Math.min(trials, mostK); i++) {
       chance *= Math.max(0, passed - i) / (trials - i);
@@ -26,7 +31,10 @@ export function passHatK(all: Passes[], mostK = Infinity): Record<string, number
       counts[i] = (counts[i] ?? 0) + tasks;
     }
   }
-  return Object.fromEntries(chances.map((sum, i) => [i + 1, sum / (counts[i] as number)]));
+  return {
+    pass_hat_k: Object.fromEntries(chances.map((sum, i) => [i + 1, sum / (counts[i] as number)])),
+    pass_hat_k_tasks: Object.fromEntries(counts.map((tasks, i) => [i + 1, tasks])),
+  };
 }
 
 /**

@@ -50,7 +50,7 @@ export async function summarise(
   return {
     ...profile,
     pass,
-    pass_hat_k: passHatK(passes, MOST_K),
+    ...passHatK(passes, MOST_K),
     components: await meanComponents(db, episodes),
     groups: await countGroups(db, episodes),
     curve: await curveOf(db, episodes, profile.episodes),

@@ -9,7 +9,7 @@ import { Curves } from './curve.js';
 import { runLink, runPath, taskLink } from './figures.js';
 import { useRuns } from './list.js';
 import { NoFigures, Options } from './options.js';
-import { FigureTable, TALLY } from './table.js';
+import { FigureTable, TOTALS } from './table.js';
 
 const MOST_RUNS = 1000;
 const STILL = { revalidateOnFocus: false };
@@ -107,7 +107,7 @@ function Both({ a, b, split, by }: { a: string; b: string; split?: string; by?: 
               {side}: <a href={runLink(run)}>{run}</a>
             </>
           ),
-          ...TALLY,
+          ...TOTALS,
         }}
       />
       <div className="halves">

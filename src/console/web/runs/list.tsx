@@ -8,7 +8,7 @@ import { columnsOf, Table, type Column } from '../parts/table.js';
 import { go, link, queryText } from '../shell/router.js';
 import { runLink, useFigures } from './figures.js';
 import { NoFigures } from './options.js';
-import { TALLY } from './table.js';
+import { TOTALS } from './table.js';
 
 const PAGE = 50;
 
@@ -43,7 +43,7 @@ export function RunTable() {
     { heading: 'Run', className: 'label', cell: nameOf },
     { heading: 'Environment', cell: ({ environments }) => environments.join(', ') },
     { heading: 'Last episode', cell: ({ last_at }) => last_at && time(last_at) },
-    ...columnsOf<RunEntry>(TALLY, 'number'),
+    ...columnsOf<RunEntry>(TOTALS, 'number'),
   ];
   return (
     <div className="page">

@@ -52,7 +52,10 @@ export function Report({ figures, filter }: Props) {
               figures.models.length > 0 && [...new Set(figures.models.map(({ model }) => model))].join(', '),
             'By hand': by_hand > 0 && amount(by_hand),
             ...Object.fromEntries(
-              ks.map((k) => [`pass^${k} at ${score(pass)}`, percent(pass_hat_k[k] ?? 0)]),
+              ks.map((k) => [
+                `pass^${k} at ${score(pass)}`,
+                `${percent(pass_hat_k[k] ?? 0)} over ${count(figures.pass_hat_k_tasks[k] ?? 0, 'task')}`,
+              ]),
             ),
             'Groups with one reward': groups.count > 0 && `${amount(groups.flat)} of ${amount(groups.count)}`,
           }}

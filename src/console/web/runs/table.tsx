@@ -1,5 +1,5 @@
 import type { ReactNode } from 'react';
-import type { Tally } from '../../../protocol/runs.js';
+import type { Tally, Totals } from '../../../protocol/runs.js';
 import { Reward } from '../parts/badges.js';
 import { Pager, usePage } from '../parts/controls.js';
 import { amount } from '../parts/format.js';
@@ -34,11 +34,19 @@ export function FigureTable<Row>({ title, rows, columns, children }: Props<Row>)
   );
 }
 
+function Problems({ count }: { count: number }) {
+  return <span className={count > 0 ? 'problem' : 'muted'}>{amount(count)}</span>;
+}
+
 export const TALLY = {
   Episodes: ({ episodes }: Tally) => amount(episodes),
   Scored: ({ scored }: Tally) => amount(scored),
-  Errors: ({ errors }: Pick<Tally, 'errors'>) => (
-    <span className={errors > 0 ? 'problem' : 'muted'}>{amount(errors)}</span>
-  ),
+  Errors: ({ errors }: Pick<Tally, 'errors'>) => <Problems count={errors} />,
   'Mean reward': ({ mean_reward }: Tally) => <Reward value={mean_reward} />,
+};
+
+/** The columns of a whole run. */
+export const TOTALS = {
+  ...TALLY,
+  'Tool errors': ({ tool_errors }: Totals) => <Problems count={tool_errors} />,
 };
