@@ -119,7 +119,7 @@ export class Runner {
   }
 
   async close(): Promise<void> {
-    const { settings, scopes, definition, log } = this.served;
+    const { settings, scopes, log } = this.served;
     // The instance gives each of these its own deadline. This one is for a worker that is stuck.
     const closers = 1 + scopes.worlds.resources.length;
     const call = new Call();
