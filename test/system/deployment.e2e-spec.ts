@@ -101,3 +101,9 @@ it('only the server is allowed namespaces, and it gets no capability for that', 
     },
   ]);
 });
+
+it("the image's build context has each script that the Dockerfile copies", () => {
+  const scripts = readFileSync(join(ROOT, 'docker/Dockerfile'), 'utf8').match(/scripts\/[\w.-]+/g);
+  const kept = readFileSync(join(ROOT, '.dockerignore'), 'utf8').split('\n');
+  expect(kept).toEqual(expect.arrayContaining(scripts.map((script) => `!${script}`)));
+});
