@@ -7,11 +7,13 @@ export interface Address {
   port: number;
 }
 
+/** Node holds back `disconnect` while a socket awaits its receipt, which a server that was killed never sends. */
 const LISTEN = `process.channel.ref();
 JSON.parse(process.argv[1]).forEach((address, index) => {
   const server = require('net').createServer().listen(address, () => process.send(index, server));
 });
-process.once('disconnect', () => process.exit());`;
+process.once('disconnect', () => process.exit());
+setInterval(() => process.connected || process.exit(), 100);`;
 
 /**
  * Listens on addresses of another network namespace, which nsenter enters by `entry`. A helper opens the sockets
