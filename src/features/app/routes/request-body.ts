@@ -1,6 +1,6 @@
 import { StartupError } from '../../../protocol/errors.js';
 import { valueToJson } from '../../../protocol/json.js';
-import { isFields, mapFields, objectOf, type Fields } from '../../../protocol/wire.js';
+import { isFields, objectOf, type Fields } from '../../../protocol/wire.js';
 import { jsonBody, multipartBody, type Body, type Part } from './bodies.js';
 import { FILE_SCHEMA, fileOf, isFile, isFileSchema } from './files.js';
 import { essenceOf, FORM, isJsonType, isTextType, MULTIPART } from './media-types.js';
@@ -160,8 +160,10 @@ export class RequestBody {
   }
 
   private withFiles(schema: unknown): Fields {
-    const properties = mapFields(this.propertiesIn(schema), (each, name) => this.files.get(name) ?? each);
-    return { type: 'object', properties: { ...properties, ...Object.fromEntries(this.files) } };
+    return {
+      type: 'object',
+      properties: { ...this.propertiesIn(schema), ...Object.fromEntries(this.files) },
+    };
   }
 
   private propertiesIn(schema: unknown): Fields {
