@@ -1,23 +1,23 @@
 import { isThenable, type Awaitable } from '../authoring/hooks.js';
-import type { Tape } from './effects/tape.js';
+import type { EffectLog } from './effects/effect-log.js';
 
 /** Counts a failure that an episode's code may swallow against the step in progress, or else against the next one. */
 export class ToolErrors {
-  private tape?: Tape;
+  private effectLog?: EffectLog;
   private isUncounted = false;
 
   note(): void {
-    if (this.tape) this.tape.isToolError = true;
+    if (this.effectLog) this.effectLog.isToolError = true;
     else this.isUncounted = true;
   }
 
-  /** Runs `job` as a part of the step that `tape` belongs to. */
-  during<T>(tape: Tape, job: () => Awaitable<T>): Awaitable<T> {
-    if (this.isUncounted) tape.isToolError = true;
+  /** Runs `job` as a part of the step that `effectLog` belongs to. */
+  during<T>(effectLog: EffectLog, job: () => Awaitable<T>): Awaitable<T> {
+    if (this.isUncounted) effectLog.isToolError = true;
     this.isUncounted = false;
-    this.tape = tape;
+    this.effectLog = effectLog;
     const leave = () => {
-      if (this.tape === tape) this.tape = undefined;
+      if (this.effectLog === effectLog) this.effectLog = undefined;
     };
     let result: Awaitable<T> | undefined;
     try {

@@ -6,7 +6,7 @@ import type { Change } from '../protocol/replies.js';
 import { isFields, type Fields, type Seed } from '../protocol/wire.js';
 import type { EpisodeTime } from './clock/episode-time.js';
 import { Closers } from './closers.js';
-import type { Tape } from './effects/tape.js';
+import type { EffectLog } from './effects/effect-log.js';
 import type { Destination } from './network/destination.js';
 import type { Phase } from './phase.js';
 import type { Slots } from './slots.js';
@@ -214,7 +214,7 @@ function isChange(value: unknown): value is Change {
 export interface Frame {
   world: World;
   phase: Phase;
-  tape?: Tape;
+  effectLog?: EffectLog;
   /** Whom the call is made as: its own caller, or else the one that `actAs` has named. */
   caller?: Caller;
   call?: { readonly signal: AbortSignal; readonly episode?: { logContext(): Fields }; caveat?: string };

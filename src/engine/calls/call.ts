@@ -1,7 +1,7 @@
 import { isThenable, type Awaitable, type Caller, type LogLevel } from '../../authoring/hooks.js';
 import { OpenEnvError } from '../../protocol/errors.js';
 import type { Fields } from '../../protocol/wire.js';
-import type { Tape } from '../../world/effects/tape.js';
+import type { EffectLog } from '../../world/effects/effect-log.js';
 import type { CancelSignal } from './cancellation.js';
 
 export const INFRASTRUCTURE: Caller = Object.freeze({
@@ -47,7 +47,7 @@ export class Call {
     readonly caller: Caller = INFRASTRUCTURE,
     readonly reporter?: Reporter,
     /** The effects of the step that this call is part of. */
-    readonly tape?: Tape,
+    readonly effectLog?: EffectLog,
     /** Names the episode in the log. */
     readonly episode?: { logContext(): Fields },
   ) {}

@@ -4,7 +4,7 @@ import { OpenEnvError } from '../../protocol/errors.js';
 import { addRewards } from '../../protocol/rewards.js';
 import { whole } from '../../protocol/text.js';
 import type { EndReason } from '../../protocol/wire.js';
-import { effectsOn, type EffectRecord, type Tape } from '../../world/effects/tape.js';
+import { effectsIn, type EffectRecord, type EffectLog } from '../../world/effects/effect-log.js';
 import { Call, cancelled, Interruption } from '../calls/call.js';
 import {
   InstanceLost,
@@ -79,8 +79,8 @@ export class Episode {
     start: EpisodeStart,
     { id = randomUUID(), caller, actor, signal, effects }: Creation = {},
   ): Promise<Episode> {
-    const tape: Tape = { recorded: effects && [...effects] };
-    const call = new Call(actor ?? caller, undefined, tape);
+    const effectLog: EffectLog = { recorded: effects && [...effects] };
+    const call = new Call(actor ?? caller, undefined, effectLog);
     if (signal?.aborted) throw cancelled();
     try {
       const instance = await call.within(
@@ -90,7 +90,7 @@ export class Episode {
       );
       return Object.assign(new Episode(served, instance, sessionId, start, id), {
         actor,
-        pendingEffects: tape.made,
+        pendingEffects: effectLog.made,
       });
     } catch (error) {
       if (error instanceof Interruption && error.reason === 'cancelled') throw cancelled();
@@ -105,7 +105,7 @@ export class Episode {
   async reset(request: Request, effects?: EffectRecord[]): Promise<Observed & { effects?: EffectRecord[] }> {
     if (request.signal?.aborted) throw cancelled();
     const { definition, scopes } = this.served;
-    const tape: Tape = { recorded: effects, made: this.pendingEffects };
+    const effectLog: EffectLog = { recorded: effects, made: this.pendingEffects };
     this.pendingEffects = undefined;
     const needsBaseline = definition.rules.hasEpisodes && scopes.worlds.needFrames;
     if (!definition.has.reset && !needsBaseline) return { observation: '{}' };
@@ -113,10 +113,10 @@ export class Episode {
       'reset',
       (instance, call) => instance.reset(call),
       request,
-      tape,
+      effectLog,
     );
     this.actor ??= actor;
-    return this.runner.remember({ ...observed, effects: effectsOn(tape) });
+    return this.runner.remember({ ...observed, effects: effectsIn(effectLog) });
   }
 
   /** Takes the counts and the last observation of a step whose state was restored rather than run. */
@@ -165,10 +165,10 @@ export class Episode {
     if (this.endReason) return this.recordLate(step);
     try {
       if (options.failure !== undefined) throw new Breakage(options.failure);
-      if (this.served.scopes.worlds.clock) await this.tick(step.tape);
+      if (this.served.scopes.worlds.clock) await this.tick(step.effectLog);
       step.isActing = true;
       if (completed?.result instanceof Error) throw completed.result;
-      const acting = completed?.result ?? this.runner.act(action, request, step.tape);
+      const acting = completed?.result ?? this.runner.act(action, request, step.effectLog);
       const judging = andThen(acting, (actionResult) => this.score(step, actionResult));
       if (isThenable(judging)) await judging;
     } catch (error) {
@@ -186,10 +186,15 @@ export class Episode {
   call<T>(
     run: (instance: Instance, call: Call) => Awaitable<T>,
     request?: Request,
-    tape?: Tape,
+    effectLog?: EffectLog,
   ): Awaitable<T> {
     const { runner, served } = this;
-    return runner.guarded(served.settings.stepTimeoutS, (call) => run(runner.instance, call), request, tape);
+    return runner.guarded(
+      served.settings.stepTimeoutS,
+      (call) => run(runner.instance, call),
+      request,
+      effectLog,
+    );
   }
 
   /** As `call`, but a failure becomes the error that its caller should get. */
@@ -197,10 +202,10 @@ export class Episode {
     name: string,
     run: (instance: Instance, call: Call) => Awaitable<T>,
     request?: Request,
-    tape?: Tape,
+    effectLog?: EffectLog,
   ): Promise<T> {
     try {
-      return await this.call(run, request, tape);
+      return await this.call(run, request, effectLog);
     } catch (error) {
       if (error instanceof Interruption && error.reason === 'cancelled') throw cancelled();
       const context = this.logContext(request);
@@ -277,17 +282,17 @@ export class Episode {
   }
 
   /** Moves the clock for the next step, unless that has been done. */
-  async tick(tape: Tape): Promise<void> {
-    if (this.pendingEffects) tape.made = [...this.pendingEffects];
-    else await this.runner.tick(tape);
-    this.pendingEffects = [...(tape.made ?? [])];
+  async tick(effectLog: EffectLog): Promise<void> {
+    if (this.pendingEffects) effectLog.made = [...this.pendingEffects];
+    else await this.runner.tick(effectLog);
+    this.pendingEffects = [...(effectLog.made ?? [])];
   }
 
   /** A step is numbered only now, so that steps made inside an open action come before it. */
   private score(step: Step, actionResult: ActionResult): Awaitable<void> {
     const { action } = step;
     const index = this.stepCount + 1;
-    const endReason = step.tape.endReason ?? this.serverEnds(action, actionResult, index);
+    const endReason = step.effectLog.endReason ?? this.serverEnds(action, actionResult, index);
     step.actionResult = actionResult;
     if (step.options.unscored) return;
     if (this.served.definition.rules.interruptionEnds) this.requireFair(action, actionResult);
@@ -299,7 +304,7 @@ export class Episode {
             action: action.type === 'typed' ? undefined : actionOnWire(action),
             observation: actionResult.observation,
           },
-          step.tape,
+          step.effectLog,
         )
       : UNSCORED;
     return andThen(judgement, (judged) => {
@@ -333,7 +338,7 @@ export class Episode {
     if (step.action.type === 'message') this.turns++;
     this.pendingEffects = undefined;
     this.totalReward = addRewards(this.totalReward, step.judgement.reward ?? 0);
-    if (step.actionResult?.isToolError || step.tape.isToolError) this.toolErrors++;
+    if (step.actionResult?.isToolError || step.effectLog.isToolError) this.toolErrors++;
     step.end(this.endReason);
     this.telemetry?.step(labelOf(step.action, this.served.definition), step.durationMs, step.errorType);
     return this.recording

@@ -3,7 +3,7 @@ import { Labels } from '../../protocol/labels.js';
 import type { StepKind } from '../../protocol/replies.js';
 import type { Text } from '../../protocol/text.js';
 import type { EndReason, Fields, Mode } from '../../protocol/wire.js';
-import type { EffectRecord } from '../../world/effects/tape.js';
+import type { EffectRecord } from '../../world/effects/effect-log.js';
 import type { EpisodeStart, StoredChanges } from '../instances/hosting.js';
 import type { Returned } from '../instances/tool-value.js';
 import type { ActionResult } from './action-result.js';

@@ -1,6 +1,6 @@
 import type { Caller } from '../../authoring/hooks.js';
 import type { Fields } from '../../protocol/wire.js';
-import type { EffectRecord } from '../../world/effects/tape.js';
+import type { EffectRecord } from '../../world/effects/effect-log.js';
 import type { Reporter } from '../calls/call.js';
 import type { CancelSignal } from '../calls/cancellation.js';
 import type { ActionResult } from './action-result.js';

@@ -1,6 +1,6 @@
 import { isThenable, type Awaitable, type Caller } from '../../authoring/hooks.js';
 import type { Fields } from '../../protocol/wire.js';
-import type { Tape } from '../../world/effects/tape.js';
+import type { EffectLog } from '../../world/effects/effect-log.js';
 import { MAX_TIMER_MS } from '../../world/timers.js';
 import { Call, Interruption } from '../calls/call.js';
 import {
@@ -35,12 +35,12 @@ export class Runner {
   }
 
   /** Its handlers are the environment's code, and no caller's doing, so no caller can cancel them. */
-  tick(tape: Tape): Awaitable<void> {
-    const call = new Call(this.episode.actor, undefined, tape, this.episode);
+  tick(effectLog: EffectLog): Awaitable<void> {
+    const call = new Call(this.episode.actor, undefined, effectLog, this.episode);
     return call.within(this.served.settings.stepTimeoutS, this.instance.tick(call));
   }
 
-  act(action: StepAction, request: Request, tape: Tape): Awaitable<ActionResult> {
+  act(action: StepAction, request: Request, effectLog: EffectLog): Awaitable<ActionResult> {
     const { definition, settings } = this.served;
     if (action.type === 'message') throw new Error('nothing here answers a message');
     // A class with no tools has a `score` that expects an observation of its own type.
@@ -53,7 +53,7 @@ export class Runner {
             request.timeoutS ?? settings.stepTimeoutS,
             (call) => this.instance.step(call, action.fields),
             request,
-            tape,
+            effectLog,
           ),
         (observed) => this.remember(observed),
         (error) => {
@@ -71,15 +71,20 @@ export class Runner {
     const timeoutS = request.timeoutS ?? tool.timeoutS ?? settings.stepTimeoutS;
     return settle(
       () =>
-        this.start(timeoutS, (call) => this.instance.callTool(call, name, action.arguments), request, tape),
+        this.start(
+          timeoutS,
+          (call) => this.instance.callTool(call, name, action.arguments),
+          request,
+          effectLog,
+        ),
       (result) => toolSucceeded(name, result),
       (error) => toolThrew(this.served, name, error, this.episode.logContext(request)),
     );
   }
 
   /** No caller can cancel this: a step that was taken gets judged. */
-  score(step: StepToScore, tape: Tape): Awaitable<Judgement> {
-    const call = new Call(undefined, undefined, tape);
+  score(step: StepToScore, effectLog: EffectLog): Awaitable<Judgement> {
+    const call = new Call(undefined, undefined, effectLog);
     return call.within(this.served.settings.stepTimeoutS, this.instance.score(call, step));
   }
 
@@ -87,9 +92,9 @@ export class Runner {
     timeoutS: number,
     run: (call: Call) => Awaitable<T>,
     request?: Request,
-    tape?: Tape,
+    effectLog?: EffectLog,
   ): Awaitable<T> {
-    const call = new Call(this.episode.actor ?? request?.caller, request?.reporter, tape, this.episode);
+    const call = new Call(this.episode.actor ?? request?.caller, request?.reporter, effectLog, this.episode);
     const work = call.within(timeoutS, run(call), request?.signal);
     if (!isThenable(work)) return work;
     this.running.add(call);
@@ -101,10 +106,10 @@ export class Runner {
     timeoutS: number,
     run: (call: Call) => Awaitable<T>,
     request: Request,
-    tape: Tape,
+    effectLog: EffectLog,
   ): Awaitable<T> {
     if (this.isCancelled || request.signal?.aborted) throw new Interruption('cancelled');
-    return this.guarded(timeoutS, run, request, tape);
+    return this.guarded(timeoutS, run, request, effectLog);
   }
 
   /** What to store of the episode's resources at its end. A failure here changes no reward, unless the instance is lost. */

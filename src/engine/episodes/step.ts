@@ -2,7 +2,7 @@ import type { Caller } from '../../authoring/hooks.js';
 import type { OpenEnvError } from '../../protocol/errors.js';
 import { toJson } from '../../protocol/json.js';
 import type { EndReason, Fields, ToolErrorType } from '../../protocol/wire.js';
-import { effectsOn, type Tape } from '../../world/effects/tape.js';
+import { effectsIn, type EffectLog } from '../../world/effects/effect-log.js';
 import type { EpisodeStart, Judgement } from '../instances/hosting.js';
 import type { ActionResult } from './action-result.js';
 import { actionOnWire, type StepAction } from './actions.js';
@@ -17,7 +17,7 @@ const KINDS = { call_tool: 'call', typed: 'typed', finish: 'finish', message: 't
 /** One action on its way through `Episode.step`, and what becomes of it. */
 export class Step {
   /** An object apart, since a call's context holds it and may reach the old generation, where a result must not follow. */
-  readonly tape: Tape;
+  readonly effectLog: EffectLog;
   /** False while the clock moves, when a failure can't be a refusal of the action. */
   isActing = false;
   actionResult?: ActionResult;
@@ -38,7 +38,7 @@ export class Step {
     readonly caller: Caller,
     isRecorded: boolean,
   ) {
-    this.tape = { recorded: options.effects };
+    this.effectLog = { recorded: options.effects };
     // Before the tool runs, since it may change its arguments.
     this.actionText = isRecorded ? toJson(actionOnWire(action)) : '';
   }
@@ -81,7 +81,7 @@ export class Step {
       totalReward,
       toolErrors: toolErrors || undefined,
       timeoutS: this.request.timeoutS,
-      effects: effectsOn(this.tape),
+      effects: effectsIn(this.effectLog),
       endReason: this.endReason,
       error: this.failure?.publicMessage,
       transport: this.request.transport,

@@ -34,8 +34,8 @@ function withSignal<T extends object>(call: Call, context: T): T & { signal: Abo
   return Object.defineProperty(context, 'signal', LAZY_SIGNAL) as T & { signal: AbortSignal };
 }
 
-export function effectOf({ tape }: Call, phase: Phase): Effect {
-  return (name, run) => runEffect({ tape, phase }, name, run);
+export function effectOf({ effectLog }: Call, phase: Phase): Effect {
+  return (name, run) => runEffect({ effectLog, phase }, name, run);
 }
 
 export function readContext(call: Call): ReadContext {

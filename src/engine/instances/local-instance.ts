@@ -180,17 +180,18 @@ export class LocalInstance implements Instance {
 
   /** Async context slows every promise of the process, so a call gets a frame only where something may look for one. */
   private run<T>(call: Call, phase: Phase, job: () => Awaitable<T>): Awaitable<T> {
-    const { tape } = call;
-    const needsFrame = this.worlds.needFrames || ambientEffects.areExpected || tape?.recorded !== undefined;
+    const { effectLog } = call;
+    const needsFrame =
+      this.worlds.needFrames || ambientEffects.areExpected || effectLog?.recorded !== undefined;
     if (!needsFrame) return job();
     const caller = call.caller.kind === 'infrastructure' ? (this.actor ?? call.caller) : call.caller;
-    return inFrame({ world: this.world, phase, tape, caller, call }, job);
+    return inFrame({ world: this.world, phase, effectLog, caller, call }, job);
   }
 
   /** As `run`, for the calls that make up a step, against which a refused connection counts. */
   private runInStep<T>(call: Call, phase: Phase, job: () => Awaitable<T>): Awaitable<T> {
-    if (!this.worlds.connections || !call.tape) return this.run(call, phase, job);
-    return this.world.toolErrors.during(call.tape, () => this.run(call, phase, job));
+    if (!this.worlds.connections || !call.effectLog) return this.run(call, phase, job);
+    return this.world.toolErrors.during(call.effectLog, () => this.run(call, phase, job));
   }
 
   private encode(tool: CompiledTool, value: unknown): Awaitable<ToolValue> {

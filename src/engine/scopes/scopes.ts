@@ -80,7 +80,7 @@ export class Scopes {
     let ending: Promise<void> | undefined;
     const abandon = () => (ending ??= world.end().catch(logClosing));
     call.signal.addEventListener('abort', () => void abandon());
-    return frames.run({ world, phase: 'build', tape: call.tape }, async () => {
+    return frames.run({ world, phase: 'build', effectLog: call.effectLog }, async () => {
       try {
         for (const fake of this.fakes)
           fake.prepare(world, await resolve<Maker<object>>(fake.maker.provide as symbol));

@@ -27,7 +27,7 @@ function namesChatModel(target: unknown): boolean {
   );
 }
 
-/** An embedded resource makes a reset wait for its own stock, so it needs no slots. */
+/** An embedded resource makes a reset wait for its own pool, so it needs no slots. */
 function boundByCapacity(resource: Resource): void {
   const { capacity = Infinity } = resource;
   if (capacity === Infinity || isEmbedded(resource) || slots.has(resource)) return;

@@ -7,7 +7,7 @@ import {
   type FailureDetails,
   type FailureKind,
 } from '../../protocol/errors.js';
-import type { EffectRecord } from '../../world/effects/tape.js';
+import type { EffectRecord } from '../../world/effects/effect-log.js';
 import { isOutage, OUTAGE } from '../../world/outage.js';
 import { Interruption } from '../calls/call.js';
 import { InstanceLost, type Instance } from '../instances/hosting.js';

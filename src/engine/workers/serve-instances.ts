@@ -1,6 +1,6 @@
 import type { MessagePort } from 'node:worker_threads';
 import { toJson } from '../../protocol/json.js';
-import { effectsOn, type Tape } from '../../world/effects/tape.js';
+import { effectsIn, type EffectLog } from '../../world/effects/effect-log.js';
 import { answerQuestions } from '../../world/processes/thread-channel.js';
 import { Call, Interruption, type Reporter } from '../calls/call.js';
 import type { EpisodeStart, Host, Instance } from '../instances/hosting.js';
@@ -45,9 +45,9 @@ export function serveInstances(
   }
 
   function run(message: CallMessage, id: number): Promise<FromWorker> {
-    const tape: Tape = { recorded: message.recorded };
-    const call = new Call(message.caller, message.reports ? reporterOf(id) : undefined, tape);
-    const noted = () => ({ effects: effectsOn(tape), isToolError: tape.isToolError });
+    const effectLog: EffectLog = { recorded: message.recorded };
+    const call = new Call(message.caller, message.reports ? reporterOf(id) : undefined, effectLog);
+    const noted = () => ({ effects: effectsIn(effectLog), isToolError: effectLog.isToolError });
     calls.set(id, call);
     // It stays set through the promises that follow at once, such as those of a validator.
     if (Atomics.exchange(running, 0, id) === 0) setImmediate(() => Atomics.store(running, 0, 0));

@@ -78,14 +78,14 @@ export class Thread {
       args,
       caller: call.caller === INFRASTRUCTURE ? undefined : call.caller,
       reports: call.reporter !== undefined,
-      recorded: call.tape?.recorded,
+      recorded: call.effectLog?.recorded,
       context: this.carrier.capture(),
     };
     const { value, error, effects, isToolError } = await channel
       .ask(message, id)
       .finally(() => this.pending.delete(id));
-    if (call.tape && effects) (call.tape.made ??= []).push(...effects);
-    if (call.tape && isToolError) call.tape.isToolError = true;
+    if (call.effectLog && effects) (call.effectLog.made ??= []).push(...effects);
+    if (call.effectLog && isToolError) call.effectLog.isToolError = true;
     if (error) throw unpack(error);
     return value;
   }

@@ -185,11 +185,11 @@ export class AppEpisode implements Tenant {
   }
 
   private markStep(): void {
-    const { tape, call } = this.frame;
-    if (tape && (this.wasRefused || this.ending?.reason === 'crashed')) tape.isToolError = true;
+    const { effectLog, call } = this.frame;
+    if (effectLog && (this.wasRefused || this.ending?.reason === 'crashed')) effectLog.isToolError = true;
     // A call that was given up has its own reason.
-    if (tape && this.ending && !(call?.signal.aborted && this.frame.phase === 'act'))
-      tape.endReason = this.ending.reason;
+    if (effectLog && this.ending && !(call?.signal.aborted && this.frame.phase === 'act'))
+      effectLog.endReason = this.ending.reason;
     this.wasRefused = false;
   }
 

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Awaitable } from '../../authoring/hooks.js';
 import type { Fields } from '../../protocol/wire.js';
 import { scratchFolder } from '../../world/processes/process-tree.js';
-import type { Stocked } from '../../world/stock.js';
+import type { Pooled } from '../../world/pool.js';
 import { Application, type ApplicationHost } from './runtime/application.js';
 import type { Enclosure, EnclosureSource } from './runtime/enclosure.js';
 import type { Fault } from './runtime/exits.js';
@@ -34,7 +34,7 @@ export interface Tenant {
 }
 
 /** A running application with its own enclosure and services, which episodes get in turn. */
-export class Deployment implements Stocked, ServiceHost, ApplicationHost {
+export class Deployment implements Pooled, ServiceHost, ApplicationHost {
   readonly services: Services;
   readonly launch: Launch;
   application!: Application;

@@ -7,7 +7,7 @@ import { messageOf } from '../../protocol/errors.js';
 import type { Change } from '../../protocol/replies.js';
 import type { Fields } from '../../protocol/wire.js';
 import { EmbeddedResource } from '../../world/episode-resource.js';
-import { Stock } from '../../world/stock.js';
+import { Pool } from '../../world/pool.js';
 import { frames, outside, type TableKeys, type World } from '../../world/world.js';
 import { AppEpisode } from './app-episode.js';
 import { Deployment, type Blueprint } from './deployment.js';
@@ -24,12 +24,12 @@ const IDLE_MS = 300_000;
 const MAX_WARNINGS = 100;
 const NAMES = { part: 'application', items: 'application processes', max: 'app.max' };
 
-/** The application in simulation: a stock of running ones, of which each episode gets its own. */
+/** The application in simulation: a pool of running ones, of which each episode gets its own. */
 export class SimulatedApp extends EmbeddedResource<AppEpisode> implements Backend {
   readonly [Symbol.toStringTag] = 'The application';
   readonly capacity: number;
   private readonly launch: Launch;
-  private readonly stock: Stock<Deployment>;
+  private readonly pool: Pool<Deployment>;
   private readonly requests: Requests;
   private readonly stopping = new AbortController();
   private readonly refusedDestinations = new Set<string>();
@@ -47,10 +47,7 @@ export class SimulatedApp extends EmbeddedResource<AppEpisode> implements Backen
     this.requests = new Requests(settings);
     this.isDebugging = /^(debug|trace)$/.test(settings.logLevel);
     setMaxListeners(0, this.stopping.signal);
-    this.stock = new Stock(
-      { make: () => this.deploy(), names: NAMES },
-      { max: options.max, idleMs: IDLE_MS },
-    );
+    this.pool = new Pool({ make: () => this.deploy(), names: NAMES }, { max: options.max, idleMs: IDLE_MS });
   }
 
   fetchDocument(request: HttpRequest): Promise<HttpReply> {
@@ -63,14 +60,14 @@ export class SimulatedApp extends EmbeddedResource<AppEpisode> implements Backen
     for (const write of early) write();
     if (this.launch.options.database && !this.blueprint) await this.runOnce(async () => {});
     for (const source of (await this.prepare()).sources) await source.seal?.();
-    await this.stock.warm();
+    await this.pool.warm();
     this.isWarm = true;
   }
 
   async stop(): Promise<void> {
     if (this.stopping.signal.aborted) return;
     this.stopping.abort(new Error('the server is shutting down'));
-    await this.stock.close();
+    await this.pool.close();
     for (const source of this.blueprint?.sources ?? []) await source.close?.();
     await this.blueprint?.enclosures.close?.();
   }
@@ -81,7 +78,7 @@ export class SimulatedApp extends EmbeddedResource<AppEpisode> implements Backen
 
   async open(context: ResourceContext): Promise<AppEpisode> {
     const world = frames.getStore()?.world as World;
-    const deployment = await this.stock.take(world.timeoutS * 0.8 * 1000, context.signal);
+    const deployment = await this.pool.take(world.timeoutS * 0.8 * 1000, context.signal);
     const signIns = new SignIns(this.launch.options.signIn, this.requests, world.time);
     return new AppEpisode(deployment, world, context, signIns);
   }
@@ -89,7 +86,7 @@ export class SimulatedApp extends EmbeddedResource<AppEpisode> implements Backen
   override close(episode: AppEpisode): void {
     const { deployment } = episode;
     const mayBeReused = episode.close();
-    outside(() => this.stock.give(deployment, async () => deployment.restore(await mayBeReused)));
+    outside(() => this.pool.give(deployment, async () => deployment.restore(await mayBeReused)));
   }
 
   override baseline(episode: AppEpisode): Promise<void> {

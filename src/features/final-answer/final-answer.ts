@@ -58,10 +58,10 @@ class FinalAnswer extends EpisodeResource<Change[]> implements ToolProvider {
 
   private give(row: Fields): string {
     const given = this.current();
-    const tape = frames.getStore()?.tape;
+    const effectLog = frames.getStore()?.effectLog;
     if (given.length > 0) throw new ToolError('The task has ended already.');
     given.push({ table: ANSWER_TABLE, before: null, after: row });
-    if (tape) tape.endReason ??= 'finished';
+    if (effectLog) effectLog.endReason ??= 'finished';
     return 'Noted.';
   }
 }

@@ -6,7 +6,7 @@ import { parseExact, toJson } from '../../protocol/json.js';
 import type { Fields } from '../../protocol/wire.js';
 import type { Phase } from '../phase.js';
 import { frames, outside } from '../world.js';
-import type { EffectRecord, Tape } from './tape.js';
+import type { EffectRecord, EffectLog } from './effect-log.js';
 
 let library: Promise<typeof SuperJSON> | undefined;
 
@@ -37,7 +37,7 @@ export function ambientEffect<T>(name: string, run: () => Awaitable<T>, key?: st
 
 /** Takes the effect from the record where that has it, and otherwise runs and notes it. */
 export async function runEffect<T>(
-  { tape = {}, phase }: { tape?: Tape; phase: Phase },
+  { effectLog = {}, phase }: { effectLog?: EffectLog; phase: Phase },
   name: string,
   run: () => Awaitable<T>,
   key?: string,
@@ -47,9 +47,9 @@ export async function runEffect<T>(
   const frame = frames.getStore();
   // One inside another is part of that one.
   if (frame?.isReal) return run();
-  const taken = take(tape.recorded ?? [], { name, phase, key });
+  const taken = take(effectLog.recorded ?? [], { name, phase, key });
   const record: EffectRecord = taken ?? { name, phase, key };
-  (tape.made ??= []).push(record);
+  (effectLog.made ??= []).push(record);
   const loading = (library ??= outside(() => import('superjson')).then(({ SuperJSON }) => SuperJSON));
   if (!taken) {
     let value: unknown;

@@ -2,7 +2,7 @@ import type pg from 'pg';
 import type { ResourceContext } from '../../authoring/hooks.js';
 import type { Change } from '../../protocol/replies.js';
 import { EmbeddedResource } from '../episode-resource.js';
-import { Stock, type Bounds } from '../stock.js';
+import { Pool, type Bounds } from '../pool.js';
 import { frames, outside, type TableKeys, type World } from '../world.js';
 import { changesIn, snapshotOf } from './changes.js';
 import { isFull } from './cluster.js';
@@ -18,7 +18,7 @@ const OUTLIVED = 'This query has outlived its episode, whose database is gone.';
 const NAMES = { part: 'database', items: 'database copies', max: "EpisodePool's max" };
 
 interface Sealed {
-  copies: Stock<Copy>;
+  copies: Pool<Copy>;
   plan: CopyPlan;
   settings: Setting[];
 }
@@ -154,7 +154,7 @@ export class EpisodeDatabases extends EmbeddedResource<EpisodeDatabase> {
       const template = await this.openTemplate();
       const plan = (this.plan = await template.seal(hasClock));
       const { cluster, settings } = template;
-      const copies = new Stock({ make: () => Copy.of(cluster, plan), names: NAMES }, this.bounds);
+      const copies = new Pool({ make: () => Copy.of(cluster, plan), names: NAMES }, this.bounds);
       // An open episode's connections go last, since it may keep a setting or a temporary table on them.
       cluster.onFull = () => {
         const closeIdle = (some: Iterable<Copy>) => [...some].filter((copy) => copy.closeIdle()).length > 0;

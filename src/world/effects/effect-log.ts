@@ -12,7 +12,7 @@ export interface EffectRecord {
 }
 
 /** One step's effects. */
-export interface Tape {
+export interface EffectLog {
   /** In a replay or fork: those of the record that are still to be taken. */
   recorded?: EffectRecord[];
   /** In the order in which they began. One that has not ended has no `value`. */
@@ -24,7 +24,7 @@ export interface Tape {
 }
 
 /** Those that have ended, or undefined where there are none. */
-export function effectsOn({ made }: Tape): EffectRecord[] | undefined {
+export function effectsIn({ made }: EffectLog): EffectRecord[] | undefined {
   const ended = made?.filter((each) => 'value' in each);
   return ended?.length ? ended : undefined;
 }

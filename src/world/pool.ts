@@ -8,7 +8,7 @@ const MAX_MAKING = 4;
 /** The longest that a reset waits while every item is in use. */
 const MAX_WAIT_AT_CAPACITY_MS = 10_000;
 
-export interface Stocked {
+export interface Pooled {
   readonly isUsable: boolean;
   /** Never rejects. */
   drop(): Promise<void>;
@@ -31,8 +31,8 @@ interface Waiter<Item> {
   reject(error: unknown): void;
 }
 
-/** A bounded stock of what episodes use in turn, such as database copies. They are made and restored while no reset waits. */
-export class Stock<Item extends Stocked> {
+/** A bounded pool of what episodes use in turn, such as database copies. They are made and restored while no reset waits. */
+export class Pool<Item extends Pooled> {
   readonly ready: Item[] = [];
   readonly all = new Set<Item>();
   private readonly waiting: Waiter<Item>[] = [];
@@ -51,7 +51,7 @@ export class Stock<Item extends Stocked> {
 
   /** Makes the first items, so that a fault shows at start. */
   async warm(): Promise<void> {
-    this.shelve(await this.make());
+    this.keepReady(await this.make());
     this.serve();
   }
 
@@ -123,7 +123,7 @@ export class Stock<Item extends Stocked> {
     const preparing: Promise<void> = outside(job).then(
       (item) => {
         this.preparing.delete(preparing);
-        this.shelve(item);
+        this.keepReady(item);
         this.serve();
       },
       (error: unknown) => {
@@ -147,7 +147,7 @@ export class Stock<Item extends Stocked> {
   }
 
   /** The newest is taken first, so those that a lighter load doesn't need stay unused until they expire. */
-  private shelve(item: Item): void {
+  private keepReady(item: Item): void {
     this.ready.push(item);
     const { idleMs } = this.bounds;
     if (idleMs > 0) this.idleTimers.set(item, setTimeout(() => this.expire(item), idleMs).unref());
