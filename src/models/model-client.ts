@@ -74,7 +74,9 @@ export class ModelClient {
     const { connection } = this;
     const chunks: Fields[] = [];
     let failure: ModelError | undefined;
-    let [hasChoice, hasFinished, isDone] = [false, false, false];
+    let hasChoice = false;
+    let hasFinished = false;
+    let isDone = false;
     const parser = createParser({
       onEvent({ event, data }) {
         if (failure || isDone || !data.trim() || event === 'ping') return;

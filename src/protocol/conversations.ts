@@ -92,7 +92,8 @@ function marksOf({ request: { messages, tools } }: ModelCall): Marks {
 
 /** One of the three may change on the way: the system prompt, the tools, or the opening when it is compacted. */
 function continues(earlier: Conversation, { system, tools, opening }: Marks): boolean {
-  const [sameTools, sameOpening] = [earlier.tools === tools, earlier.opening === opening];
+  const sameTools = earlier.tools === tools;
+  const sameOpening = earlier.opening === opening;
   return earlier.systems.has(system)
     ? sameTools || (sameOpening && tools !== '')
     : sameTools && sameOpening && tools !== '';
@@ -103,7 +104,8 @@ function hasNewPrompt(earlier: Conversation, { system, tools }: Marks, lastAnswe
   if (earlier.tools !== tools) return false;
   // An agent may keep only a part of an answer, such as what follows the reasoning.
   if (lastAnswer && earlier.answers.some((answer) => answer.includes(lastAnswer))) return true;
-  const [before, now] = [new Set(earlier.system.split(/\s+/)), new Set(system.split(/\s+/))];
+  const before = new Set(earlier.system.split(/\s+/));
+  const now = new Set(system.split(/\s+/));
   const shared = [...now].filter((word) => before.has(word)).length;
   return tools === '' && shared > (Math.max(before.size, now.size) * 2) / 3;
 }

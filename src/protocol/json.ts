@@ -49,7 +49,8 @@ function parseKeeping(
   exact: (digits: string) => unknown,
 ): unknown {
   const token = /"|-?\d[\d.eE+-]*/g;
-  let [marked, copied] = ['', 0];
+  let marked = '';
+  let copied = 0;
   for (let match; (match = token.exec(text));) {
     const [literal] = match;
     if (literal === '"') token.lastIndex = endOfString(text, match.index) + 1;
@@ -84,7 +85,9 @@ export function integerOf(value: number): bigint | undefined {
 
 /** Refuses deep nesting, and tells whether a number may be too long for `JSON.parse`. Strings are skipped, not read. */
 function survey(text: string): boolean {
-  let [depth, digits, mayBeInexact] = [0, 0, false];
+  let depth = 0;
+  let digits = 0;
+  let mayBeInexact = false;
   for (let i = 0; i < text.length; i++) {
     const code = text.charCodeAt(i);
     if (code >= 0x30 && code <= 0x39) {

@@ -56,7 +56,8 @@ export function cellValue(cell: string, field: Field, notation: Notation, place:
 }
 
 function dateOf(text: string, { order }: Notation, place: string): string {
-  const [dayFirst, monthFirst] = [dateIn(text, 'day first'), dateIn(text, 'month first')];
+  const dayFirst = dateIn(text, 'day first');
+  const monthFirst = dateIn(text, 'month first');
   if (!dayFirst || !monthFirst || dayFirst === monthFirst)
     return dayFirst ?? monthFirst ?? text.replace(/(?<=^[\d-]{10}) (?=\d)/, 'T');
   if (!order)
@@ -73,7 +74,8 @@ function numberOf(
   place: string,
 ): number | bigint | undefined {
   const fail = (fault: string) => new StartupError(`${place}: ${quote(text)} ${fault}.`);
-  const [byPoint, byComma] = [readingOf(text, '.'), readingOf(text, ',')];
+  const byPoint = readingOf(text, '.');
+  const byComma = readingOf(text, ',');
   let digits = byPoint ?? byComma;
   if (byPoint && byComma && byPoint !== byComma) {
     const chosen = mark ?? (text.includes('.') || !types.has('number') ? usual : undefined);

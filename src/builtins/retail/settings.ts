@@ -24,11 +24,9 @@ export async function readSettings(config: ConfigService): Promise<RetailSetting
     throw new StartupError('RETAIL_DATABASE_URL must be sqlite:PATH or a postgres:// URL.');
 
   const settings = { dataDir: text('RETAIL_DATA_DIR'), databaseUrl };
-  const [url, model, apiKey] = [
-    text('RETAIL_MODEL_URL'),
-    text('RETAIL_MODEL'),
-    await secret('RETAIL_MODEL_API_KEY'),
-  ];
+  const url = text('RETAIL_MODEL_URL');
+  const model = text('RETAIL_MODEL');
+  const apiKey = await secret('RETAIL_MODEL_API_KEY');
   if (!url && !model && !apiKey) return settings;
   if (!url || !model) throw new StartupError('A model needs both RETAIL_MODEL_URL and RETAIL_MODEL.');
   if (

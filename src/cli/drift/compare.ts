@@ -20,7 +20,8 @@ export interface Comparison {
 export type Result = Pick<CallToolObservation, 'result' | 'error'>;
 
 export function compare(production: Result, simulation: Result): Comparison {
-  const [before, now] = [outcomeOf(production.error), outcomeOf(simulation.error)];
+  const before = outcomeOf(production.error);
+  const now = outcomeOf(simulation.error);
   if (production.error && simulation.error)
     return { verdict: before === now ? 'same' : 'same_shape', mismatches: [] };
   if (production.error ?? simulation.error) {
@@ -46,14 +47,16 @@ function typeOf(value: unknown): string {
 /** Whether the values are equal. Where their shapes are not, it adds to `found`. */
 function walk(path: string, real: unknown, fake: unknown, found: Mismatch[]): boolean {
   if (real === REDACTED && fake !== undefined) return true;
-  const [production, simulation] = [real === REDACTED ? 'redacted' : typeOf(real), typeOf(fake)];
+  const production = real === REDACTED ? 'redacted' : typeOf(real);
+  const simulation = typeOf(fake);
   if (production !== simulation) {
     if (found.length < MAX_MISMATCHES) found.push({ path, production, simulation });
     return false;
   }
   if (Array.isArray(real)) return walkLists(`${path}.*`, real, fake as unknown[], found);
   if (!isFields(real)) return real === fake || (typeof real === 'string' && real.includes(REDACTED));
-  const [ours, theirs] = [new Map(Object.entries(real)), new Map(Object.entries(fake as object))];
+  const ours = new Map(Object.entries(real));
+  const theirs = new Map(Object.entries(fake as object));
   const hasHiddenKey = [...ours.keys()].some((key) => key.includes(REDACTED));
   return [...new Set([...ours.keys(), ...theirs.keys()])]
     .filter((key) => !hasHiddenKey || (ours.has(key) && theirs.has(key)))

@@ -43,7 +43,8 @@ export default async function drift(
     await close();
     await db.destroy();
   }
-  const [calls, different] = [findings.total('calls'), findings.total('different')];
+  const calls = findings.total('calls');
+  const different = findings.total('different');
   if (calls === 0 && process.exitCode === undefined) {
     throw new StartupError(
       `The store has no call of ${quote(name)} in production${Object.keys(filter).length > 0 ? ' that matches the filters' : ''}. Production records only where OPENENV_STORE is set.`,

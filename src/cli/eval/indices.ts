@@ -7,7 +7,8 @@ export function parseIndices(text: string): number[] {
   const indices = new Set<number>();
   for (const part of text.split(',')) {
     const [, from, to = from] = /^\s*(\d{1,9})(?:\s*-\s*(\d{1,9}))?\s*$/.exec(part) ?? [];
-    const [first, last] = [Number(from), Number(to)];
+    const first = Number(from);
+    const last = Number(to);
     if (!(first <= last))
       throw new InvalidArgumentError('It must list whole numbers and rising ranges, such as 3,7-9.');
     if (indices.size + last - first >= MOST)

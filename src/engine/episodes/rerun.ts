@@ -142,7 +142,8 @@ type Mismatch = Omit<Difference, 'step'>;
 function compare(step: StepRecord, outcome: Outcome, judgeAgain: boolean): Mismatch | undefined {
   // An unexpected exception gets a new id each time.
   const read = (text: string): unknown => parseExact(text.replace(ERROR_ID, '(error id)'));
-  const [before, now] = [whole(step.observation), whole(outcome.observation)];
+  const before = whole(step.observation);
+  const now = whole(outcome.observation);
   const observed = before === now ? undefined : firstMismatch('observation', read(before), read(now));
   return (
     observed ??
@@ -155,7 +156,8 @@ export function firstMismatch(path: string, recorded: unknown, replayed: unknown
   const alike =
     (isFields(recorded) && isFields(replayed)) || (Array.isArray(recorded) && Array.isArray(replayed));
   if (!alike) return recorded === replayed ? undefined : { path, recorded, replayed };
-  const [before, after] = [recorded as Fields, replayed as Fields];
+  const before = recorded as Fields;
+  const after = replayed as Fields;
   // A tool's result holds its value three times, and `data` shows a difference best.
   const first = path === 'observation.result' ? ['data'] : [];
   for (const key of new Set([...first, ...Object.keys(before), ...Object.keys(after)])) {

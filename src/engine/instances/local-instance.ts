@@ -56,7 +56,9 @@ export class LocalInstance implements Instance {
     private readonly limit: ResultLimit,
   ) {
     const { target, world } = scope;
-    [this.target, this.world, this.rng] = [target, world, new SeededRng(start.seed)];
+    this.target = target;
+    this.world = world;
+    this.rng = new SeededRng(start.seed);
     if (target.close) world.atEnd(target.constructor.name, () => target.close?.());
   }
 

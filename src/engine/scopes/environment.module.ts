@@ -59,7 +59,8 @@ export class EnvironmentModule implements OnModuleInit, OnApplicationBootstrap, 
     checkFakes(options.fakes ?? []);
     const forMode = <T>(list: T[] | ((mode: Mode) => T[]) = []) =>
       typeof list === 'function' ? list(mode) : list;
-    const [imports, providers] = [forMode(options.imports), forMode(options.providers)];
+    const imports = forMode(options.imports);
+    const providers = forMode(options.providers);
     const tasks = mode === 'simulation' ? options.tasks : undefined;
     const enhancers = enhancerClassesOf(target, mode);
     const maker = makerOf(target as Type);
@@ -94,10 +95,10 @@ export class EnvironmentModule implements OnModuleInit, OnApplicationBootstrap, 
         if (mode === 'simulation' && !options.fakes?.some(({ provide }) => provide === Sandbox))
           sandbox.requireUse();
         await sandbox.check();
-        const [discovered, taskSet] = [
-          (await Promise.all(toolProviders.map(async (each) => each.discoverTools()))).flat(),
-          await source?.tasks(),
-        ];
+        const discovered = (
+          await Promise.all(toolProviders.map(async (each) => each.discoverTools()))
+        ).flat();
+        const taskSet = await source?.tasks();
         worlds.ignored = taskSet?.ignore;
         return new Definition({
           options,

@@ -91,7 +91,8 @@ export class ModuleGraph {
 
   /** These providers and all that they inject, however indirectly, without going into `avoided`. Each comes after what it injects. */
   injectedBy(start: InstanceWrapper[], avoided?: Module): Set<InstanceWrapper> {
-    const [seen, found] = [new Set<InstanceWrapper>(), new Set<InstanceWrapper>()];
+    const seen = new Set<InstanceWrapper>();
+    const found = new Set<InstanceWrapper>();
     const visit = (wrapper: InstanceWrapper) => {
       if (seen.has(wrapper)) return;
       seen.add(wrapper);

@@ -43,7 +43,10 @@ const isIndex = (key: string) => /^(\*|\d+)$/.test(key);
 /** A copy without what `path` names. `found` gets each such value. */
 export function without(value: unknown, path: Path, found: (value: unknown) => void): unknown {
   const [key, ...rest] = path;
-  if (key === undefined) return (found(value), REDACTED);
+  if (key === undefined) {
+    found(value);
+    return REDACTED;
+  }
   if (Array.isArray(value)) {
     // A path may leave out the `*` of a list.
     if (!isIndex(key)) return value.map((each) => without(each, path, found));
@@ -65,7 +68,8 @@ export function without(value: unknown, path: Path, found: (value: unknown) => v
 /** Changes the JSON in a text: one value with any words around it, or else one on each line. Undefined where there is none. */
 function inJsonText(text: string, change: (value: unknown) => unknown): string | undefined {
   for (const [open, close] of ['[]', '{}']) {
-    const [start, end] = [text.indexOf(open as string), text.lastIndexOf(close as string) + 1];
+    const start = text.indexOf(open as string);
+    const end = text.lastIndexOf(close as string) + 1;
     const isOutermost = start >= 0 && (open === '{' || !text.slice(0, start).includes('{'));
     const value = isOutermost && parsed(text.slice(start, end));
     if (value) return text.slice(0, start) + toJson(change(value)) + text.slice(end);

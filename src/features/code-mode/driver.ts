@@ -105,7 +105,10 @@ export function driver(setup: string, write: (line: string) => void) {
   let [x = 0, y = 0, z = 0, w = 0] = seed;
   Math.random = () => {
     const t = x ^ (x << 11);
-    [x, y, z, w] = [y, z, w, w ^ (w >>> 19) ^ t ^ (t >>> 8)];
+    x = y;
+    y = z;
+    z = w;
+    w = w ^ (w >>> 19) ^ t ^ (t >>> 8);
     return (w >>> 0) / 2 ** 32;
   };
   Object.assign(globalThis, { tools, console, Date: OwnDate });

@@ -59,7 +59,9 @@ export class AcpAgent {
     // With no wait until the watchdog runs, or a killed server could leave the folder behind.
     const root = box ? DISK : realpathSync(mkdtempSync(join(tmpdir(), 'openenv-episode-')));
     // A home of its own keeps the operator's logins from it, and one episode's memory from the next.
-    const [work, HOME, TMPDIR] = [join(root, 'work'), join(root, 'home'), join(root, 'tmp')];
+    const work = join(root, 'work');
+    const HOME = join(root, 'home');
+    const TMPDIR = join(root, 'tmp');
     if (!box) for (const folder of [work, HOME, TMPDIR]) mkdirSync(folder);
     this.folder = work;
     const fill = (text: string) =>

@@ -100,8 +100,10 @@ export class Explainer {
 
   /** A time follows the episode's if it is as much later in the second play as its step was. */
   private timeOf(a: unknown, b: unknown): Fields | undefined {
-    const [first, second] = [periodOf(a), periodOf(b)];
-    const [early, late] = [this.spanOf(a, 0), this.spanOf(b, 1)];
+    const first = periodOf(a);
+    const second = periodOf(b);
+    const early = this.spanOf(a, 0);
+    const late = this.spanOf(b, 1);
     if (!first || !second) return undefined;
     const slackMs =
       SLACK_MS +
@@ -134,7 +136,8 @@ export class Explainer {
   }
 
   private explainText(a: string, b: string): unknown {
-    const [wordsA, wordsB] = [wordsOf(a), wordsOf(b)];
+    const wordsA = wordsOf(a);
+    const wordsB = wordsOf(b);
     const isAligned =
       wordsA.length === wordsB.length &&
       wordsA.every((word, at) => at % 2 === 0 || isSameValue(word, wordsB[at]));
@@ -156,7 +159,8 @@ export class Explainer {
   private explainTokens(a: string[], b: string[], isOneWord: boolean): Part[] {
     const partOf = (x: string, y: string) => (x === y ? x : this.known(x, y));
     const sides: [Part[], Part[]] = [[], []];
-    const [restA, restB] = [[...a], [...b]];
+    const restA = [...a];
+    const restB = [...b];
     const whole = a.length > 1 && a.join('') !== b.join('') && this.known(a.join(''), b.join(''));
     if (whole) return [whole];
     for (const [side, at] of [
@@ -171,7 +175,8 @@ export class Explainer {
         restB.splice(at, 1);
       }
     }
-    const [x, y] = [restA.join(''), restB.join('')];
+    const x = restA.join('');
+    const y = restB.join('');
     const isWord = isOneWord && x !== '' && y !== '' && !WORD_BREAK.test(x);
     const name = x.length >= MIN_SHARED_LENGTH || this.isKey(x, y) ? nameOf(x, y) : `own ${this.count++}`;
     const middle = x === y ? [] : [isWord ? { $new: name } : ANY];

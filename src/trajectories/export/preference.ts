@@ -49,12 +49,14 @@ export async function* preferenceLine(
   jsonOf: (messages: Message[]) => string,
 ): AsyncGenerator<string> {
   if (!best || !worst) return;
-  const [better, worse] = [await messagesOf(best.chat), await messagesOf(worst.chat)];
+  const better = await messagesOf(best.chat);
+  const worse = await messagesOf(worst.chat);
   const step = forkStep(best.summary, worst.summary);
   const beforeFork =
     step > 0 ? await messagesOf(await reader.read({ ...best.summary, step_count: step })) : [];
   const shared = await sharedLength(better, worse, beforeFork.length);
-  const [chosen, rejected] = [divide(better, shared), divide(worse, shared)];
+  const chosen = divide(better, shared);
+  const rejected = divide(worse, shared);
   const isSame = async (part: 'prompt' | 'rest') =>
     (await fingerprintOf([chosen[part]])) === (await fingerprintOf([rejected[part]]));
   if (!(await isSame('prompt')) || (await isSame('rest'))) return;

@@ -2,7 +2,8 @@ import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
 import { createRng } from '../../authoring/rng.js';
 import type { PassFigures } from '../../protocol/runs.js';
 
-const [FEWEST_RESAMPLES, MOST_RESAMPLES] = [1000, 10_000];
+const FEWEST_RESAMPLES = 1000;
+const MOST_RESAMPLES = 10_000;
 const MOST_DRAWS = 2e7;
 const DRAWS_IN_A_TURN = 20_000;
 

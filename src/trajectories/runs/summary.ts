@@ -71,7 +71,8 @@ async function tasksAndPasses(db: Database, episodes: Selection, passed: RawBuil
         from tasks group by scored, extra
         order by ${TASK}`,
   );
-  const [tasks, passes]: [TaskTally<number>[], Passes[]] = [[], []];
+  const tasks: TaskTally<number>[] = [];
+  const passes: Passes[] = [];
   for (const { alike, ...row } of rows) {
     if (alike === 0) tasks.push(toTaskTally(row));
     else passes.push({ trials: row.scored, passed: row.extra, tasks: alike });

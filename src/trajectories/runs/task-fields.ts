@@ -13,7 +13,8 @@ export async function groupByField<Task extends { sample: string }>(
   field: string,
 ): Promise<{ value: unknown; tasks: Task[] }[]> {
   const groups = new Map<string, { value: unknown; tasks: Task[] }>();
-  let [isFound, known] = [false, [] as string[]];
+  let isFound = false;
+  let known = [] as string[];
   for (let first = 0; first < tasks.length; first += PAGE) {
     const page = new Map(tasks.slice(first, first + PAGE).map((task) => [task.sample, task]));
     const resets = await db

@@ -55,7 +55,12 @@ function close(): void {
 answerQuestions<ToSqlite[], FromSqlite>(parentPort as MessagePort, (messages) => {
   let at = 0;
   try {
-    return messages.map((message, index) => ((at = index), answer(message))).at(-1);
+    return messages
+      .map((message, index) => {
+        at = index;
+        return answer(message);
+      })
+      .at(-1);
   } catch (error) {
     const isBusy = /^SQLITE_BUSY/.test(String((error as { code?: unknown }).code));
     return { error: { message: messageOf(error), isBusy, at } };

@@ -232,7 +232,8 @@ export function readingFailed(error: unknown): never {
 }
 
 function pageLength(sizes: { bytes: number }[]): number {
-  let [count, bytes] = [0, 0];
+  let count = 0;
+  let bytes = 0;
   while (count < sizes.length && bytes < PAGE_BYTES) bytes += sizes[count++]?.bytes ?? 0;
   return count;
 }

@@ -24,7 +24,8 @@ export function toDelta(text: string, bases: [id: number, text: string][]): Delt
     delta.fresh += text.slice(done, end);
   };
   const copy = (id: number, from: number, at: number, length: number) => {
-    const [start, end] = [at + splitsPair(text, at), at + length - splitsPair(text, at + length)];
+    const start = at + splitsPair(text, at);
+    const end = at + length - splitsPair(text, at + length);
     keepUpTo(start);
     delta.pieces.push([id, from + start - at, end - start]);
     done = end;

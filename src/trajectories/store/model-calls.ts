@@ -61,7 +61,8 @@ export class ModelCallWriter {
         base[key],
         [...this.bases].map(([id, earlier]) => [id, earlier[key]]),
       );
-    const [text, ids] = [deltaOf('text'), deltaOf('ids')];
+    const text = deltaOf('text');
+    const ids = deltaOf('ids');
     const details = toJson({
       step: call.afterStep,
       dialect: call.dialect,

@@ -13,7 +13,8 @@ type Layout = (string | [from: number, to: number])[];
 export function toParts(observation: Text): { observation: string; parts?: string[] } {
   if (typeof observation === 'string' && observation.length < 2 * LONG) return { observation };
   const pieces = [observation].flat();
-  const [layout, parts]: [Layout, string[]] = [[], []];
+  const layout: Layout = [];
+  const parts: string[] = [];
   for (const piece of pieces) {
     const known = piece.length < LONG ? piece : layout[pieces.indexOf(piece)];
     layout.push(known ?? [parts.length, parts.push(...slicesOf(piece))]);

@@ -34,7 +34,8 @@ export async function removeOldest(
 
   const bySize = excess > 0;
   await db.transaction().execute(async (db) => {
-    let [steps, freed] = [0, 0];
+    let steps = 0;
+    let freed = 0;
     for (const { id, step_count } of oldest) {
       // The row first: of two servers that chose it, only one goes on to count it.
       const gone = await db.deleteFrom('openenv_trajectories').where('id', '=', id).executeTakeFirst();

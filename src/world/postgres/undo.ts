@@ -110,7 +110,8 @@ interface Reversal {
 }
 
 function byKey({ oid, name, key, insertable, updatable }: Table): Reversal {
-  const [gone, come] = [`gone_${oid}`, `come_${oid}`];
+  const gone = `gone_${oid}`;
+  const come = `come_${oid}`;
   const rows = (sign: string) =>
     `materialized (select (r).* from (select text::${name} as r from net where rel = ${oid} and n ${sign} 0 offset 0) rows)`;
   const same = (a: string, b: string) => key.map((column) => `${a}.${column} = ${b}.${column}`).join(' and ');

@@ -32,7 +32,10 @@ export function removerOf(folder: string): () => Promise<unknown> {
   const watchdog = startWatchdog('', '', folder);
   const gone = once(watchdog, 'exit');
   gone.catch(() => undefined);
-  return () => (watchdog.stdin?.destroy(), gone);
+  return () => {
+    watchdog.stdin?.destroy();
+    return gone;
+  };
 }
 
 /** Makes a folder that only our user can open. Its remover comes first, so that a death at no point leaves it behind. */

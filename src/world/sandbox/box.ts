@@ -108,7 +108,10 @@ export class Box {
       ?.on('error', () => {})
       .end((filter ??= seccompFilter()))
       .resume();
-    const forget = this.watch.add(lasts, (cause) => (stopped(cause), killGroup(child)));
+    const forget = this.watch.add(lasts, (cause) => {
+      stopped(cause);
+      killGroup(child);
+    });
     return child.on('exit', forget).on('error', forget);
   }
 
@@ -122,11 +125,17 @@ export class Box {
     const [command = '', ...args] = argv;
     let cause: string | undefined;
     let timedOut = false;
-    const stop = (why?: string) => ((cause ??= why), killGroup(child));
+    const stop = (why?: string) => {
+      cause ??= why;
+      killGroup(child);
+    };
     const child = this.spawn({ command, args, env: {} }, stop, false);
     if (child.pid === undefined) await once(child, 'spawn');
     const cancel = () => stop('it was cancelled');
-    const timer = setTimeout(() => ((timedOut = true), stop()), timeoutS * 1000);
+    const timer = setTimeout(() => {
+      timedOut = true;
+      stop();
+    }, timeoutS * 1000);
     signal?.addEventListener('abort', cancel);
     if (signal?.aborted) cancel();
     child.stdin.on('error', () => {}).end(stdin);
@@ -145,7 +154,8 @@ export class Box {
     });
     const [code, ended] = (await once(child, 'close')) as [number | null, NodeJS.Signals];
     signal?.removeEventListener('abort', cancel);
-    const [out = '', errors = ''] = [stdout?.(), stderr?.()];
+    const out = stdout?.() ?? '';
+    const errors = stderr?.() ?? '';
     return {
       stdout: out,
       stderr: cause

@@ -35,7 +35,8 @@ const runnable = (path: string) => (isInVenv(path) ? path : realpathSync(path));
 
 /** The program that a script's first line names. */
 export function shebangOf(script: string): string | undefined {
-  const [file, head] = [openSync(script, 'r'), Buffer.alloc(256)];
+  const file = openSync(script, 'r');
+  const head = Buffer.alloc(256);
   readSync(file, head);
   closeSync(file);
   return /^#! *(?:\S*\/env +(?:-S +)?)?(\S+)/.exec(head.toString())?.[1];

@@ -1,9 +1,17 @@
 import { constants } from 'node:os';
 
-const [LOAD, IF_EQUAL, IF_AT_LEAST, IF_ANY_BIT, RETURN] = [0x20, 0x15, 0x35, 0x45, 0x06];
-const [NUMBER, ARCHITECTURE, FIRST_ARGUMENT] = [0, 4, 16];
-const [ALLOW, FAIL] = [0x7fff_0000, 0x0005_0000];
-const [X32, CLONE_NEWUSER] = [0x4000_0000, 0x1000_0000];
+const LOAD = 0x20;
+const IF_EQUAL = 0x15;
+const IF_AT_LEAST = 0x35;
+const IF_ANY_BIT = 0x45;
+const RETURN = 0x06;
+const NUMBER = 0;
+const ARCHITECTURE = 4;
+const FIRST_ARGUMENT = 16;
+const ALLOW = 0x7fff_0000;
+const FAIL = 0x0005_0000;
+const X32 = 0x4000_0000;
+const CLONE_NEWUSER = 0x1000_0000;
 
 // Each call's number on x64 and on arm64.
 const ABSENT = {
@@ -26,11 +34,9 @@ const ABSENT = {
   keyctl: [250, 219],
   syslog: [103, 116],
 };
-const [CLONE, UNSHARE, SOCKET] = [
-  [56, 220],
-  [272, 97],
-  [41, 198],
-];
+const CLONE = [56, 220];
+const UNSHARE = [272, 97];
+const SOCKET = [41, 198];
 const AUDIT = [0xc000_003e, 0xc000_00b7];
 /** It leads to a virtual machine's host, past any network namespace. */
 const AF_VSOCK = 40;

@@ -44,7 +44,8 @@ export class Watch {
     const { pid, limits } = this.address;
     const root = `/proc/${pid}/root`;
     const { files, ffree } = await statfs(root + BOX + DISK);
-    const [before, most] = [this.files, limits.diskMb * FILES_PER_MB];
+    const before = this.files;
+    const most = limits.diskMb * FILES_PER_MB;
     this.files = files - ffree;
     // Only while they grow, so that the next command can remove some.
     if (this.files > Math.max(most, before)) return `it passed the limit of ${most} files`;

@@ -46,6 +46,12 @@ export const forgetKept = () => kept.clear();
 export function useKept<T>(key: string, initial: T): [T, (value: T) => void] {
   const [, render] = useState({});
   if (!kept.has(key)) kept.set(key, initial);
-  const set = useCallback((value: T) => (kept.set(key, value), render({})), [key]);
+  const set = useCallback(
+    (value: T) => {
+      kept.set(key, value);
+      render({});
+    },
+    [key],
+  );
   return [kept.get(key) as T, set];
 }

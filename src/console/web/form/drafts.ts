@@ -117,7 +117,8 @@ function filled(way: Way, value: unknown): Draft {
 
 function isSame(a: unknown, b: unknown): boolean {
   if (typeof a !== 'object' || typeof b !== 'object' || !a || !b) return a === b;
-  const [ours, theirs] = [Object.entries(a), new Map(Object.entries(b))];
+  const ours = Object.entries(a);
+  const theirs = new Map(Object.entries(b));
   return (
     Array.isArray(a) === Array.isArray(b) &&
     ours.length === theirs.size &&

@@ -31,7 +31,10 @@ export function jsonOf(text: string): unknown {
     throw new Error(`Not JSON: ${messageOf(error)}`, { cause: error });
   }
   parse(text, null, {
-    parseNumber: (digits) => (refuseRounding(digits), digits),
+    parseNumber: (digits) => {
+      refuseRounding(digits);
+      return digits;
+    },
     onDuplicateKey: ({ key }) => {
       throw new Error(`The key ${quote(key)} is there twice.`);
     },

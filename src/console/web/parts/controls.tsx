@@ -113,10 +113,10 @@ export function CopyButton({ text, label = 'Copy' }: { text: string; label?: str
 async function copy(text: string): Promise<void> {
   if (isSecureContext) return navigator.clipboard.writeText(text);
   // Plain HTTP to another host has no clipboard API.
-  const fill = (event: ClipboardEvent) => (
-    event.clipboardData?.setData('text/plain', text),
-    event.preventDefault()
-  );
+  const fill = (event: ClipboardEvent) => {
+    event.clipboardData?.setData('text/plain', text);
+    event.preventDefault();
+  };
   document.addEventListener('copy', fill);
   const copied = document.execCommand('copy');
   document.removeEventListener('copy', fill);

@@ -74,7 +74,11 @@ export function usePlayer() {
       /** It waits for a call in flight, which may itself end the episode. */
       finish: () => inOrder(async () => latest.current?.status.done || take({ type: 'finish' })),
       refresh: () => inOrder(update),
-      end: () => inOrder(async () => (await endSession(), show())),
+      end: () =>
+        inOrder(async () => {
+          await endSession();
+          return show();
+        }),
     };
   }, [takesLabels]);
 

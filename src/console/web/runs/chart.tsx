@@ -41,7 +41,10 @@ export function Chart({ label, data, options }: Props) {
     plot.current = chart;
     const observer = new ResizeObserver(() => chart.setSize(size()));
     observer.observe(element);
-    return () => (observer.disconnect(), chart.destroy());
+    return () => {
+      observer.disconnect();
+      chart.destroy();
+    };
   }, [options, theme]);
 
   useEffect(() => plot.current?.setData(data), [data, options, theme]);

@@ -52,7 +52,12 @@ export function App() {
   return (
     <ServerContext value={entry.server}>
       <SWRConfig value={CACHE}>
-        <Frame onSignOut={() => (storage.set('token', null), setEntry({ stale: false }))} />
+        <Frame
+          onSignOut={() => {
+            storage.set('token', null);
+            setEntry({ stale: false });
+          }}
+        />
       </SWRConfig>
     </ServerContext>
   );

@@ -58,7 +58,13 @@ export function Frame({ onSignOut }: { onSignOut: () => void }) {
         </a>
         <ThemeSwitch />
         {storage.get('token') !== null && (
-          <button className="quiet" onClick={() => (void endSession(), onSignOut())}>
+          <button
+            className="quiet"
+            onClick={() => {
+              void endSession();
+              onSignOut();
+            }}
+          >
             Sign out
           </button>
         )}

@@ -1,6 +1,9 @@
 /** A double click, or a key that is held, is one command: a step can't be taken back. */
 export function ignoreRepeats(): void {
-  const ignore = (event: Event) => (event.preventDefault(), event.stopPropagation());
+  const ignore = (event: Event) => {
+    event.preventDefault();
+    event.stopPropagation();
+  };
   const isWithin = ({ target }: Event, selector: string) =>
     target instanceof Element && target.closest(selector);
   addEventListener(

@@ -20,7 +20,13 @@ export function SignIn({ stale, onConnected }: { stale: boolean; onConnected: (s
   };
   return (
     <main className="centred">
-      <form className="card stack sign-in" onSubmit={(event) => (event.preventDefault(), run(submit))}>
+      <form
+        className="card stack sign-in"
+        onSubmit={(event) => {
+          event.preventDefault();
+          run(submit);
+        }}
+      >
         <img src="web/assets/icon.svg" alt="" width="36" height="36" />
         <h1>Sign in to the console</h1>
         {stale && !error && (

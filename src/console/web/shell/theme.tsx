@@ -27,7 +27,13 @@ export const useTheme = () => useSyncExternalStore(subscribe, () => document.doc
 export function ThemeSwitch() {
   const other = useTheme() === 'dark' ? 'light' : 'dark';
   return (
-    <button className="quiet" onClick={() => (preferences.set('theme', other), apply())}>
+    <button
+      className="quiet"
+      onClick={() => {
+        preferences.set('theme', other);
+        apply();
+      }}
+    >
       {other === 'dark' ? 'Dark' : 'Light'} theme
     </button>
   );

@@ -26,7 +26,14 @@ export function CodeButton(props: Props) {
   const [open, setOpen] = useState(false);
   return (
     <>
-      <button onClick={() => (setOpen(true), dialog.current?.showModal())}>Code</button>
+      <button
+        onClick={() => {
+          setOpen(true);
+          dialog.current?.showModal();
+        }}
+      >
+        Code
+      </button>
       <dialog ref={dialog} aria-label="Code" onClose={() => setOpen(false)}>
         <form method="dialog" className="row spread">
           <h2>This episode as code</h2>

@@ -53,7 +53,8 @@ function CallBody({ said: { call, system, news, dropped } }: { said: Said }) {
   const { message = {} } = response ?? {};
   const results = news.filter(({ role }) => role === 'tool').map(({ content }) => textOf(content));
   const reasoning = textOf(message.reasoning_content ?? message.reasoning);
-  const [words, calls] = [wordsOf(message), callsOf(message)];
+  const words = wordsOf(message);
+  const calls = callsOf(message);
   return (
     <div className="step-body">
       {system && (

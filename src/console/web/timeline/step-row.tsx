@@ -33,7 +33,14 @@ export const StepRow = memo(function StepRow(props: Props) {
       data-step={index}
     >
       <div className="step-head">
-        <button className="toggle" aria-expanded={open} onClick={() => (setToggled(!open), onChoose(index))}>
+        <button
+          className="toggle"
+          aria-expanded={open}
+          onClick={() => {
+            setToggled(!open);
+            onChoose(index);
+          }}
+        >
           <span className="index">{index}</span>
           <strong>{name}</strong>
           <span className="clip muted">{!open && lineOf(reading)}</span>

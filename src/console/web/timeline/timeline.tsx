@@ -121,7 +121,10 @@ export function Timeline({
     followedTo.current = pane.current.scrollTop;
   }, [follows, found, all]);
 
-  const stay = useCallback(() => (setFollows(false), setPage(page)), [page]);
+  const stay = useCallback(() => {
+    setFollows(false);
+    setPage(page);
+  }, [page]);
   const choose = useCallback(
     (index: number) => {
       stay();
@@ -167,13 +170,20 @@ export function Timeline({
           label="Steps to show"
           options={kinds}
           value={kind}
-          onChange={(next) => (keepPlace(), setKind(next), setPage(undefined))}
+          onChange={(next) => {
+            keepPlace();
+            setKind(next);
+            setPage(undefined);
+          }}
         />
         <Pager
           total={found.length}
           size={PAGE}
           page={page}
-          onChange={(next) => (setFollows(false), setPage(next))}
+          onChange={(next) => {
+            setFollows(false);
+            setPage(next);
+          }}
           numberAt={(at) => (found[at] ? placeOf(found[at]) : 0)}
         />
         {isLive && (

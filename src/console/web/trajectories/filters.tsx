@@ -123,7 +123,10 @@ export function Filters({ applied }: { applied: Filter }) {
       className="card stack"
       role="search"
       autoComplete="off"
-      onSubmit={(event) => (event.preventDefault(), apply(filter))}
+      onSubmit={(event) => {
+        event.preventDefault();
+        apply(filter);
+      }}
     >
       <div className="filters">
         {text('id')}
@@ -141,7 +144,13 @@ export function Filters({ applied }: { applied: Filter }) {
         {text('max_reward')}
         <div className="row">
           <button className="primary">Filter</button>
-          <button type="button" onClick={() => (setFilter({}), apply({}))}>
+          <button
+            type="button"
+            onClick={() => {
+              setFilter({});
+              apply({});
+            }}
+          >
             Clear
           </button>
           <button type="button" className="quiet" aria-expanded={showsRare} onClick={() => setMore(!more)}>

@@ -57,7 +57,10 @@ export function TrajectoryList({ query }: { query: Record<string, string> }) {
             <button
               className="quiet"
               aria-busy={isValidating}
-              onClick={() => void (mutate(), counted.mutate())}
+              onClick={() => {
+                void mutate();
+                void counted.mutate();
+              }}
             >
               Refresh
             </button>
@@ -70,10 +73,11 @@ export function TrajectoryList({ query }: { query: Record<string, string> }) {
           </button>
           <button
             aria-disabled={!next}
-            onClick={() =>
-              next &&
-              (setNewer({ ...newer, [next]: cursor }), go('trajectories', { ...filter, cursor: next }))
-            }
+            onClick={() => {
+              if (!next) return;
+              setNewer({ ...newer, [next]: cursor });
+              go('trajectories', { ...filter, cursor: next });
+            }}
           >
             Older ›
           </button>

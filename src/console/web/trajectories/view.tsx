@@ -64,8 +64,17 @@ function Loaded({
     setAim(step === undefined ? undefined : { step });
     setChosen(step);
   }
-  const choose = useCallback((step: number) => (setChosen(step), note(`trajectories/${id}`, { step })), [id]);
-  const show = (step: number) => (setAim({ step }), choose(step));
+  const choose = useCallback(
+    (step: number) => {
+      setChosen(step);
+      note(`trajectories/${id}`, { step });
+    },
+    [id],
+  );
+  const show = (step: number) => {
+    setAim({ step });
+    choose(step);
+  };
   const isMissing = chosen === undefined ? query.step !== undefined : chosen > trajectory.step_count;
 
   const fork = useCallback(

@@ -105,7 +105,8 @@ function readArguments(args: unknown[]) {
 
 function guardDatagrams(refuse: Refuse): void {
   const refused = (...args: unknown[]) => {
-    const [address, callback] = [args.slice(1).findLast((each) => typeof each === 'string'), args.at(-1)];
+    const address = args.slice(1).findLast((each) => typeof each === 'string');
+    const callback = args.at(-1);
     const error = refuse(
       `${address ?? '127.0.0.1'}:${args.findLast((each) => typeof each === 'number')} by UDP`,
     );

@@ -21,9 +21,13 @@ export function seedRandomness(seed: string): (seed: string) => void {
   };
   const fraction = (bytes: Buffer, at = 0) => bytes.readUIntBE(at, FLOAT_BYTES) / 2 ** (8 * FLOAT_BYTES);
 
-  let [floats, used]: [Buffer, number] = [Buffer.alloc(0), 0];
+  let floats: Buffer = Buffer.alloc(0);
+  let used = 0;
   Math.random = () => {
-    if (used === floats.length) [floats, used] = [draw('random', 256 * FLOAT_BYTES), 0];
+    if (used === floats.length) {
+      floats = draw('random', 256 * FLOAT_BYTES);
+      used = 0;
+    }
     return fraction(floats, (used += FLOAT_BYTES) - FLOAT_BYTES);
   };
 

@@ -43,11 +43,9 @@ export class RequestBody {
     const anyType = this.types.find(
       (type) => /^(application|\*)\/\*$/.test(type) && !isFileSchema(resolved(mediaOf(type).schema)),
     );
-    const [json, form, multipart] = [
-      this.types.find(isJsonType) ?? anyType,
-      typeFor(FORM),
-      typeFor(MULTIPART),
-    ];
+    const json = this.types.find(isJsonType) ?? anyType;
+    const form = typeFor(FORM);
+    const multipart = typeFor(MULTIPART);
     const { schema, encoding } = mediaOf(
       json ?? form ?? multipart ?? this.types.find(isTextType) ?? this.types[0],
     );

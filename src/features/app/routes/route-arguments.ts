@@ -174,7 +174,8 @@ export class RouteArguments {
   }
 
   private requireOwnHost(): void {
-    const [host, usual] = [this.operation.server?.host, this.document?.server.host];
+    const host = this.operation.server?.host;
+    const usual = this.document?.server.host;
     if (host && usual && host !== usual)
       throw new StartupError(`its server is ${host}, and tools call only the application at ${usual}.`);
   }

@@ -202,8 +202,10 @@ function asJsonSchema({ nullable, ...given }: Fields): Fields {
     ['exclusiveMinimum', 'minimum'],
     ['exclusiveMaximum', 'maximum'],
   ] as const) {
-    if (schema[exclusive] === true) [schema[exclusive], schema[bound]] = [schema[bound], undefined];
-    else if (schema[exclusive] === false) delete schema[exclusive];
+    if (schema[exclusive] === true) {
+      schema[exclusive] = schema[bound];
+      schema[bound] = undefined;
+    } else if (schema[exclusive] === false) delete schema[exclusive];
   }
   if (nullable !== true) return schema;
   if (['$ref', 'allOf', 'anyOf', 'oneOf'].some((key) => key in schema)) {

@@ -144,10 +144,8 @@ export class GraphqlApi {
 
 function requireSameNames(input: Schema, names: string[], required: string[]): void {
   const own = Object.keys(propertiesOf(compileSchema(input, 'input', 'Its input').jsonSchema));
-  const [stray, lacking] = [
-    own.find((name) => !names.includes(name)),
-    required.find((name) => !own.includes(name)),
-  ];
+  const stray = own.find((name) => !names.includes(name));
+  const lacking = required.find((name) => !own.includes(name));
   if (stray) throw new StartupError(`Its input has ${quote(stray)}, which is no variable of its GraphQL.`);
   if (lacking) throw new StartupError(`Its input lacks ${quote(lacking)}, which its GraphQL needs.`);
 }

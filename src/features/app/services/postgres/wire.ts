@@ -7,7 +7,9 @@ const MAX_MESSAGE_BYTES = 2 ** 30;
 const MAX_STARTUP_BYTES = 10_000;
 
 /** What a connection's first message may be, other than a start, by its code. */
-export const [CANCEL_REQUEST, SSL_REQUEST, GSS_REQUEST] = [80_877_102, 80_877_103, 80_877_104];
+export const CANCEL_REQUEST = 80_877_102;
+export const SSL_REQUEST = 80_877_103;
+export const GSS_REQUEST = 80_877_104;
 
 export const typeOf = (message: Buffer): string => String.fromCharCode(message[0] as number);
 
