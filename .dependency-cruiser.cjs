@@ -12,7 +12,18 @@ const LAYERS = [
 ];
 const DOORS = ['gateway', 'simulation', 'harness', 'mcp', 'model', 'ops'];
 const ENGINE = ['calls', 'definition', 'scopes', 'pipeline', 'instances', 'workers', 'episodes', 'sessions'];
-const FEATURES = ['app', 'audit', 'authenticator', 'code-mode', 'final-answer', 'harness', 'tracing'];
+const FEATURES = [
+  'app',
+  'audit',
+  'authenticator',
+  'chat-model',
+  'code-mode',
+  'final-answer',
+  'harness',
+  'prisma',
+  'sandbox',
+  'tracing',
+];
 const above = (layer, all = LAYERS) => all.slice(0, all.indexOf(layer));
 
 const MAY_IMPORT = {

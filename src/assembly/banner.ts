@@ -3,6 +3,7 @@ import { VARIABLES } from '../config/variable.js';
 import { Definition } from '../engine/definition/definition.js';
 import { PACKAGE_VERSION } from '../protocol/version.js';
 import type { Launched } from './launch.js';
+import { harnessOf } from '../features/harness/turns.js';
 
 /** Variables with our prefix that the client and the built-ins read. */
 const READ_ELSEWHERE = /^OPENENV_(CLIENT_MODE|CODE_TASKS|MCP_CONFIG|WATCH_TOKEN)$/;
@@ -56,7 +57,9 @@ function trainers({ infraAuth, infraTokens, drawnToken }: Settings, url: string)
 function modelRow({ model, modelCapture }: Settings, url: string): Row[] {
   return model ? [['model', `${url}/v1 (${model}, with an episode's token; captures ${modelCapture})`]] : [];
 }
-function harnessRow({ harness, mode }: Definition, url: string): Row[] {
+function harnessRow(definition: Definition, url: string): Row[] {
+  const harness = harnessOf(definition);
+  const { mode } = definition;
   const door =
     mode === 'simulation' ? 'by the action {"message": "…"}' : `at ${url.replace(/^http/, 'ws')}/harness`;
   return harness ? [['harness', `${harness.name}, ${door}`]] : [];

@@ -14,8 +14,14 @@ const BUILT_INS = new Map<string, () => Promise<{ default: EnvironmentClass }>>(
   ['mcp', () => import('../builtins/mcp/mcp.js')],
 ]);
 
-const NEEDS_BUILD =
-  /Cannot find (module|package)|is not defined in ES module scope|(require|__dirname) is not defined|before initialization|Named export|import attribute/;
+/** How a file fails that was written for CommonJS, or for the paths of a tsconfig. */
+function needsOwnBuild(error: unknown): boolean {
+  if (!(error instanceof Error)) return false;
+  const { code = '' } = error as NodeJS.ErrnoException;
+  // These two are for `require`, a circle of imports, or a named import from CommonJS.
+  const isOfLinking = error.name === 'ReferenceError' || error.name === 'SyntaxError';
+  return isOfLinking || /^(ERR_)?MODULE_NOT_FOUND$|^ERR_IMPORT_/.test(code);
+}
 
 let hooked = false;
 
@@ -61,7 +67,7 @@ export async function loadEnvironment(source: string): Promise<EnvironmentClass>
   enableTypeScript();
   const stopRecording = recordEarlyConnections();
   const { default: exported } = (await import(pathToFileURL(path).href).catch((cause: unknown) => {
-    const needsBuild = path.endsWith('ts') && NEEDS_BUILD.test(messageOf(cause));
+    const needsBuild = path.endsWith('ts') && needsOwnBuild(cause);
     const hint = needsBuild
       ? "\nA .ts file is loaded as an ES module, without its tsconfig. If its project needs that file's paths, or CommonJS, build it first and name the built .js file."
       : '';

@@ -26,7 +26,8 @@ export async function openPool(
   const root = SessionsModule.for(environment, settings, {
     ports,
     overrides,
-    extensions: [...extensionsOf(environment, settings), { skipsSplits }],
+    skipsSplits,
+    extensions: extensionsOf(environment, settings),
   });
   const quiet = () => {};
   // Nest would log a failed start, which is thrown anyway.

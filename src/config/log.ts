@@ -22,6 +22,28 @@ export type LogContext = Fields & { [SCRUB]?: (text: string) => string };
 const RealDate = Date;
 const realNow = () => new RealDate().getTime();
 
+/** Stands for an unexpected exception that has been logged. */
+export class HiddenError extends OpenEnvError {
+  // Not a `cause`, which a log would print again without scrubbing it.
+  readonly #exception: unknown;
+
+  constructor(
+    kind: FailureKind,
+    message: string,
+    publicMessage: string,
+    exception: unknown,
+    /** Whether a tool or a validator threw it, which fails only that call. */
+    readonly isOfTool: boolean,
+  ) {
+    super(kind, message, { publicMessage });
+    this.#exception = exception;
+  }
+
+  get exception(): unknown {
+    return this.#exception;
+  }
+}
+
 /** One server's log, on standard error. */
 export class Log {
   /** The tests replace this, to read the log of a server in their own process. */
@@ -55,8 +77,8 @@ export class Log {
     error: unknown,
     what: string,
     context: LogContext = {},
-    kind: FailureKind = 'execution',
-  ): OpenEnvError {
+    { kind = 'execution', isOfTool = false }: { kind?: FailureKind; isOfTool?: boolean } = {},
+  ): HiddenError {
     const id = randomBytes(6).toString('hex');
     const write = (err: unknown) => this.logger.error({ ...context, error_id: id, err }, `${what} failed`);
     const scrub = context[SCRUB];
@@ -68,8 +90,8 @@ export class Log {
       write(inspect(error));
     }
     const caveat = caveats.get(error as object);
-    return new OpenEnvError(kind, `${what} failed: ${messageOf(error)} (error id: ${id})`, {
-      publicMessage: `${what} failed unexpectedly (error id: ${id})${caveat ? `. ${caveat}` : ''}`,
-    });
+    const message = `${what} failed: ${messageOf(error)} (error id: ${id})`;
+    const publicMessage = `${what} failed unexpectedly (error id: ${id})${caveat ? `. ${caveat}` : ''}`;
+    return new HiddenError(kind, message, publicMessage, error, isOfTool);
   }
 }

@@ -157,3 +157,10 @@ export function mapFields(fields: Fields, change: (value: unknown, name: string)
 
 /** What is stored in place of a value that a tool's `redact` names. */
 export const REDACTED = '[redacted]';
+
+/** The door by which an action came. `local` is the testing kit and the command line, and `code` a call from `run_code`. */
+export type Transport =
+  'ws' | 'http' | 'mcp-streamable' | 'mcp-stateless' | 'mcp-plain' | 'mcp-ws' | 'harness' | 'code' | 'local';
+
+/** The door by which a session was opened. */
+export type SessionKind = 'ws' | 'http' | 'mcp' | 'harness' | 'one-off';

@@ -38,6 +38,8 @@ export interface Resource<Value = unknown> {
   skipKeys?(value: Value): unknown;
   /** Where it knows how the rows of a table are told apart. */
   keysOf?(table: string): TableKeys | undefined;
+  /** Set where the server's thread must reach an episode's value, which may be in a worker. */
+  readonly remote?: { name: string; addressOf(value: Value): Awaitable<unknown> };
 }
 
 export function nameOf(resource: Resource): string {
@@ -64,7 +66,7 @@ export class World {
   /** Of the resources that are open, in the order in which they opened. */
   readonly values = new Map<Resource, unknown>();
   /** Set where a resource was lost, so that nothing which the episode does from then on can be judged. */
-  fault?: string;
+  fault?: { message: string; cause: unknown };
   onLost?: () => void;
   private readonly openings = new Map<Resource, Promise<unknown>>();
   private readonly startMs: number;
@@ -147,6 +149,11 @@ export class World {
     for (const [resource, value] of this.values) await resource.baseline?.(value);
   }
 
+  addressOf(name: string): Awaitable<unknown> {
+    for (const [{ remote }, value] of this.values) if (remote?.name === name) return remote.addressOf(value);
+    throw new Error(`The episode has no ${name}.`);
+  }
+
   async skipKeys(): Promise<void> {
     for (const [resource, value] of this.values) await resource.skipKeys?.(value);
   }
@@ -187,7 +194,8 @@ export class World {
 
   private async start<Value>(resource: Resource<Value>, signal: AbortSignal): Promise<Value> {
     const lost = (cause: unknown) => {
-      this.fault ??= `${nameOf(resource)} was lost (${messageOf(cause)}). A recorded episode can be resumed with fork_from.`;
+      const message = `${nameOf(resource)} was lost (${messageOf(cause)}). A recorded episode can be resumed with fork_from.`;
+      this.fault ??= { message, cause };
       this.onLost?.();
     };
     try {

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { parseWith } from '../../engine/episodes/actions.js';
 import type { ServedEnvironment } from '../../engine/episodes/served-environment.js';
-import type { Session, SessionRequest } from '../../engine/sessions/session.js';
+import type { Session } from '../../engine/sessions/session.js';
 import type { Harnesses } from '../../features/harness/harnesses.js';
 import { harnessEvent } from '../../features/harness/turn-events.js';
 import { OpenEnvError } from '../../protocol/errors.js';
@@ -11,12 +11,13 @@ import type { Fields } from '../../protocol/wire.js';
 import { MAX_TIMER_MS } from '../../world/timers.js';
 import { errorFrame } from '../http/error-frame.js';
 import { CloseCode, type SocketHandler, type SocketLoop } from '../http/socket-loop.js';
+import { harnessOf, type TurnRequest } from '../../features/harness/turns.js';
 
 const Message = z.strictObject({ type: z.literal('message').optional(), content: z.string() });
 
 /** OpenEnv's harness frames on one socket. */
 export class HarnessSocket implements SocketHandler {
-  private readonly request: SessionRequest;
+  private readonly request: TurnRequest;
   private readonly started: Promise<boolean>;
   private readonly expiry?: NodeJS.Timeout;
   private isOver = false;
@@ -77,7 +78,7 @@ export class HarnessSocket implements SocketHandler {
     const { session, served, loop } = this;
     try {
       await this.harnesses.start(session, this.request);
-      const data = { session_id: session.id, harness: served.definition.harness?.name };
+      const data = { session_id: session.id, harness: harnessOf(served.definition)?.name };
       loop.tell(toJson({ type: 'session_started', data }));
     } catch (error) {
       if (this.isOver) return false;

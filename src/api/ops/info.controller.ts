@@ -5,6 +5,7 @@ import { SessionPool } from '../../engine/sessions/session-pool.js';
 import { OpenEnvError } from '../../protocol/errors.js';
 import type { Metadata, Schemas } from '../../protocol/replies.js';
 import { Route } from '../http/route.js';
+import { harnessOf } from '../../features/harness/turns.js';
 
 @Injectable()
 export class InfoController {
@@ -30,7 +31,8 @@ export class InfoController {
 
   @Route('GET', '/metadata', { summary: 'What this environment is', access: 'public' })
   metadata(): Metadata {
-    const { name, version, options, tools, harness } = this.definition;
+    const { name, version, options, tools } = this.definition;
+    const harness = harnessOf(this.definition);
     const { stepTimeoutS, idleTimeoutS } = this.pool.served.settings;
     const byTool = [...tools.values()].flatMap(({ name, timeoutS }) =>
       timeoutS ? [[name, timeoutS] as const] : [],

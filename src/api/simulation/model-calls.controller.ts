@@ -36,7 +36,12 @@ export class ModelCallsController {
     await recording
       .appendModelCall({ ...call, afterStep: episode.stepCount, dialect: 'chat', durationMs })
       .catch((error: unknown) => {
-        throw this.pool.served.log.hide(error, WRITING, { trajectory_id: recording.id }, 'unavailable');
+        throw this.pool.served.log.hide(
+          error,
+          WRITING,
+          { trajectory_id: recording.id },
+          { kind: 'unavailable' },
+        );
       });
     return { after_step: episode.stepCount };
   }

@@ -5,25 +5,24 @@ import { describeFailure } from '../../assembly/describe-failure.js';
 import { loadEnvironment } from '../../assembly/load-environment.js';
 import { surviveStrayErrors } from '../../assembly/stray-errors.js';
 import { loadSettings } from '../../config/load-settings.js';
-import { Log } from '../../config/log.js';
+import { Log, type HiddenError } from '../../config/log.js';
 import { openPool } from '../../assembly/open-pool.js';
 // Now, since every import is slower once the TypeScript hooks are on.
 import '../../index.js';
 import { interleave, repeat } from '../../proofs/check/episodes.js';
 import { explore } from '../../proofs/check/explore.js';
 import type { Job } from '../../proofs/check/plan.js';
-import { withoutErrorId } from '../../config/log.js';
 import { EXIT, showProgress } from '../output.js';
 import { Player } from '../../proofs/player.js';
 import { withApp } from '../with-app.js';
 
-const hidden: string[] = [];
+const hidden: HiddenError[] = [];
 let leave: () => void = () => process.exit(EXIT.interrupted);
 
 class NotingLog extends Log {
   override hide(...args: Parameters<Log['hide']>) {
     const failure = super.hide(...args);
-    hidden.push(withoutErrorId(failure.message));
+    hidden.push(failure);
     return failure;
   }
 }

@@ -4,6 +4,7 @@ import { surviveStrayErrors } from '../../assembly/stray-errors.js';
 import { loadSettings } from '../../config/load-settings.js';
 import { AS_GUEST } from '../stored.js';
 import type { EvalOptions } from './options.js';
+import { harnessOf } from '../../features/harness/turns.js';
 
 /** Starts the server that `eval` plays against where it is given no `--url`. */
 export async function startOwnServer(
@@ -28,11 +29,11 @@ export async function startOwnServer(
   const { server, environments } = await launch({ environment, port: 0, settings });
   const { log, definition, settings: own } = environments[0].served;
   surviveStrayErrors(log);
-  const unused = definition.harness
+  const unused = harnessOf(definition)
     ? ['OPENAI_CUSTOM_HEADERS', 'OPENAI_ORG_ID', 'OPENAI_PROJECT_ID'].filter((name) => process.env[name])
     : [];
   if (unused.length > 0) console.error(`A harness's calls are sent without ${unused.join(' and ')}.`);
-  if (!definition.harness && own.modelCapture === 'tokens')
+  if (!harnessOf(definition) && own.modelCapture === 'tokens')
     console.error("OPENENV_MODEL_CAPTURE=tokens is for a harness's calls. This run keeps only text.");
   return {
     connection: { baseUrl: server.url, token: server.token, messageTimeoutS: timeout },

@@ -6,7 +6,7 @@ import { facetsOf, propertiesOf } from '../../authoring/schemas/subschemas.js';
 import type { Tasks } from '../../authoring/tasks/tasks.js';
 import { quote, StartupError } from '../../protocol/errors.js';
 import type { Fields, Mode } from '../../protocol/wire.js';
-import type { Extension } from './extension.js';
+import type { ActionKind, Extension } from './extension.js';
 import { callableMethod, type Callable } from './members.js';
 import { MODE_RULES, type ModeRules } from './mode-rules.js';
 import { Prompts } from './prompts.js';
@@ -37,14 +37,14 @@ export class Definition {
   /** The method that takes a typed action. */
   readonly step: Callable;
   /** Where the class's own action has a use for words that are otherwise the server's. */
-  readonly ownAction: Record<'takesFinish' | 'takesMetadata' | 'takesMessage', boolean>;
+  readonly ownAction: Record<'takesFinish' | 'takesMetadata', boolean>;
   readonly tools: ReadonlyMap<string, CompiledTool>;
   readonly toolsOfBothModes: readonly CompiledTool[];
   readonly resources: Resources;
   readonly prompts: Prompts;
   readonly tasks?: Tasks;
   readonly skippedGlobals: SkippedGlobals;
-  readonly harness: Extension['harness'];
+  readonly actionKinds: readonly ActionKind[];
   readonly maxSteps?: number;
   readonly requiresSession: boolean;
   readonly has: Record<'reset' | 'step' | 'score' | 'snapshot', boolean>;
@@ -68,7 +68,7 @@ export class Definition {
     const { hasEpisodes } = (this.rules = MODE_RULES[mode]);
     this.warnings = warnings;
     this.tasks = tasks;
-    this.harness = extensions.find(({ harness }) => harness)?.harness;
+    this.actionKinds = extensions.flatMap(({ actionKinds = [] }) => actionKinds);
     const tools = extensions.reduce(
       (all, extension) => extension.tools?.(all) ?? all,
       compileTools(target, discovered),
@@ -93,7 +93,6 @@ export class Definition {
     const action = this.schemas.action?.jsonSchema;
     this.ownAction = {
       takesFinish: action !== undefined && namesFinish(action),
-      takesMessage: action !== undefined && 'message' in propertiesOf(action),
       takesMetadata: action !== undefined && 'metadata' in propertiesOf(action),
     };
     this.check(prototype);
@@ -114,11 +113,13 @@ export class Definition {
     if (action && !('step' in prototype)) throw fail('has an action schema but no step method');
     if ('snapshot' in prototype !== 'restore' in prototype)
       throw fail('needs both snapshot and restore, or neither');
-    if (this.harness && this.ownAction.takesMessage)
-      throw fail(
-        'has a harness, whose turns are { message }, so its own action can have no field of that name',
-      );
-    if (this.tools.size === 0 && !this.has.step && !this.harness) {
+    const ownFields = propertiesOf(this.schemas.action?.jsonSchema ?? {});
+    for (const { field, takenBy } of this.actionKinds)
+      if (field in ownFields)
+        throw fail(
+          `has a ${takenBy}, whose turns are { ${field} }, so its own action can have no field of that name`,
+        );
+    if (this.tools.size === 0 && !this.has.step && this.actionKinds.length === 0) {
       throw fail(
         `has no tool to serve in ${this.mode}${this.rules.hasEpisodes ? ', and no step method' : ''}`,
       );

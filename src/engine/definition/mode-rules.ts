@@ -7,7 +7,7 @@ export interface ModeRules {
   readonly refusedResetOptions: readonly string[];
   /** How the trajectory ends where its instance is closed before a step has ended it. */
   readonly unfinished: 'abandoned' | 'closed';
-  /** Whether a deadline, a cancellation or a harness's failure ends the episode, or only that call. */
+  /** Whether a deadline, a cancellation or a failed turn ends the episode, or only that call. */
   readonly interruptionEnds: boolean;
   /** Whether the next call gets a new instance, after one has lost its worker or a resource. */
   readonly replacesBrokenInstance: boolean;

@@ -53,20 +53,6 @@ const EPISODE_STATE = {
   },
 };
 
-const TURN_ACTION = {
-  title: 'HarnessAction',
-  type: 'object',
-  properties: { message: { type: 'string' } },
-  required: ['message'],
-  additionalProperties: false,
-};
-
-const TURN_OBSERVATION = {
-  type: 'object',
-  properties: { response: { type: 'string' } },
-  required: ['response'],
-};
-
 /** The title and definitions stay at the top, where clients and references look for them. */
 function either({ title, $defs, $schema, ...own }: Fields, other: Fields): Fields {
   return { title, $defs, $schema, type: 'object', anyOf: [own, other] };
@@ -86,7 +72,7 @@ function extend(schema: Fields, properties: Fields, root = schema): Fields {
 }
 
 /** The body of `GET /schema`: the author's schemas, with the fields that the server adds. */
-export function publishedSchemas({ schemas, has, tasks, harness }: Definition) {
+export function publishedSchemas({ schemas, has, tasks, actionKinds }: Definition) {
   const metadata = { metadata: OBJECT };
   // OpenEnv's own observations hold these two, and `openenv validate` puts them back before it checks one.
   const outcome = { ...metadata, reward: nullable('number'), done: { type: 'boolean' } };
@@ -97,9 +83,11 @@ export function publishedSchemas({ schemas, has, tasks, harness }: Definition) {
     index: { type: 'integer', minimum: 0 },
     task: OBJECT,
   };
+  const orKinds = (own: Fields, part: 'action' | 'observation') =>
+    actionKinds.reduce((schema, kind) => either(schema, kind.schemas[part]), own);
   return {
-    action: extend(harness ? either(action, TURN_ACTION) : action, metadata),
-    observation: extend(harness ? either(observation, TURN_OBSERVATION) : observation, outcome),
+    action: extend(orKinds(action, 'action'), metadata),
+    observation: extend(orKinds(observation, 'observation'), outcome),
     state: extend(schemas.state?.jsonSchema ?? OBJECT, EPISODE_STATE),
     reset_observation: extend(OBJECT, outcome),
     reset: extend(

@@ -10,6 +10,8 @@ import { InstanceLost } from '../instances/hosting.js';
 import { openEnvResult, type ToolValue } from '../instances/tool-value.js';
 import { ValidatorFailed } from '../calls/validate.js';
 
+const OF_TOOL = { isOfTool: true };
+
 /** What the environment did with an action, before it is scored. */
 export interface ActionResult {
   observation: Text;
@@ -64,8 +66,8 @@ export function toolThrew(
   if (definition.rules.hasEpisodes && isOutage(error)) throw error;
   const hidden =
     error instanceof ValidatorFailed
-      ? failed('invalid_args', log.hide(error.cause, error.message, context).publicMessage)
-      : failed('execution_error', log.hide(error, `The tool ${name}`, context).publicMessage);
+      ? failed('invalid_args', log.hide(error.cause, error.message, context, OF_TOOL).publicMessage)
+      : failed('execution_error', log.hide(error, `The tool ${name}`, context, OF_TOOL).publicMessage);
   return { ...hidden, isToolError: true };
 }
 
@@ -74,6 +76,6 @@ export function refusalOf({ log }: { log: Log }, error: unknown, context: Fields
   if (error instanceof OpenEnvError) return error;
   if (error instanceof ToolError) return new OpenEnvError('refused', error.message);
   if (!(error instanceof ValidatorFailed)) return undefined;
-  const msg = log.hide(error.cause, error.message, context).publicMessage;
+  const msg = log.hide(error.cause, error.message, context, OF_TOOL).publicMessage;
   return invalid('input', [{ type: 'validator_error', loc: [], msg }]);
 }

@@ -63,10 +63,11 @@ export function parseWith<T>(schema: z.ZodType<T>, input: unknown, subject: stri
 /** Tells what kind of action this is. Its fields or arguments are checked where it runs. */
 export function parseAction(
   input: unknown,
-  { has, tools, rules, ownAction, harness }: Definition,
+  { has, tools, rules, ownAction, actionKinds }: Definition,
 ): StepAction | ListToolsAction {
   if (!isFields(input)) throw invalidField('step', 'action', 'expected an object');
-  if (harness && 'message' in input && !('tool_name' in input)) return parseTurn(input);
+  for (const kind of actionKinds)
+    if (kind.field in input && !('tool_name' in input)) return kind.parse(input);
   const { type = 'call_tool' } = input;
   const known = type === 'call_tool' || type === 'list_tools' || type === 'finish';
   const isServers =

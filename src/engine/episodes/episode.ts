@@ -98,7 +98,7 @@ export class Episode {
         throw error;
       const what =
         served.scopes.worlds.resources.length > 0 ? 'Making the instance' : "The environment's constructor";
-      throw served.log.hide(error, what, { session_id: sessionId }, 'factory');
+      throw served.log.hide(error, what, { session_id: sessionId }, { kind: 'factory' });
     }
   }
 
@@ -329,7 +329,8 @@ export class Episode {
     const context = this.logContext(step.request);
     const refusal = step.actionResult || !step.isActing ? undefined : refusalOf(this.served, error, context);
     if (refusal) throw refusal;
-    const what = step.action.type === 'message' ? 'The harness' : 'The step';
+    const kind = this.served.definition.actionKinds.find(({ field }) => field in step.action);
+    const what = `The ${kind?.takenBy ?? 'step'}`;
     step.failure = this.fail(this.served.log.hide(error, step.actionResult ? 'score' : what, context));
   }
 
@@ -364,7 +365,7 @@ export class Episode {
 
   private storeFailed(error: unknown): OpenEnvError {
     this.recording?.end('error');
-    return this.fail(this.served.log.hide(error, WRITING, this.logContext(), 'unavailable'));
+    return this.fail(this.served.log.hide(error, WRITING, this.logContext(), { kind: 'unavailable' }));
   }
 
   logContext(request?: Request): LogContext {

@@ -2,15 +2,11 @@ import type { Caller } from '../../authoring/hooks.js';
 import { Labels } from '../../protocol/labels.js';
 import type { StepKind } from '../../protocol/replies.js';
 import type { Text } from '../../protocol/text.js';
-import type { EndReason, Fields, Mode } from '../../protocol/wire.js';
+import type { EndReason, Fields, Mode, Transport } from '../../protocol/wire.js';
 import type { EffectRecord } from '../../world/effects/effect-log.js';
 import type { EpisodeStart, StoredChanges } from '../instances/hosting.js';
 import type { Returned } from '../instances/tool-value.js';
 import type { ActionResult } from './action-result.js';
-
-/** The door by which an action came. `local` is the testing kit and the command line, and `code` a call from `run_code`. */
-export type Transport =
-  'ws' | 'http' | 'mcp-streamable' | 'mcp-stateless' | 'mcp-plain' | 'mcp-ws' | 'harness' | 'code' | 'local';
 
 /** One step as it is kept. Step 0 is the reset. `action` and `observation` are JSON text. */
 export interface StepRecord {

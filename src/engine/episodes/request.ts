@@ -1,10 +1,9 @@
 import type { Caller } from '../../authoring/hooks.js';
-import type { Fields } from '../../protocol/wire.js';
+import type { Fields, Transport } from '../../protocol/wire.js';
 import type { EffectRecord } from '../../world/effects/effect-log.js';
 import type { Reporter } from '../calls/call.js';
 import type { CancelSignal } from '../calls/cancellation.js';
 import type { ActionResult } from './action-result.js';
-import type { Transport } from './recording.js';
 
 /** The parts of a request that may carry its caller's trace. */
 export interface TraceSource {

@@ -13,6 +13,7 @@ import type { Episode } from './episode.js';
 import type { Pages, StepRecord, Trajectory } from './recording.js';
 import type { Outcome } from './replies.js';
 import type { Request } from './request.js';
+import { propertiesOf } from '../../authoring/schemas/subschemas.js';
 
 /** Loads a trajectory that this server could have made. */
 export async function loadForRerun(
@@ -74,7 +75,7 @@ function retake(
   effects: StepRecord['effects'],
 ): Promise<Outcome> {
   const sent = parseExact(step.action);
-  const kind = step.kind === 'turn' && definition.ownAction.takesMessage ? 'typed' : step.kind;
+  const kind = step.kind === 'turn' && takesOwnMessage(definition) ? 'typed' : step.kind;
   const action = kind === 'turn' ? parseTurn(sent) : (parseAction(sent, definition) as StepAction);
   if (kind !== 'turn' && kind !== 'code') return episode.step(action, request, { effects });
   const { inner_steps, inner_reward } = step.metadata ?? {};
@@ -176,4 +177,9 @@ function isTextOfData({ content, data }: Fields): boolean {
 export function describeDifference({ step, path, recorded, replayed }: Difference): string {
   const show = (value: unknown) => (value === undefined ? 'nothing' : clip(toJson(value)));
   return `step ${step} differs at ${path}: recorded ${show(recorded)}, now ${show(replayed)}`;
+}
+
+/** Where the class's own action has a `message`, a stored step with that field is no turn. */
+function takesOwnMessage({ schemas }: Definition): boolean {
+  return 'message' in propertiesOf(schemas.action?.jsonSchema ?? {});
 }

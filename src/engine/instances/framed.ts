@@ -7,7 +7,7 @@ export function inFrame<T>(frame: Frame, job: () => Awaitable<T>): Awaitable<T> 
   const { world } = frame;
   // Also after a job that succeeded: the application may well have caught the error of a lost connection.
   const requireIntact = () => {
-    if (world.fault) throw new InstanceLost(world.fault);
+    if (world.fault) throw new InstanceLost(world.fault.message, { cause: world.fault.cause });
   };
   requireIntact();
   if (world.values.size === 0) return frames.run(frame, job);

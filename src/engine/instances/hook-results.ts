@@ -9,6 +9,9 @@ import { wrapsOutput, type CompiledTool } from '../definition/tools.js';
 import type { Judgement, Observed, StoredChanges } from './hosting.js';
 import { toToolValue, type ToolValue } from './tool-value.js';
 
+/** A tool gave a value that its own output schema refuses. */
+export class OutputMisfit extends Error {}
+
 // What the author's code returns, checked and turned into what may leave the instance.
 
 const MAX_STORED_CHANGES_BYTES = 2 ** 20;
@@ -22,7 +25,7 @@ export function encodeResult(tool: CompiledTool, returned: unknown): Awaitable<T
   const rich = value instanceof ToolContent;
   return andThen(tool.output.check(rich ? value.structured : value), (checked) => {
     if (checked.issues)
-      throw new Error(`its value does not fit its output schema: ${describeIssues(checked.issues)}`);
+      throw new OutputMisfit(`its value does not fit its output schema: ${describeIssues(checked.issues)}`);
     const sent = withoutExcluded(checked.value);
     return toToolValue(rich ? new ToolContent(value.blocks, sent as Fields) : sent, wrapsOutput(tool));
   });

@@ -1,7 +1,6 @@
 import type { Awaitable, Caller, ScoredStep } from '../../authoring/hooks.js';
 import type { Text } from '../../protocol/text.js';
 import type { Fields, ResourceContents, Seed } from '../../protocol/wire.js';
-import { BoxAddress } from '../../world/sandbox/box.js';
 import type { Call } from '../calls/call.js';
 import type { ToolValue } from './tool-value.js';
 
@@ -74,8 +73,8 @@ export interface Instance {
   /** Undefined where the instance has state outside its class, so that only its steps can give a fork. */
   snapshot(call: Call): Awaitable<Snapshot | undefined>;
   restore(call: Call, snapshot: Snapshot): Awaitable<void>;
-  /** Makes its sandbox, if it has not yet, and tells where that is. */
-  sandbox(call: Call): Awaitable<BoxAddress>;
+  /** Tells another thread how to reach what it has of the resource whose `remote` has this name. */
+  addressOf(call: Call, name: string): Awaitable<unknown>;
   /** What its resources have changed since the reset, to be stored. Undefined where none reports changes. */
   changes(call: Call): Awaitable<StoredChanges | undefined>;
   /** Gives the JSON text of all changes, with those that `reset` made to a database. */

@@ -10,8 +10,6 @@ import { toJson, valueToJson } from '../../protocol/json.js';
 import { type Fields } from '../../protocol/wire.js';
 import { ambientEffects } from '../../world/effects/effect.js';
 import type { Phase } from '../../world/phase.js';
-import type { BoxAddress } from '../../world/sandbox/box.js';
-import { currentSandbox } from '../../world/sandbox/plan.js';
 import { frames, type World } from '../../world/world.js';
 import type { Definition } from '../definition/definition.js';
 import type { Callable, Invoke } from '../definition/members.js';
@@ -162,8 +160,8 @@ export class LocalInstance implements Instance {
     });
   }
 
-  sandbox(call: Call): Awaitable<BoxAddress> {
-    return this.run(call, 'read', async () => (await currentSandbox().box()).address);
+  addressOf(call: Call, name: string): Awaitable<unknown> {
+    return this.run(call, 'read', () => this.world.addressOf(name));
   }
 
   changes(call: Call): Awaitable<StoredChanges | undefined> {

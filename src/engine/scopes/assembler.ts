@@ -10,11 +10,10 @@ import type { EpisodeFake } from './episode-fake.js';
 import { EnvironmentModules } from './environment-modules.js';
 import { Replacer } from './fakes.js';
 import { scopeForTransients } from './maker.js';
-import { wrappersOf, type GraphModule, type ModuleGraph, type Wrapper } from './module-graph.js';
+import { type GraphModule, type ModuleGraph, type Wrapper } from './module-graph.js';
 import { refuseProductionOnly } from './production-only.js';
 import { Worlds } from './worlds.js';
-import { InstanceSandbox } from '../../world/sandbox/instance-sandbox.js';
-import { Sandbox } from '../../world/sandbox/sandbox.js';
+import type { StartHooks } from '../definition/extension.js';
 
 export interface AssemblyPlan {
   options: EnvironmentOptions;
@@ -25,6 +24,7 @@ export interface AssemblyPlan {
   parts: FactoryProvider[];
   overrides: Override[];
   worlds: Worlds;
+  hooks: StartHooks[];
 }
 
 /** Fits an environment's modules to its mode, between Nest's scan and its first provider. */
@@ -42,7 +42,6 @@ export class Assembler {
     const modules = new EnvironmentModules(graph, own, `environment ${quote(String(options.name))}`);
     this.modules = modules;
     modules.offer(Clock);
-    modules.offer(Sandbox);
     const isReplaced = (token: InjectionToken, by: Override[]) => by.some(({ provide }) => provide === token);
     const fakes = mode === 'simulation' ? (options.fakes ?? []) : [];
     for (const token of this.plan.provided) if (!isReplaced(token, fakes)) this.warnOfTwin(modules, token);
@@ -58,7 +57,7 @@ export class Assembler {
     for (const provider of parts) scopeForTransients(graph, own, provider);
 
     this.requireSingletons(modules);
-    this.planSandbox(modules);
+    for (const each of this.plan.hooks) each.onScanned?.(modules);
 
     const real = mode === 'simulation' ? modules.providers().filter((each) => !replacer.added.has(each)) : [];
     this.checkBuilt = () => refuseProductionOnly(real, modules.name);
@@ -67,7 +66,7 @@ export class Assembler {
   }
 
   /** The resources among the environment's providers, each after those that it injects. Fakes keep their own order. */
-  resources(): Resource[] {
+  private resources(): Resource[] {
     const { graph } = this.modules as EnvironmentModules;
     const providers = graph.injectedBy([...this.replacements, ...(this.modules?.providers() ?? [])]);
     return [...providers].flatMap((wrapper) => {
@@ -80,23 +79,26 @@ export class Assembler {
     });
   }
 
-  singletons(): unknown[] {
-    return this.modules?.providers().map(({ instance }) => instance as unknown) ?? [];
+  /** Once every provider is built. */
+  finish(): void {
+    this.verify();
+    const { worlds, hooks } = this.plan;
+    const added: Resource[] = [];
+    const built = {
+      singletons: this.modules?.providers().map(({ instance }) => instance as unknown) ?? [],
+      addResource: (resource: Resource) => void added.push(resource),
+      recordEffects: () => void (worlds.recordsEffects = true),
+    };
+    for (const each of hooks) each.onBuilt?.(built);
+    worlds.use([...added, ...this.resources()]);
   }
 
-  /** Once every provider is built, since a factory under another token may have made a `@ProductionOnly` class. */
-  verify(): void {
+  /** Checks again, since a factory under another token may have made a `@ProductionOnly` class. */
+  private verify(): void {
     if (this.checkBuilt) return this.checkBuilt();
     throw new StartupError(
       'The application runs on another copy of @nestjs/core than openenv-nest does, so fakes would not hold. Run "npm dedupe".',
     );
-  }
-
-  private planSandbox({ graph, own, modules }: EnvironmentModules): void {
-    const ours = own.providers.get(Sandbox);
-    if (ours?.metatype !== InstanceSandbox) return;
-    const others = wrappersOf(modules).filter((each) => each !== ours);
-    if (graph.injectedBy(others).has(ours)) this.plan.worlds.sandbox.use();
   }
 
   /** A scoped one would make the whole server scoped. */

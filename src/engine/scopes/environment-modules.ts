@@ -1,10 +1,11 @@
 import type { InjectionToken } from '@nestjs/common';
 import { StartupError } from '../../protocol/errors.js';
+import type { ScannedModules } from '../definition/extension.js';
 import { nameOfToken } from './dependencies.js';
 import { wrappersOf, type GraphModule, type ModuleGraph, type Wrapper } from './module-graph.js';
 
 /** The part of an application that one environment reaches, and what it shares with the rest. */
-export class EnvironmentModules {
+export class EnvironmentModules implements ScannedModules {
   /** The environment's own module first, and then all that it imports. */
   readonly modules: Set<GraphModule>;
 
@@ -28,6 +29,13 @@ export class EnvironmentModules {
     const wrapper = this.own.providers.get(token) as Wrapper;
     for (const module of this.modules)
       if (!this.graph.visible(module, token)) this.graph.lend(wrapper, module);
+  }
+
+  injects(token: InjectionToken, type: unknown): boolean {
+    const provider = this.own.providers.get(token);
+    if (!provider || provider.metatype !== type) return false;
+    const others = wrappersOf(this.modules).filter((each) => each !== provider);
+    return this.graph.injectedBy(others).has(provider);
   }
 
   /** A class that injects a faked token must start in production too, however deep the real provider is. */

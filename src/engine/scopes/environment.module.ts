@@ -19,7 +19,7 @@ import { Tasks, type TaskProvider, type TaskSet } from '../../authoring/tasks/ta
 import { StartupError } from '../../protocol/errors.js';
 import type { Mode } from '../../protocol/wire.js';
 import { Clock } from '../../world/clock/clock.js';
-import { unknownOptions } from '../definition/unknown-options.js';
+import { unknownOptions } from '../../authoring/unknown-options.js';
 import { Assembler } from './assembler.js';
 import { configProvider, OuterConfigModule } from './config.js';
 import { Definition } from '../definition/definition.js';
@@ -30,16 +30,14 @@ import { makerOf, type Maker } from './maker.js';
 import { beforeInstances } from './module-graph.js';
 import { Scopes, type InstanceParts } from './scopes.js';
 import { Worlds } from './worlds.js';
-import { InstanceSandbox } from '../../world/sandbox/instance-sandbox.js';
-import { TAKE_SANDBOX, SandboxPlan } from '../../world/sandbox/plan.js';
-import { keepPrismaApart } from '../../world/prisma.js';
-import { Sandbox } from '../../world/sandbox/sandbox.js';
 
 export interface Extras {
   /** The names of the variables that were given to this server alone. */
   given?: readonly string[];
   overrides?: Override[];
   extensions?: Extension[];
+  /** Set by a command that brings its own tasks, so that the splits need not exist. */
+  skipsSplits?: boolean;
 }
 
 /** Holds an environment's providers, and exports its `Definition` and its `Scopes`. */
@@ -51,7 +49,7 @@ export class EnvironmentModule implements OnModuleInit, OnApplicationBootstrap, 
     target: EnvironmentClass,
     mode: Mode,
     variables: Record<string, string>,
-    { given = [], overrides = [], extensions = [] }: Extras = {},
+    { given = [], overrides = [], extensions = [], skipsSplits }: Extras = {},
   ): DynamicModule {
     const options = environmentOptionsOf(target);
     if (!options)
@@ -74,11 +72,18 @@ export class EnvironmentModule implements OnModuleInit, OnApplicationBootstrap, 
     };
     const provided = providers.map((each) => (typeof each === 'function' ? each : each?.provide));
     const hasImports = imports.length > 0;
-    const worlds = new Worlds(target, options, mode, hasImports);
-    const assembler = new Assembler({ worlds, options, mode, provided, parts: [maker, parts], overrides });
+    const worlds = new Worlds(options, mode, hasImports);
+    const assembler = new Assembler({
+      worlds,
+      options,
+      mode,
+      provided,
+      parts: [maker, parts],
+      overrides,
+      hooks: extensions,
+    });
 
-    const load = (set: TaskSet) =>
-      extensions.some(({ skipsSplits }) => skipsSplits) ? new Tasks(set) : Tasks.load(set);
+    const load = (set: TaskSet) => (skipsSplits ? new Tasks(set) : Tasks.load(set));
     const added = extensions.flatMap(({ ownProviders = [] }) => ownProviders);
     const definition: FactoryProvider<Definition> = {
       provide: Definition,
@@ -87,14 +92,7 @@ export class EnvironmentModule implements OnModuleInit, OnApplicationBootstrap, 
         ...[options, ...extensions].flatMap(({ toolProviders = [] }) => toolProviders),
       ],
       useFactory: async (source: TaskProvider | null, ...toolProviders: ToolProvider[]) => {
-        const { sandbox } = worlds;
-        for (const { sandboxPaths } of extensions) if (sandboxPaths) sandbox.use(sandboxPaths);
-        for (const each of toolProviders)
-          if (TAKE_SANDBOX in each) (each[TAKE_SANDBOX] as (plan: SandboxPlan) => void)(sandbox);
-        // A fake, or a provider that only the other mode has, may be why.
-        if (mode === 'simulation' && !options.fakes?.some(({ provide }) => provide === Sandbox))
-          sandbox.requireUse();
-        await sandbox.check();
+        for (const each of extensions) await each.beforeDiscovery?.(toolProviders);
         const discovered = (
           await Promise.all(toolProviders.map(async (each) => each.discoverTools()))
         ).flat();
@@ -122,10 +120,9 @@ export class EnvironmentModule implements OnModuleInit, OnApplicationBootstrap, 
           ? { provide: 'openenv:tasks', useExisting: tasks }
           : { provide: 'openenv:tasks', useValue: tasks ? { tasks: () => tasks } : null },
         Clock,
-        { provide: Sandbox, useClass: InstanceSandbox },
+        ...added,
         ...enhancers,
         ...providers,
-        ...added,
         maker,
         parts,
         {
@@ -146,9 +143,7 @@ export class EnvironmentModule implements OnModuleInit, OnApplicationBootstrap, 
   }
 
   onModuleInit(): void {
-    this.assembler.verify();
-    this.assembler.plan.worlds.use(this.assembler.resources());
-    if (this.assembler.plan.mode === 'simulation') keepPrismaApart(this.assembler.singletons());
+    this.assembler.finish();
   }
 
   /** Nest calls this after the same hook of everything that this module imports. */

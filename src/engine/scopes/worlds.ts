@@ -1,4 +1,4 @@
-import type { EnvironmentClass, EnvironmentOptions } from '../../authoring/decorators.js';
+import type { EnvironmentOptions } from '../../authoring/decorators.js';
 import { StartupError } from '../../protocol/errors.js';
 import { type Mode, type Seed } from '../../protocol/wire.js';
 import { EpisodeTime } from '../../world/clock/episode-time.js';
@@ -6,7 +6,6 @@ import { followEpisodes } from '../../world/clock/globals.js';
 import { EmbeddedResource } from '../../world/episode-resource.js';
 import { AllowList } from '../../world/network/allow-list.js';
 import { ConnectionPolicy } from '../../world/network/connection-policy.js';
-import { SandboxPlan } from '../../world/sandbox/plan.js';
 import { Slots } from '../../world/slots.js';
 import { nameOf, World, type Resource, type WorldOwner } from '../../world/world.js';
 import { clockOf } from '../../world/clock/clock-option.js';
@@ -18,14 +17,6 @@ const claimed = new WeakSet<Resource>();
 const slots = new WeakMap<Resource, Slots>();
 
 const isEmbedded = (resource: Resource) => resource instanceof EmbeddedResource;
-
-/** A model that a tool makes only when it runs would come too late for that call, so the class's text is searched. */
-function namesChatModel(target: unknown): boolean {
-  return (
-    typeof target === 'function' &&
-    (/\bChatModel\b/.test(String(target)) || namesChatModel(Object.getPrototypeOf(target)))
-  );
-}
 
 /** An embedded resource makes a reset wait for its own pool, so it needs no slots. */
 function boundByCapacity(resource: Resource): void {
@@ -41,29 +32,26 @@ function boundByCapacity(resource: Resource): void {
 /** Knows one environment's clock and resources, and makes the world of each of its instances. */
 export class Worlds implements WorldOwner {
   readonly clock?: ReturnType<typeof clockOf>;
-  readonly sandbox: SandboxPlan;
   readonly live = new Set<World>();
   /** In the order in which they open. */
   resources: readonly Resource[] = [];
   /** Set in simulation, where an application is imported. */
   readonly connections?: ConnectionPolicy;
   ignored?: readonly string[];
-  private readonly recordsEffects: boolean;
+  recordsEffects: boolean;
   private readonly started = new Set<EmbeddedResource>();
   private readonly seenAtStart = new Set<EmbeddedResource>();
 
   constructor(
-    target: EnvironmentClass,
     options: EnvironmentOptions,
     private readonly mode: Mode,
     hasImports: boolean,
   ) {
-    const { sandbox, effects = false, allowConnections } = options;
+    const { effects = false, allowConnections } = options;
     const clock = clockOf(options);
     if (typeof effects !== 'boolean') throw new StartupError('The effects option must be true or false.');
     if (mode === 'simulation') this.clock = clock;
-    this.sandbox = new SandboxPlan(sandbox);
-    this.recordsEffects = effects || namesChatModel(target);
+    this.recordsEffects = effects;
     const allowed = new AllowList(allowConnections);
     if (hasImports && mode === 'simulation') this.connections = new ConnectionPolicy(allowed);
     // In production, a function of the mode may still give imports to simulation.
@@ -114,7 +102,7 @@ export class Worlds implements WorldOwner {
   use(provided: Resource[]): void {
     for (const resource of provided) claimed.add(resource);
     const used = provided.filter((each) => this.mode === 'simulation' || !isEmbedded(each));
-    this.resources = [...new Set([...(this.sandbox.isUsed ? [this.sandbox] : []), ...used])];
+    this.resources = [...new Set(used)];
   }
 
   /** Once every provider has started. */

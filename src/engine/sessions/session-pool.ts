@@ -4,7 +4,8 @@ import type { Caller } from '../../authoring/hooks.js';
 import { atCapacity, OpenEnvError, quote } from '../../protocol/errors.js';
 import { ServedEnvironment } from '../episodes/served-environment.js';
 import { Directory } from './directory.js';
-import { Session, type ActionHandler, type SessionKind } from './session.js';
+import { Session, type ActionHandler } from './session.js';
+import type { SessionKind } from '../../protocol/wire.js';
 
 const MAX_STORE_STOP_MS = 5000;
 

@@ -1,7 +1,7 @@
 import type { Awaitable, Caller } from '../../authoring/hooks.js';
 import { OpenEnvError } from '../../protocol/errors.js';
 import { joinObjects, toJson } from '../../protocol/json.js';
-import type { EpisodeState, HarnessEvent } from '../../protocol/wire.js';
+import type { EpisodeState, SessionKind } from '../../protocol/wire.js';
 import { refusalOf } from '../episodes/action-result.js';
 import { parseAction, type StepAction } from '../episodes/actions.js';
 import { beginEpisode, forkEpisode, type Begun, type LiveSnapshot } from '../episodes/begin.js';
@@ -18,11 +18,7 @@ import { Queue } from './queue.js';
 
 export type Grant = GrantTo<Session>;
 
-export type SessionKind = 'ws' | 'http' | 'mcp' | 'harness' | 'one-off';
-
 export interface SessionRequest extends Request {
-  /** Takes a turn's events as they happen, and the reply then has none. */
-  onEvent?: (event: HarnessEvent) => void;
   /** An `/mcp` session that nobody reset starts with a default reset. */
   startsItself?: boolean;
   /** The episode token that the request came with. */

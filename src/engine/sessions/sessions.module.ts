@@ -22,7 +22,7 @@ export class SessionsModule {
   static for(
     environment: EnvironmentClass,
     settings: Settings,
-    { ports = [], extensions = [], overrides }: Omit<Extras, 'given'> & { ports?: Provider[] },
+    { ports = [], extensions = [], overrides, skipsSplits }: Omit<Extras, 'given'> & { ports?: Provider[] },
   ): DynamicModule {
     const providers: Provider[] = [
       { provide: Settings, useValue: settings },
@@ -44,6 +44,7 @@ export class SessionsModule {
         EnvironmentModule.for(environment, settings.mode, settings.variables, {
           given: settings.given,
           overrides,
+          skipsSplits,
           extensions,
         }),
       ],

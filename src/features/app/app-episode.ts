@@ -126,7 +126,7 @@ export class AppEpisode implements Tenant {
     this.wasRefused = true;
   }
 
-  lose(cause: string): void {
+  lose(cause: string | Error): void {
     this.context.lost(cause);
   }
 

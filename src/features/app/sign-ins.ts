@@ -8,13 +8,15 @@ import type { HttpReply, HttpRequest } from './routes/http-exchange.js';
 import type { AppPlan } from './options.js';
 import { withCredentials, type Requests } from './routes/requests.js';
 
+export class SignInFailed extends Error {}
+
 /** No token expires sooner, so less real time than this is no move of the clock. */
 const MIN_REAL_MOVE_MS = 1000;
 
 interface Episode {
   exchange(request: HttpRequest): Promise<HttpReply>;
   uncounted<T>(job: () => Promise<T>): Promise<T>;
-  lose(cause: string): void;
+  lose(cause: Error): void;
 }
 
 interface SignedIn {
@@ -40,11 +42,12 @@ export class SignIns {
       return episode.exchange(withCredentials(request, signedIn.headers));
     };
     const known = this.byCaller.get(key);
-    const failure = (error: unknown) => `app.signIn failed for ${quote(caller.id)}: ${messageOf(error)}`;
+    const failure = (cause: unknown) =>
+      new SignInFailed(`app.signIn failed for ${quote(caller.id)}: ${messageOf(cause)}`, { cause });
     const first = () =>
       this.run(caller, episode).catch((error: unknown) => {
         episode.lose(failure(error));
-        throw new Error(failure(error), { cause: error });
+        throw failure(error);
       });
     const reply = await sendAs(known ?? (await first()));
     if (reply.status !== 401 || !known) return reply;

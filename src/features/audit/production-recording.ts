@@ -111,7 +111,7 @@ export class ProductionRecording implements Recording {
   }
 
   private failure(error: unknown, request?: Request): OpenEnvError {
-    return this.served.log.hide(error, WRITING, this.episode.logContext(request), 'unavailable');
+    return this.served.log.hide(error, WRITING, this.episode.logContext(request), { kind: 'unavailable' });
   }
 
   /** A name with dots is a claim's own, as a URL is, or else a path. */

@@ -6,14 +6,14 @@ import type { TurnAction } from '../../engine/episodes/actions.js';
 import type { Episode } from '../../engine/episodes/episode.js';
 import { OpenAction } from '../../engine/episodes/open-action.js';
 import type { Outcome } from '../../engine/episodes/replies.js';
-import type { SessionRequest } from '../../engine/sessions/session.js';
 import { Call, Interruption } from '../../engine/calls/call.js';
 import type { ServedEnvironment } from '../../engine/episodes/served-environment.js';
-import type { Box } from '../../world/sandbox/box.js';
+import type { Box, BoxAddress } from '../../world/sandbox/box.js';
 import type { AcpAgent } from './acp-agent.js';
 import { OpenTurn } from './open-turn.js';
 import type { HarnessPlan } from './plan.js';
 import { TurnEvents } from './turn-events.js';
+import type { TurnRequest } from './turns.js';
 
 const MAX_START_S = 120;
 /** How long a cancelled agent has to end its turn. */
@@ -76,7 +76,7 @@ export class Harness {
   }
 
   /** One turn. The agent's calls are steps, and the turn is one more after them. */
-  async answer(action: TurnAction, request: SessionRequest): Promise<Outcome> {
+  async answer(action: TurnAction, request: TurnRequest): Promise<Outcome> {
     const { episode } = this;
     const open = new OpenAction(episode, 'turn');
     const listed: HarnessEvent[] = [];
@@ -117,7 +117,10 @@ export class Harness {
       import('../../world/sandbox/box.js'),
       import('../../world/sandbox/port-forward.js'),
     ]);
-    const box = new Box(await this.episode.hook('The sandbox', (instance, call) => instance.sandbox(call)));
+    const address = await this.episode.hook('The sandbox', (instance, call) =>
+      instance.addressOf(call, 'sandbox'),
+    );
+    const box = new Box(address as BoxAddress);
     this.closePortForward ??= await forwardPort(box, Number(new URL(url).port));
     return box;
   }
@@ -125,7 +128,7 @@ export class Harness {
   private async converse(
     turn: OpenTurn,
     message: string,
-    request: SessionRequest,
+    request: TurnRequest,
   ): Promise<ActionResult | Error> {
     let stop_reason: string;
     let interrupted: Interruption['reason'] | undefined;
@@ -147,7 +150,7 @@ export class Harness {
     agent: AcpAgent,
     turn: OpenTurn,
     message: string,
-    request: SessionRequest,
+    request: TurnRequest,
   ): Promise<string> {
     const { settings, definition, log } = this.served;
     agent.onText = (text) => {

@@ -5,18 +5,24 @@ import type { Episode } from '../../engine/episodes/episode.js';
 import type { Outcome } from '../../engine/episodes/replies.js';
 import { SessionPool } from '../../engine/sessions/session-pool.js';
 import type { ActionHandler, Session, SessionRequest } from '../../engine/sessions/session.js';
+import type { SandboxPlan } from '../../world/sandbox/plan.js';
 import { hosted } from '../../world/sandbox/programs.js';
 import { Harness, type SharedByHarnesses } from './harness.js';
 import { planHarness, type HarnessPlan } from './plan.js';
+import { HarnessTurns } from './turns.js';
 
 /** `setting` is OPENENV_HARNESS, which replaces the class's own. */
-export function harnessExtension(own: HarnessOptions | undefined, setting?: string): Extension {
+export function harnessExtension(
+  own: HarnessOptions | undefined,
+  sandbox: SandboxPlan,
+  setting?: string,
+): Extension {
   const plan = planHarness(own, setting);
   if (!plan) return {};
+  if (plan.sandbox) sandbox.use(hosted(plan).shown);
   const useFactory = (pool: SessionPool) => new Harnesses(pool, plan);
   return {
-    harness: plan,
-    sandboxPaths: plan.sandbox ? hosted(plan).shown : undefined,
+    actionKinds: [new HarnessTurns(plan)],
     providers: [{ provide: Harnesses, inject: [SessionPool], useFactory }],
   };
 }

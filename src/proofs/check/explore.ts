@@ -1,3 +1,5 @@
+import { withoutErrorId, type HiddenError } from '../../config/log.js';
+import { OutputMisfit } from '../../engine/instances/hook-results.js';
 import type { Definition } from '../../engine/definition/definition.js';
 import { LocalTrainer } from '../../engine/sessions/local-trainer.js';
 import type { SessionPool } from '../../engine/sessions/session-pool.js';
@@ -13,7 +15,11 @@ import type { Player } from '../player.js';
 import { Proofs } from '../proofs.js';
 
 /** Plays made-up actions, and then nothing at all. `hidden` fills with the exceptions that the server hides. */
-export async function explore(player: Player, options: CheckOptions, hidden: string[]): Promise<Exploration> {
+export async function explore(
+  player: Player,
+  options: CheckOptions,
+  hidden: HiddenError[],
+): Promise<Exploration> {
   const { pool } = player;
   const { definition } = pool.served;
   const played: Played[] = [];
@@ -40,16 +46,17 @@ export async function explore(player: Player, options: CheckOptions, hidden: str
   const solutions = tasks?.hasSolutions
     ? await checkSolutions(player, tasks, options, [...calls.values()])
     : undefined;
-  const isMisfit = (fault: string) => fault.includes('does not fit its output schema');
-  const isOfTool = (fault: string) => /^The (tool|validator) /.test(fault);
+  const isMisfit = ({ exception }: HiddenError) => exception instanceof OutputMisfit;
+  const messagesOf = (isWanted: (fault: HiddenError) => boolean) =>
+    hidden.filter(isWanted).map(({ message }) => withoutErrorId(message));
   const refusedResets = played.flatMap(({ seen: [first] }) => (first?.error as string | undefined) ?? []);
-  const failures = hidden.filter((fault) => !isOfTool(fault));
+  const failures = messagesOf((fault) => !fault.isOfTool);
   return {
     name: definition.name,
     played,
-    misfits: [...hidden.filter(isMisfit), ...(await misfitsOf(definition, seen))],
+    misfits: [...messagesOf(isMisfit), ...(await misfitsOf(definition, seen))],
     failures: failures.length > 0 ? failures : refusedResets,
-    exceptions: hidden.filter((fault) => isOfTool(fault) && !isMisfit(fault)),
+    exceptions: messagesOf((fault) => fault.isOfTool && !isMisfit(fault)),
     unreached: [...definition.tools.keys()].filter((name) => !calls.has(name)),
     modeDifferences: modeDifferencesOf(definition.toolsOfBothModes),
     disparities: disparitiesOf(definition.toolsOfBothModes),

@@ -1,5 +1,5 @@
 import { sql } from 'kysely';
-import { messageOf, StartupError } from '../../protocol/errors.js';
+import { StartupError } from '../../protocol/errors.js';
 import { LAST_TOOL_ERRORS } from './statements.js';
 import type { Database } from './tables.js';
 
@@ -124,16 +124,13 @@ const MIGRATIONS: ((db: Database, isPostgres: boolean) => Promise<void>)[] = [
 ];
 
 /** Whether a store can be used as it is. Every format so far only adds to the one before, so a reader takes any. */
-export async function isUsable(db: Database, onlyToRead: boolean): Promise<boolean> {
-  const row = await db
-    .selectFrom('openenv_format')
-    .select('version')
-    .executeTakeFirst()
-    .catch((error: unknown) => {
-      if (/no such table/.test(messageOf(error)) || (error as { code?: string }).code === '42P01')
-        return undefined;
-      throw error;
-    });
+export async function isUsable(db: Database, isPostgres: boolean, onlyToRead: boolean): Promise<boolean> {
+  const formatTable = isPostgres
+    ? sql`select 1 where to_regclass('openenv_format') is not null`
+    : sql`select 1 from sqlite_master where name = 'openenv_format'`;
+  const { rows } = await formatTable.execute(db);
+  const row =
+    rows.length > 0 ? await db.selectFrom('openenv_format').select('version').executeTakeFirst() : undefined;
   if (!onlyToRead) return row?.version === MIGRATIONS.length;
   if (!row) throw new StartupError('no server has recorded to it');
   refuseNewer(row.version);

@@ -36,7 +36,7 @@ export async function openDatabase(url: string, { onlyToRead = false } = {}): Pr
       : await (await import('./postgres.js')).postgresDialect(url);
     db = new Kysely<Tables>({ dialect });
     // A store that is up to date takes no lock and no right but to read.
-    if (await isUsable(db, onlyToRead)) return db;
+    if (await isUsable(db, !path, onlyToRead)) return db;
     await db.transaction().execute(async (transaction) => {
       if (!path) {
         await sql`select pg_advisory_xact_lock(${MIGRATION_LOCK})`.execute(transaction);

@@ -68,9 +68,10 @@ export class Cluster {
       return cluster;
     } catch (error) {
       await cluster.close();
-      throw error instanceof StartupError
-        ? error
-        : new StartupError(`${user} can't use PostgreSQL: ${messageOf(error)}`);
+      if (error instanceof StartupError) throw error;
+      const isAbsent = (error as NodeJS.ErrnoException).code === 'ECONNREFUSED';
+      const remedy = isAbsent ? '. Start PostgreSQL there, or install it: apt-get install postgresql.' : '';
+      throw new StartupError(`${user} can't use PostgreSQL: ${messageOf(error)}${remedy}`);
     }
   }
 

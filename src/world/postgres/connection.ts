@@ -1,8 +1,4 @@
 import pg from 'pg';
-import { messageOf } from '../../protocol/errors.js';
-
-const NO_TLS = /does not support SSL/;
-const NEEDS_TLS = /pg_hba\.conf.*(no encryption|SSL off)|SSL.* required/i;
 
 /**
  * A pool whose URL means what it does to psql. By itself `pg` takes `sslmode=require` for `verify-full`,
@@ -26,20 +22,29 @@ export async function openPostgresPool(url: string, config: pg.PoolConfig): Prom
     return new pg.Pool({ ...config, connectionString: url });
   if (mode !== 'allow' && mode !== 'prefer') return poolWith(mode);
 
-  const [first, second, cause] =
-    mode === 'prefer'
-      ? (['require', 'disable', NO_TLS] as const)
-      : (['disable', 'require', NEEDS_TLS] as const);
-  const probe = poolWith(first);
-  try {
-    (await probe.connect()).release();
-    return poolWith(first);
-  } catch (error) {
-    if (cause.test(messageOf(error))) return poolWith(second);
-    throw error;
-  } finally {
-    await probe.end();
-  }
+  const reach = async (sslmode: string) => {
+    const probe = poolWith(sslmode);
+    try {
+      (await probe.connect()).release();
+      return poolWith(sslmode);
+    } finally {
+      await probe.end();
+    }
+  };
+  const prefersTls = mode === 'prefer';
+  return reach(prefersTls ? 'require' : 'disable').catch((first: unknown) => {
+    if (!mayBeAboutTls(first)) throw first;
+    return reach(prefersTls ? 'disable' : 'require').catch((second: unknown) => {
+      // A failure that can't be about TLS says more, such as that of a wrong password.
+      throw mayBeAboutTls(second) && !prefersTls ? first : second;
+    });
+  });
+}
+
+/** A server with no TLS is an error of `pg` with no code. A refusal of plain text is 28000, or 08P01 from a pooler. */
+function mayBeAboutTls(error: unknown): boolean {
+  const { code } = error as { code?: string };
+  return code === undefined || code === '28000' || code === '08P01';
 }
 
 /** Whether an error is of the classes of a broken connection, a lack of resources, a shutdown and a system error. */

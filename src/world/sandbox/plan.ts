@@ -18,6 +18,7 @@ const REMEDY =
 /** What the sandboxes of one environment are like. It is one of its resources only if `isUsed`. */
 export class SandboxPlan extends EpisodeResource<LazyBox> implements BoxPlan {
   readonly [Symbol.toStringTag] = 'its sandbox';
+  readonly remote = { name: 'sandbox', addressOf: async (lazy: LazyBox) => (await lazy.box()).address };
   readonly limits: Limits;
   readonly shown: string[];
   isUsed = false;

@@ -22,13 +22,7 @@ export class PostgresSource implements ServiceSource {
 
   /** It is on the clock from the first, so that the rows of migrations are the same at every start. */
   static async of(seedUrl: string, options: AppPlan): Promise<PostgresSource> {
-    const template = await Template.of({ connectionString: seedUrl }, 'app.database').catch(
-      (error: Error) => {
-        if (error.message.includes('ECONNREFUSED'))
-          error.message += '. Start PostgreSQL there, or install it: apt-get install postgresql.';
-        throw error;
-      },
-    );
+    const template = await Template.of({ connectionString: seedUrl }, 'app.database');
     try {
       await template.installClock();
       await template.cluster.setDefaults(template.name, template.settings);

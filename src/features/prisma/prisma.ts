@@ -1,6 +1,8 @@
-import { StartupError } from '../protocol/errors.js';
-import { resourcesBehind } from './episode-resource.js';
-import { frames, type World } from './world.js';
+import type { Extension } from '../../engine/definition/extension.js';
+import type { Mode } from '../../protocol/wire.js';
+import { StartupError } from '../../protocol/errors.js';
+import { resourcesBehind } from '../../world/episode-resource.js';
+import { frames, type World } from '../../world/world.js';
 
 interface DataLoader {
   options: object;
@@ -11,11 +13,15 @@ interface PrismaClient {
   _requestHandler: { dataloader?: DataLoader };
 }
 
+export function prismaExtension(mode: Mode): Extension {
+  return mode === 'simulation' ? { onBuilt: ({ singletons }) => keepPrismaApart(singletons) } : {};
+}
+
 /**
  * Prisma merges the lookups and transactions of one tick, and sends them all as the first caller: to that episode's
  * database. So each client among `providers`, or in a field of one, gets a batcher for each episode.
  */
-export function keepPrismaApart(providers: unknown[]): void {
+function keepPrismaApart(providers: unknown[]): void {
   const objects = providers.filter(isShared);
   const fields = objects.flatMap((each) =>
     Object.values(Object.getOwnPropertyDescriptors(each)).map(({ value }) => value as unknown),

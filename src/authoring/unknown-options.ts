@@ -6,9 +6,9 @@ import {
   type PromptOptions,
   type ResourceOptions,
   type ToolOptions,
-} from '../../authoring/decorators.js';
-import type { TaskSet } from '../../authoring/tasks/tasks.js';
-import { quote } from '../../protocol/errors.js';
+} from './decorators.js';
+import type { TaskSet } from './tasks/tasks.js';
+import { quote } from '../protocol/errors.js';
 
 /** The compiler holds each list to its type. */
 const keysOf = <Options>(keys: Record<keyof Options, 0>) => Object.keys(keys);
