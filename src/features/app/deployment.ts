@@ -39,6 +39,7 @@ export class Deployment implements Pooled, ServiceHost, ApplicationHost {
   readonly launch: Launch;
   application!: Application;
   enclosure!: Enclosure;
+  readonly isParent = false;
   folder = '';
   tenant?: Tenant;
   /** What it waits for that is not the policy's doing, and since when. */

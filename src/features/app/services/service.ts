@@ -15,6 +15,13 @@ export interface Endpoint {
   /** Any port, where this is left out. */
   port?: number;
   accept(socket: Socket, origin: Origin): void;
+  /**
+   * Lets go of a frozen parent's connection, which it neither reads, writes nor closes from then on, and gives its
+   * session. It throws `Unfit` for a session that can't be restored. With no `detach`, any open connection is unfit.
+   */
+  detach?(socket: Socket): Awaitable<unknown>;
+  /** Takes a clone's connection in the middle of a `session` that the parent's endpoint gave. The clone must notice nothing. */
+  resume?(socket: Socket, origin: Origin, session: never): Awaitable<void>;
 }
 
 /**
@@ -30,6 +37,8 @@ export interface ServiceHost {
   readonly enclosure: Enclosure;
   /** Whether this is the run whose writes all episodes start from. */
   readonly isFirstRun: boolean;
+  /** Whether this is the run that is to be frozen and cloned. It serves no episode. */
+  readonly isParent: boolean;
   /** Adds a change that can't be read back later, such as a mail. */
   record(table: string, row: Fields): void;
   /** Runs the author's code, in the episode's frame. The step waits for it. */
@@ -78,8 +87,19 @@ export interface Service {
   rewind?(): Promise<void>;
   /** Becomes as new once the application has stopped. A service with no `renew` is closed, and another is opened. */
   renew?(): Promise<void>;
+  /**
+   * Hears that the application is frozen and its connections are detached. Gives the source of its clones' services,
+   * each of which starts as this one is now. They hear `started` too. With no `freeze`, they get new ones.
+   */
+  freeze?(): Promise<ServiceSource>;
   /** Never rejects. */
   close?(): Promise<void>;
+}
+
+export interface Capacity {
+  episodes: number;
+  /** What bounds it, as an operator would raise it, such as "PostgreSQL's max_connections". */
+  bound: string;
 }
 
 /** Makes one kind of service for all of an environment's deployments. */
@@ -88,5 +108,7 @@ export interface ServiceSource {
   /** Hears that the first run is over, or that there will be none. */
   seal?(): Promise<void>;
   keysOf?(table: string): TableKeys | undefined;
+  /** How many episodes its services can serve at once, where something outside this machine's memory bounds that. */
+  capacity?(): Promise<Capacity>;
   close?(): Promise<void>;
 }
