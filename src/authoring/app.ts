@@ -63,9 +63,11 @@ export interface ApplicationOptions {
   port?: number;
   /** How long nothing must have been pending before a step ends. Defaults to 0. */
   settleMs?: number;
-  /** How many processes may run at once. Defaults to 8. */
+  /** How many episodes may be open at once. Defaults to what the machine's memory and PostgreSQL can hold. */
   max?: number;
-  /** Lets a process serve one episode after another. For an application that keeps nothing in memory. */
+  /** False starts the application afresh for each episode. By default each gets a clone of one start, where that is sound. */
+  clone?: boolean;
+  /** Lets a process serve one episode after another. For an application that can't be cloned, and keeps nothing in memory. */
   reuse?: boolean;
   /** The live application, which production calls. */
   url?: string;

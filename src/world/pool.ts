@@ -51,7 +51,13 @@ export class Pool<Item extends Pooled> {
 
   /** Makes the first items, so that a fault shows at start. */
   async warm(): Promise<void> {
-    this.keepReady(await this.make());
+    this.add(await this.supply.make());
+  }
+
+  /** Takes an item that was made before the pool was. */
+  add(item: Item): void {
+    this.all.add(item);
+    this.keepReady(item);
     this.serve();
   }
 

@@ -1,9 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Awaitable } from '../../authoring/hooks.js';
 import type { Fields } from '../../protocol/wire.js';
-import { scratchFolder } from '../../world/processes/process-tree.js';
+import { scratchFolder, type ScratchFolder } from '../../world/processes/process-tree.js';
 import type { Pooled } from '../../world/pool.js';
 import { Application, type ApplicationHost } from './runtime/application.js';
+import type { FrozenApplication } from './runtime/clones/frozen-application.js';
 import type { Enclosure, EnclosureSource } from './runtime/enclosure.js';
 import type { Fault } from './runtime/exits.js';
 import type { Launch } from './runtime/launch.js';
@@ -18,9 +19,22 @@ export interface Blueprint {
   launch: Launch;
   enclosures: EnclosureSource;
   sources: ServiceSource[];
+  /** Set where the deployments are clones. */
+  parent?: ParentOfClones;
   logRefusal(destination: string): void;
   /** Set at the log level `debug`. `context` names the episode, where there is one. */
   logOutput?: (command: string, text: string, context?: Fields) => void;
+}
+
+/** A frozen deployment, as its clones use it. */
+export interface ParentOfClones {
+  readonly application: FrozenApplication;
+  /** False once it can fork no more. */
+  readonly isUsable: boolean;
+  /** A clone's folder, which goes with the parent's. */
+  scratchFolder(): Promise<ScratchFolder>;
+  /** Keeps the parent's boundary and services until the function that this gives is called. */
+  hold(): () => Promise<void>;
 }
 
 /** The episode that a deployment serves. */
@@ -39,23 +53,28 @@ export class Deployment implements Pooled, ServiceHost, ApplicationHost {
   readonly launch: Launch;
   application!: Application;
   enclosure!: Enclosure;
-  readonly isParent = false;
   folder = '';
   tenant?: Tenant;
   /** What it waits for that is not the policy's doing, and since when. */
   private readonly waits = new Set<{ cause: string; since: number }>();
+  private readonly releaseParent?: () => Promise<void>;
   private removeFolder?: () => Promise<unknown>;
 
   private constructor(
     readonly blueprint: Blueprint,
     readonly isFirstRun: boolean,
+    readonly isParent: boolean,
   ) {
+    this.releaseParent = blueprint.parent?.hold();
     this.launch = blueprint.launch;
     this.services = new Services(blueprint.sources, this);
   }
 
-  static async start(blueprint: Blueprint, { isFirstRun = false } = {}): Promise<Deployment> {
-    const deployment = new Deployment(blueprint, isFirstRun);
+  static async start(
+    blueprint: Blueprint,
+    { isFirstRun = false, isParent = false } = {},
+  ): Promise<Deployment> {
+    const deployment = new Deployment(blueprint, isFirstRun, isParent);
     try {
       await deployment.open();
       return deployment;
@@ -125,25 +144,30 @@ export class Deployment implements Pooled, ServiceHost, ApplicationHost {
     await this.application.start();
   }
 
-  /** Makes it ready for another episode. It rejects where only a new deployment will do. */
+  /** Makes it ready for another episode. Throws if it can't, and must be replaced. */
   async restore(mayBeReused: boolean): Promise<void> {
     if (this.launch.options.reuse && mayBeReused && this.isUsable && (await this.rewind())) return;
+    if (this.blueprint.parent?.isUsable === false) throw new Error('its parent is gone');
     await this.close({ keepsRenewable: true });
     await this.open();
   }
 
-  drop(): Promise<void> {
-    return this.close();
+  async drop(): Promise<void> {
+    await this.close();
+    await this.releaseParent?.();
   }
 
   private async open(): Promise<void> {
     const { services, blueprint, launch } = this;
     launch.stopping.throwIfAborted();
-    ({ path: this.folder, remove: this.removeFolder } = await scratchFolder('openenv-app-'));
-    this.enclosure = await blueprint.enclosures.open(this.folder);
+    const { parent } = blueprint;
+    const folder = await (parent?.scratchFolder() ?? scratchFolder('openenv-app-'));
+    this.folder = folder.path;
+    this.removeFolder = folder.remove;
+    this.enclosure = await blueprint.enclosures.open(this.folder, { isParent: this.isParent });
     await services.open();
     this.application = new Application(this, launch.startMs);
-    await this.application.start();
+    await (parent ? this.application.startAsClone(parent.application) : this.application.start());
     await services.started();
   }
 

@@ -73,7 +73,8 @@ const Options = strict({
   signIn: fn<ApplicationOptions['signIn']>().optional(),
   port: z.int().min(1).max(65_535).optional(),
   settleMs: z.number().min(0).default(0),
-  max: z.int().min(1).default(8),
+  max: z.int().min(1).optional(),
+  clone: z.boolean().optional(),
   reuse: z.boolean().default(false),
   url: url(
     /^https?:\/\/[^\s/?#@]+(\/[^\s?#]*)?$/i,
@@ -141,6 +142,9 @@ export function checkOptions(given: ApplicationOptions, { mode, workers, stepTim
   require(!options.unconfined ||
     options.writable.length ===
       0, 'app.writable asks for private views of folders, which app.unconfined does without. Remove one of them.');
+  require(!options.clone || !options.reuse, 'app.clone and app.reuse exclude each other. Remove app.reuse.');
+  require(!options.clone ||
+    !options.unconfined, 'app.clone needs the namespaces that app.unconfined does without. Remove one of them.');
   require(settleMs < stepTimeoutS * 250, 'app.settleMs must be under a quarter of OPENENV_STEP_TIMEOUT_S.');
   return options;
 }

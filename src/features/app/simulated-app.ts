@@ -10,6 +10,8 @@ import { EmbeddedResource } from '../../world/episode-resource.js';
 import { Pool } from '../../world/pool.js';
 import { frames, outside, type TableKeys, type World } from '../../world/world.js';
 import { AppEpisode } from './app-episode.js';
+import { capacityFor } from './capacity.js';
+import { Deployer } from './deployer.js';
 import { Deployment, type Blueprint } from './deployment.js';
 import type { AppPlan } from './options.js';
 import type { Backend } from './routes/app-client.js';
@@ -27,27 +29,28 @@ const NAMES = { part: 'application', items: 'application processes', max: 'app.m
 /** The application in simulation: a pool of running ones, of which each episode gets its own. */
 export class SimulatedApp extends EmbeddedResource<AppEpisode> implements Backend {
   readonly [Symbol.toStringTag] = 'The application';
-  readonly capacity: number;
+  /** Known once it has started, unless `max` is set. */
+  capacity: number;
   private readonly launch: Launch;
-  private readonly pool: Pool<Deployment>;
   private readonly requests: Requests;
   private readonly stopping = new AbortController();
   private readonly refusedDestinations = new Set<string>();
   private readonly isDebugging: boolean;
+  private starting?: Promise<void>;
   private blueprint?: Blueprint;
+  private deployer?: Deployer;
+  private pool?: Pool<Deployment>;
   /** What is logged waits here until the log is ready. */
   private early?: (() => void)[] = [];
-  private isWarm = false;
 
   constructor(options: AppPlan, settings: Settings, startMs?: number) {
     super();
     this.launch = launchOf(options, settings, this.stopping.signal, startMs);
     this.announce();
-    this.capacity = options.max;
+    this.capacity = options.max ?? Infinity;
     this.requests = new Requests(settings);
     this.isDebugging = /^(debug|trace)$/.test(settings.logLevel);
     setMaxListeners(0, this.stopping.signal);
-    this.pool = new Pool({ make: () => this.deploy(), names: NAMES }, { max: options.max, idleMs: IDLE_MS });
   }
 
   fetchDocument(request: HttpRequest): Promise<HttpReply> {
@@ -60,14 +63,16 @@ export class SimulatedApp extends EmbeddedResource<AppEpisode> implements Backen
     for (const write of early) write();
     if (this.launch.options.database && !this.blueprint) await this.runOnce(async () => {});
     for (const source of (await this.prepare()).sources) await source.seal?.();
-    await this.pool.warm();
-    this.isWarm = true;
+    this.starting = this.fillPool();
+    await this.starting;
   }
 
   async stop(): Promise<void> {
     if (this.stopping.signal.aborted) return;
     this.stopping.abort(new Error('the server is shutting down'));
-    await this.pool.close();
+    await this.starting?.catch(() => undefined);
+    await this.pool?.close();
+    await this.deployer?.close();
     for (const source of this.blueprint?.sources ?? []) await source.close?.();
     await this.blueprint?.enclosures.close?.();
   }
@@ -78,7 +83,10 @@ export class SimulatedApp extends EmbeddedResource<AppEpisode> implements Backen
 
   async open(context: ResourceContext): Promise<AppEpisode> {
     const world = frames.getStore()?.world as World;
-    const deployment = await this.pool.take(world.timeoutS * 0.8 * 1000, context.signal);
+    const deployment = await (this.pool as Pool<Deployment>).take(
+      world.timeoutS * 0.8 * 1000,
+      context.signal,
+    );
     const signIns = new SignIns(this.launch.options.signIn, this.requests, world.time);
     return new AppEpisode(deployment, world, context, signIns);
   }
@@ -86,7 +94,7 @@ export class SimulatedApp extends EmbeddedResource<AppEpisode> implements Backen
   override close(episode: AppEpisode): void {
     const { deployment } = episode;
     const mayBeReused = episode.close();
-    outside(() => this.pool.give(deployment, async () => deployment.restore(await mayBeReused)));
+    outside(() => this.pool?.give(deployment, async () => deployment.restore(await mayBeReused)));
   }
 
   override baseline(episode: AppEpisode): Promise<void> {
@@ -129,10 +137,37 @@ export class SimulatedApp extends EmbeddedResource<AppEpisode> implements Backen
     return job(deployment.application).finally(() => deployment.drop());
   }
 
+  /** Makes the first deployment, so that a fault shows at start, and learns from it how many the machine can hold. */
+  private async fillPool(): Promise<void> {
+    const { max, reuse, unconfined } = this.launch.options;
+    const deployer = (this.deployer = new Deployer(this.blueprint as Blueprint, (cause) =>
+      this.log(unconfined ? 'log' : 'warn', `Each episode starts the application afresh, since ${cause}.`),
+    ));
+    const first = await deployer.deployFirst();
+    const fitting =
+      max === undefined &&
+      (await capacityFor(first).catch(async (error: unknown) => {
+        await first.drop();
+        throw error;
+      }));
+    this.capacity = fitting ? fitting.episodes : (max as number);
+    const bound = fitting ? `by ${fitting.bound}; app.max sets another number` : 'app.max';
+    const way = first.blueprint.parent ? 'a clone' : reuse ? 'a reused process' : 'a new start';
+    this.log(
+      'log',
+      `Each episode gets ${way} of the application. Up to ${this.capacity} can be open at once (${bound}).`,
+    );
+    this.pool = new Pool(
+      { make: () => this.deploy(deployer), names: NAMES },
+      { max: this.capacity, idleMs: IDLE_MS },
+    );
+    this.pool.add(first);
+  }
+
   /** Logs a failed background start, which no reset would report. */
-  private deploy(): Promise<Deployment> {
-    return Deployment.start(this.blueprint as Blueprint).catch((error: unknown) => {
-      if (this.isWarm && !this.stopping.signal.aborted) this.log('warn', messageOf(error));
+  private deploy(deployer: Deployer): Promise<Deployment> {
+    return deployer.deploy().catch((error: unknown) => {
+      if (!this.stopping.signal.aborted) this.log('warn', messageOf(error));
       throw error;
     });
   }
@@ -151,7 +186,7 @@ export class SimulatedApp extends EmbeddedResource<AppEpisode> implements Backen
     this.log('debug', { ...context, process: command, msg: stripVTControlCharacters(text).trimEnd() });
   }
 
-  private log(level: 'warn' | 'debug', message: string | Fields): void {
+  private log(level: 'log' | 'warn' | 'debug', message: string | Fields): void {
     const write = () => new Logger('app')[level](message);
     if (this.early) this.early.push(write);
     else write();

@@ -16,6 +16,8 @@ export interface Programs {
 
 export interface Holder {
   pid: number;
+  /** The id of the process that we started. */
+  childPid: number;
   exited: Promise<unknown>;
   readonly hasExited: boolean;
   close(): Promise<void>;
@@ -27,6 +29,8 @@ export interface HolderPlan {
   /** Shell commands that run in the new namespaces first. The start fails if one does. */
   setUp?: string[];
   files?: string[];
+  /** A command that runs bubblewrap elsewhere. The holder's `pid` is then its id in that place. */
+  through?: string[];
 }
 
 export function locatePrograms(): Programs {
@@ -51,14 +55,15 @@ export function mappedUsers(): number {
  */
 export async function startHolder(
   bwrap: string,
-  { args, setUp = [], files = [] }: HolderPlan,
+  { args, setUp = [], files = [], through = [] }: HolderPlan,
 ): Promise<Holder> {
   const namespaces = ['--unshare-pid', '--unshare-net', '--unshare-ipc', '--as-pid-1'];
   // With SIGCHLD ignored, the orphans that come to it leave no zombies.
   const script = [...setUp, 'echo', 'exec /usr/bin/env --ignore-signal=CHLD /bin/cat'].join('\n');
+  const [command, ...before] = [...through, bwrap];
   const child = spawn(
-    bwrap,
-    [...namespaces, '--info-fd', `${INFO}`, ...args, '--chdir', '/', '/bin/sh', '-ec', script],
+    command,
+    [...before, ...namespaces, '--info-fd', `${INFO}`, ...args, '--chdir', '/', '/bin/sh', '-ec', script],
     { env: {}, detached: true, stdio: Array<'pipe'>(FIRST_FILE + files.length).fill('pipe') },
   );
   await once(child, 'spawn');
@@ -72,6 +77,7 @@ export async function startHolder(
   if (!isReady) throw new Error((await stderr).trim());
   return {
     pid: ((await info) as { 'child-pid': number })['child-pid'],
+    childPid: child.pid as number,
     exited,
     get hasExited() {
       return child.exitCode !== null || child.signalCode !== null;

@@ -38,10 +38,13 @@ export function removerOf(folder: string): () => Promise<unknown> {
   };
 }
 
+export interface ScratchFolder {
+  path: string;
+  remove: () => Promise<unknown>;
+}
+
 /** Makes a folder that only our user can open. Its remover comes first, so that a death at no point leaves it behind. */
-export async function scratchFolder(
-  prefix: string,
-): Promise<{ path: string; remove: () => Promise<unknown> }> {
+export async function scratchFolder(prefix: string): Promise<ScratchFolder> {
   const path = join(tmpdir(), prefix + randomUUID().slice(-12));
   const remove = removerOf(path);
   await mkdir(path, 0o700).catch(async (error: unknown) => {

@@ -11,11 +11,15 @@ const LAUNCHER =
 
 export const isLauncher = LAUNCHER.test(process.argv[1] ?? '');
 
+export function givenIdentity(): Identity | undefined {
+  const text = process.env[IDENTITY];
+  return text ? (JSON.parse(text) as Identity) : undefined;
+}
+
 /** The identity that this process was given, with a name that no other process of the episode has. */
 export function claimIdentity(plan: PreloadPlan): Identity | undefined {
-  const text = process.env[IDENTITY];
+  const given = givenIdentity();
   delete process.env[IDENTITY];
-  const given = text ? (JSON.parse(text) as Identity) : undefined;
   if (!given?.name || isLauncher) return given;
   // A shell gives one identity to all that it runs, and may run one program twice. Real paths differ between runs.
   const program = [process.cwd(), ...process.execArgv, ...process.argv.slice(1)]
@@ -51,6 +55,7 @@ export function watchChildren({ nodeOption }: PreloadPlan, parent: Parent): void
       name: isLauncher ? identity.name : `${identity.name} ${stream} ${++counted.children}`,
       isRoot: isLauncher && identity.isRoot,
       takesCommands: identity.takesCommands && !isAwaited,
+      koffi: isLauncher ? identity.koffi : undefined,
       moment,
     };
     return {

@@ -6,10 +6,11 @@ import { join } from 'node:path';
 import { isMainThread } from 'node:worker_threads';
 import type { Identity, Moment, Notice, PreloadPlan } from '../runtime/messages.js';
 import { answerCommands, type Handlers } from '../runtime/process-channel.js';
-import { claimIdentity, isLauncher, watchChildren } from './children.js';
+import { claimIdentity, givenIdentity, isLauncher, watchChildren } from './children.js';
 import { watchEndings } from './endings.js';
 import { Listeners } from './listeners.js';
 import { guardNetwork } from './network.js';
+import { ensureParentFlags, Parent } from './parent.js';
 import { quiet, useOneThread } from './quiet.js';
 import { seedRandomness } from './random.js';
 import { connectDirectly } from './real.js';
@@ -18,6 +19,8 @@ import { Sends } from './sends.js';
 import { followTime } from './time.js';
 import { takeOverTimers } from './timer-functions.js';
 import { Timers } from './timers.js';
+
+export { openPorts } from '../runtime/clones/port-opener.js';
 
 export function preload(plan: PreloadPlan): void {
   new Preload(plan).install();
@@ -28,6 +31,7 @@ class Preload {
   private readonly sends = new Sends();
   private readonly control = new Socket();
   private readonly listeners: Listeners;
+  private parent?: Parent;
   private notify?: (notice: Notice) => void;
   private hasSpawned = false;
   private hasThreads = false;
@@ -39,6 +43,8 @@ class Preload {
 
   install(): void {
     const { plan, sends, listeners } = this;
+    const koffi = isMainThread && !isLauncher ? givenIdentity()?.koffi : undefined;
+    const hasParentFlags = koffi !== undefined && ensureParentFlags(koffi);
     guardNetwork(plan, sends, listeners, (destination) => this.tell({ type: 'refused', destination }));
     if (plan.isConfined) mendRenames();
     // A worker thread has none, and keeps the real time and randomness.
@@ -46,6 +52,7 @@ class Preload {
     if (!identity) return;
     const enter = this.followMoments(identity);
     if (identity.takesCommands) this.join(identity, enter);
+    if (koffi) this.parent = new Parent(koffi, hasParentFlags);
   }
 
   /** Puts time, randomness and children under the server's moments, and gives the function that takes the next. */
@@ -77,8 +84,9 @@ class Preload {
       keepAlive: (isNeeded) => void (isNeeded ? control.ref() : control.unref()),
       onDue: () => this.tell({ type: 'timer' }),
     });
+    const announce = () => this.tell({ type: 'joined', pid: process.pid, isLauncher, identity });
     useOneThread();
-    takeOverTimers(timers);
+    const restartUpkeep = takeOverTimers(timers, identity.koffi !== undefined);
     sends.watch(identity.isRoot);
     subscribe('worker_threads', () => void (this.hasThreads = true));
     watchEndings((cause) => this.tell({ type: 'ending', cause }));
@@ -93,9 +101,17 @@ class Preload {
         this.hasSpawned = false;
         return { hasSent: sends.take(), hasSpawned, hasThreads, ...timers.report() };
       },
+      freeze: async () => {
+        await quiet();
+        this.parent?.freeze((control as unknown as { _handle: { fd: number } })._handle.fd);
+        // Only a clone gets here.
+        useOneThread();
+        restartUpkeep();
+        announce();
+      },
     });
     control.on('close', () => process.exit(1));
-    this.tell({ type: 'joined', pid: process.pid, isLauncher, identity });
+    announce();
   }
 
   private connect(commands?: Handlers): (notice: Notice) => void {

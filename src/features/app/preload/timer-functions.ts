@@ -16,8 +16,12 @@ const CONNECTION_UPKEEP =
 type Callback = (...args: unknown[]) => void;
 type Handle = Timeout | NodeJS.Timeout;
 
-/** Replaces the functions that set and clear timers, as globals and in node:timers and node:timers/promises. */
-export function takeOverTimers(timers: Timers): void {
+/**
+ * Replaces the functions that set and clear timers, as globals and in node:timers and node:timers/promises. Gives the
+ * function by which a clone restarts its parent's timers of connection upkeep, which would otherwise all be overdue.
+ */
+export function takeOverTimers(timers: Timers, isParent: boolean): () => void {
+  let upkeep: NodeJS.Timeout[] | undefined = isParent ? [] : undefined;
   const schedule = (
     called: (...args: never[]) => unknown,
     callback: Callback,
@@ -30,8 +34,11 @@ export function takeOverTimers(timers: Timers): void {
     if (
       typeof callback !== 'function' ||
       (delayMs > SHORT_TIMER_MS && CONNECTION_UPKEEP.test(callerOf(called)))
-    )
-      return (isInterval ? real.setInterval : real.setTimeout)(callback, delay, ...args);
+    ) {
+      const timer = (isInterval ? real.setInterval : real.setTimeout)(callback, delay, ...args);
+      upkeep?.push(timer);
+      return timer;
+    }
     const run = function (this: unknown) {
       callback.apply(this, args);
     };
@@ -85,6 +92,11 @@ export function takeOverTimers(timers: Timers): void {
     Object.assign(holder, { setTimeout, setInterval, clearTimeout, clearInterval: clearTimeout });
   Object.assign(promises, { setTimeout: sleep, setInterval: every });
   promises.scheduler.wait = (delay, options) => sleep(delay, undefined, options);
+  return () => {
+    // A refresh would bring back one that has fired.
+    for (const timer of upkeep ?? []) if (!(timer as { _destroyed?: boolean })._destroyed) timer.refresh();
+    upkeep = undefined;
+  };
 }
 
 /** The file from which `called` was called. */

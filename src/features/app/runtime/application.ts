@@ -1,19 +1,22 @@
-import type { ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
 import { rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import type { Readable } from 'node:stream';
 import { stripVTControlCharacters } from 'node:util';
 import { messageOf, StartupError } from '../../../protocol/errors.js';
 import type { HttpReply, HttpRequest } from '../routes/http-exchange.js';
+import type { Entrance } from '../syscalls/namespaces.js';
 import type { Services } from '../services/services.js';
 import { filledIn } from '../services/variables.js';
+import type { FrozenApplication } from './clones/frozen-application.js';
 import type { Command } from './commands.js';
 import type { Enclosure } from './enclosure.js';
-import { faultOf, type Fault } from './exits.js';
-import { PRELOAD, type Launch } from './launch.js';
-import { IDENTITY, SHORT_TIMER_MS, type Identity, type PreloadPlan } from './messages.js';
+import { CLONING_IS_SUSPECT, faultOf, type Fault, type Spawned } from './exits.js';
+import { KOFFI, PRELOAD, type Launch } from './launch.js';
+import { IDENTITY, PARENT_FLAGS, SHORT_TIMER_MS, type Identity, type PreloadPlan } from './messages.js';
 import { Peers, type Peer } from './peers.js';
 import { Ports } from './ports.js';
+import { waitsForThread } from './proc.js';
 import { AppTime } from './steps/app-time.js';
 import { Scheduler } from './steps/scheduler.js';
 import type { SettleOptions } from './steps/settler.js';
@@ -22,6 +25,10 @@ const OUTPUT_TAIL = 4000;
 const LOADER = 'preload.cjs';
 /** For the last of a crashed process's output to arrive. */
 const LAST_WORDS_MS = 200;
+const DEADLOCK: Fault = {
+  kind: 'lost',
+  cause: `it waits for a thread that it doesn't have, ${CLONING_IS_SUSPECT}`,
+};
 
 /** The deployment that an application is part of. */
 export interface ApplicationHost {
@@ -30,6 +37,7 @@ export interface ApplicationHost {
   readonly enclosure: Enclosure;
   /** Whether this is the run whose writes all episodes start from. */
   readonly isFirstRun: boolean;
+  readonly isParent: boolean;
   refused(destination: string): void;
   onOutput(command: string, text: string): void;
   onFault(fault: Fault): void;
@@ -41,17 +49,18 @@ export class Application {
   fault?: Fault;
   readonly time: AppTime;
   readonly scheduler: Scheduler;
-  private readonly peers = new Peers();
-  private readonly ports: Ports;
+  readonly peers = new Peers();
+  readonly ports: Ports;
   private readonly stopped = new AbortController();
   private readonly waiters = new Set<(error: unknown) => void>();
   private pidsAtStartUp = '';
+  private isClone = false;
   private tail = '';
   private killing?: Promise<void>;
 
   /** `startMs` is its time at first, where the environment has a clock. */
   constructor(
-    private readonly host: ApplicationHost,
+    readonly host: ApplicationHost,
     startMs?: number,
   ) {
     const { launch, services, enclosure } = host;
@@ -69,26 +78,18 @@ export class Application {
   }
 
   /** Resolves once the application listens, and it and its other processes are quiet. */
-  async start(): Promise<void> {
-    const { startTimeoutS, stopping } = this.host.launch;
-    const stop = () => this.stop({ kind: 'lost', cause: 'the server is shutting down' });
-    const late = () =>
-      this.stop({
-        kind: 'lost',
-        cause: `${this.lateness()} within ${startTimeoutS} s (OPENENV_STEP_TIMEOUT_S)`,
-      });
-    const timer = setTimeout(late, startTimeoutS * 1000);
-    stopping.addEventListener('abort', stop);
-    try {
-      const nodeOption = await this.prepare();
-      if (stopping.aborted) stop();
-      await this.orFail(this.startCommands(nodeOption));
-    } catch (error) {
-      throw new StartupError(`The application did not start: ${messageOf(error)}`);
-    } finally {
-      clearTimeout(timer);
-      stopping.removeEventListener('abort', stop);
-    }
+  start(): Promise<void> {
+    return this.startBy((nodeOption) => this.startCommands(nodeOption));
+  }
+
+  /** As `start`, with clones of the processes of `parent`. */
+  startAsClone(parent: FrozenApplication): Promise<void> {
+    this.isClone = true;
+    return this.startBy(async () => {
+      await parent.cloneInto(this, this.host.enclosure.entrance as Entrance);
+      this.pidsAtStartUp = String(this.host.enclosure.pids());
+      await this.scheduler.settle();
+    });
   }
 
   request(request: HttpRequest, options?: SettleOptions): Promise<HttpReply> {
@@ -122,8 +123,9 @@ export class Application {
   }
 
   /** Ends its processes. Only the first reason counts. */
-  stop({ kind, cause }: Fault): void {
+  stop(fault: Fault): void {
     if (this.fault) return;
+    const { kind, cause } = fault.kind === 'timeout' && this.isDeadlockedClone() ? DEADLOCK : fault;
     const { output } = this;
     this.fault = { kind, cause: output ? `${cause}. The end of its output:\n${output}\n` : cause };
     this.stopped.abort(new Error(this.fault.cause));
@@ -144,13 +146,64 @@ export class Application {
     return this.killing ?? Promise.resolve();
   }
 
+  readOutput({ option }: Command, stream: Readable): void {
+    stream.setEncoding('utf8').on('data', (text: string) => {
+      this.tail = (this.tail + text).slice(-OUTPUT_TAIL);
+      this.host.onOutput(option, text);
+    });
+  }
+
+  watchExit(command: Command, child: Spawned): void {
+    let last: Peer | undefined;
+    const end = () => this.stop(faultOf(command, child, this.tail, last));
+    const endIn = (delayMs: number) => void (this.fault || setTimeout(end, delayMs).unref());
+    child.on('error', (error: Error) =>
+      this.stop({ kind: 'lost', cause: `app.${command.option} can't be run: ${error.message}` }),
+    );
+    // The process's last notice may have yet to be read.
+    child.once('exit', () => endIn(LAST_WORDS_MS)).once('close', () => setImmediate(end));
+    const isOwn = (peer: Peer) =>
+      peer === this.peers.main ? command.option === 'command' : isRootOf(command, peer);
+    this.peers
+      .on('joined', (peer) => void (isRootOf(command, peer) && (last = peer)))
+      .on('left', (peer) => {
+        if (!isOwn(peer)) return;
+        last = peer;
+        // A wrapper may outlive it, or start another.
+        if (peer === this.peers.main || this.pidsAtStartUp)
+          endIn(peer.ending ? LAST_WORDS_MS : SHORT_TIMER_MS);
+      });
+  }
+
+  private async startBy(begin: (nodeOption: string) => Promise<void>): Promise<void> {
+    const { startTimeoutS, stopping } = this.host.launch;
+    const stop = () => this.stop({ kind: 'lost', cause: 'the server is shutting down' });
+    const late = () =>
+      this.stop({
+        kind: 'lost',
+        cause: `${this.lateness()} within ${startTimeoutS} s (OPENENV_STEP_TIMEOUT_S)`,
+      });
+    const timer = setTimeout(late, startTimeoutS * 1000);
+    stopping.addEventListener('abort', stop);
+    try {
+      const nodeOption = await this.prepare();
+      if (stopping.aborted) stop();
+      await this.orFail(begin(nodeOption));
+    } catch (error) {
+      throw new StartupError(`The application did not start: ${messageOf(error)}`);
+    } finally {
+      clearTimeout(timer);
+      stopping.removeEventListener('abort', stop);
+    }
+  }
+
   /** Opens the services' ports and writes the preload's plan. Gives the option of Node that loads it. */
   private async prepare(): Promise<string> {
     const { enclosure, services, launch } = this.host;
     const { cwd, port, unconfined } = launch.options;
     const plan: PreloadPlan = {
       folder: enclosure.sockets.inside,
-      control: await this.ports.listen((socket) => this.peers.admit(socket)),
+      control: await this.ports.listen('control', (socket) => void this.peers.admit(socket)),
       routes: await this.ports.expose(services.endpoints),
       nodeOption: `--require ${JSON.stringify(join(enclosure.sockets.inside, LOADER))}`,
       privateFolders: enclosure.layers.map(({ path }) => path),
@@ -182,7 +235,7 @@ export class Application {
   }
 
   private spawn(command: Command, nodeOption: string): void {
-    const { enclosure, services, launch, isFirstRun } = this.host;
+    const { enclosure, services, launch, isFirstRun, isParent } = this.host;
     const { option, argv, isDirect } = command;
     this.stopped.signal.throwIfAborted();
     // The streams with no name are those by which migrations have drawn the ids that stored tasks refer to.
@@ -192,6 +245,7 @@ export class Application {
       name,
       isRoot: true,
       takesCommands: true,
+      koffi: isParent ? KOFFI : undefined,
       moment: this.time.moment,
     };
     const own = filledIn(launch.options.env, services.variables);
@@ -204,38 +258,18 @@ export class Application {
     };
     const child = enclosure.spawn({
       command: argv[0] as string,
-      args: argv.slice(1),
+      args: [...(isParent && isDirect ? PARENT_FLAGS : []), ...argv.slice(1)],
       env,
       cwd: launch.options.cwd,
     });
-    for (const stream of [child.stdout, child.stderr])
-      stream.setEncoding('utf8').on('data', (text: string) => {
-        this.tail = (this.tail + text).slice(-OUTPUT_TAIL);
-        this.host.onOutput(option, text);
-      });
+    for (const stream of [child.stdout, child.stderr]) this.readOutput(command, stream);
     this.watchExit(command, child);
   }
 
-  private watchExit(command: Command, child: ChildProcess): void {
-    let last: Peer | undefined;
-    const end = () => this.stop(faultOf(command, child, last));
-    const endIn = (delayMs: number) => void (this.fault || setTimeout(end, delayMs).unref());
-    child.on('error', (error) =>
-      this.stop({ kind: 'lost', cause: `app.${command.option} can't be run: ${error.message}` }),
-    );
-    // The process's last notice may have yet to be read.
-    child.once('exit', () => endIn(LAST_WORDS_MS)).once('close', () => setImmediate(end));
-    const isOwn = (peer: Peer) =>
-      peer === this.peers.main ? command.option === 'command' : isRootOf(command, peer);
-    this.peers
-      .on('joined', (peer) => void (isRootOf(command, peer) && (last = peer)))
-      .on('left', (peer) => {
-        if (!isOwn(peer)) return;
-        last = peer;
-        // A wrapper may outlive it, or start another.
-        if (peer === this.peers.main || this.pidsAtStartUp)
-          endIn(peer.ending ? LAST_WORDS_MS : SHORT_TIMER_MS);
-      });
+  private isDeadlockedClone(): boolean {
+    const { proc } = this.host.enclosure;
+    const isStuck = ({ pid, hasThreads }: Peer) => !hasThreads && waitsForThread(`${proc}/${pid}`);
+    return this.isClone && [...this.peers.all].some(isStuck);
   }
 
   private hasJoined(command: Command): boolean {

@@ -2,6 +2,7 @@ import type { ChildProcessWithoutNullStreams } from 'node:child_process';
 import type { Server } from 'node:net';
 import type { Address } from '../../../world/namespaces/listen-inside.js';
 import type { Program } from '../../../world/processes/process-tree.js';
+import type { Entrance } from '../syscalls/namespaces.js';
 
 /** A folder that the application may write to, and how the server reaches it. */
 export interface Layer {
@@ -26,6 +27,10 @@ export interface Enclosure {
   readonly layers: Layer[];
   /** The host's path to a `/proc` that numbers processes as the application does. */
   readonly proc: string;
+  /** Set where it is made for clones. */
+  readonly entrance?: Entrance;
+  /** Set where a service's program can be tied to a parent's boundary: the command to put before it. */
+  readonly serviceLauncher?: string[];
   /** The application's processes, by their ids in `proc`. */
   pids(): number[];
   spawn(program: Program): ChildProcessWithoutNullStreams;
@@ -34,11 +39,15 @@ export interface Enclosure {
   /** Ends the application's processes, and keeps its files. */
   kill(): Promise<void>;
   close(): Promise<void>;
+  /** Set for a parent's. `pid` is one of its Node processes. */
+  forClones?(pid: number): Promise<EnclosureSource>;
 }
 
 /** Makes the enclosures of one environment. */
 export interface EnclosureSource {
   /** `folder` is empty, and the caller removes it. */
-  open(folder: string): Promise<Enclosure>;
+  open(folder: string, options?: { isParent: boolean }): Promise<Enclosure>;
+  /** False once it can make no more. */
+  readonly isUsable?: boolean;
   close?(): Promise<unknown>;
 }

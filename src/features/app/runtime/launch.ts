@@ -1,4 +1,5 @@
 import { existsSync, realpathSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { fileURLToPath } from 'node:url';
 import type { Settings } from '../../../config/settings.js';
 import { StartupError } from '../../../protocol/errors.js';
@@ -9,6 +10,7 @@ import { Unconfined } from './unconfined.js';
 
 /** The same file from src/ and from dist/. */
 export const PRELOAD = fileURLToPath(new URL('../../../../dist/features/app/preload.cjs', import.meta.url));
+export const KOFFI = createRequire(import.meta.url).resolve('koffi');
 /** A short deadline for steps must leave an application the time to start. */
 const MIN_START_TIMEOUT_S = 10;
 
@@ -38,5 +40,5 @@ export function launchOf(
 
 export async function enclosuresFor({ options }: Launch): Promise<EnclosureSource> {
   if (options.unconfined) return { open: (folder) => Unconfined.open(folder) };
-  return (await import('./boundary/boundary.js')).boundarySource(options, PRELOAD);
+  return (await import('./boundary/source.js')).boundarySource(options, [PRELOAD, KOFFI]);
 }

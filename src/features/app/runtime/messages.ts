@@ -1,10 +1,22 @@
 // What the server and the preload in an application's process say to each other.
 import type { HttpReply, HttpRequest } from '../routes/http-exchange.js';
+import type { ExitStatus } from '../syscalls/fork.js';
+import type { Entrance } from '../syscalls/namespaces.js';
 
 /** A timer up to this long is short: it belongs to the step that set it, and doesn't wait for the clock. */
 export const SHORT_TIMER_MS = 2000;
 /** The variable by which a process is given its `Identity`. */
 export const IDENTITY = 'OPENENV_PROCESS';
+/** The flags of Node for a process that is to be cloned. */
+export const PARENT_FLAGS = [
+  // V8's background threads don't survive a fork.
+  '--single-threaded',
+  // Its collections, made when a process is idle, would unshare each clone's whole heap.
+  '--no-memory-reducer',
+  // Functions are compiled once, in the parent, and not again in every clone.
+  '--no-lazy',
+  '--no-flush-bytecode',
+];
 
 /** The preload leads a connection for `host` and `port` to a service's Unix socket. */
 export interface Route {
@@ -62,6 +74,8 @@ export interface Identity {
   isRoot: boolean;
   /** False where its parent is blocked until it ends, so that the server could never find both of them quiet. */
   takesCommands: boolean;
+  /** Set for a process that is to be cloned: the path of the package koffi. */
+  koffi?: string;
   moment: Moment;
 }
 
@@ -84,12 +98,31 @@ export interface Report {
   clearedTimers: number[];
 }
 
+/** A frozen process's connections, in the order in which a clone makes them again. `unread` is base64. */
+export type Survey = ({ role: 'control' | 'input' | 'output' } | { role: 'other'; unread: string })[];
+
+export interface CloneOrder {
+  entrance: Entrance;
+  /** The Unix socket to which the clone leads each of its connections. */
+  socket: string;
+}
+
 export interface Commands {
   enter(moment: Moment, isMain: boolean): void;
   request(request: HttpRequest): HttpReply;
   /** Fires the timer with this id, if one is given, and reports once the process is quiet. */
   settle(timer: number | null): Report;
   clearTimers(ids: number[]): void;
+  /** Stops the process for good once it is quiet. From then on it takes only the `FrozenCommands`. */
+  freeze(): void;
+}
+
+export interface FrozenCommands {
+  /** Fails with the cause, where the process can't be cloned. */
+  survey(): Survey;
+  /** Gives the clone's id. */
+  clone(order: CloneOrder): number;
+  reap(pid: number): ExitStatus | null;
 }
 
 export type Notice =
@@ -99,6 +132,8 @@ export type Notice =
   | { type: 'refused'; destination: string }
   /** A timer that it has yet to report would have fired by now. */
   | { type: 'timer' }
+  | { type: 'frozen' }
+  | { type: 'cloneFailed'; cause: string }
   | { type: 'ending'; cause: Ending };
 
 /** Whether a process ends by its own doing, or because a signal came from outside. */

@@ -13,6 +13,7 @@ export interface Peer {
   /** The last that it was told. */
   moment?: Moment;
   hasThreads: boolean;
+  isFrozen?: boolean;
   /** What it has said first of its end. */
   ending?: Ending;
 }
@@ -23,6 +24,8 @@ interface Events {
   listening: [];
   /** A timer that it has yet to report would have fired by now. */
   timer: [];
+  frozen: [];
+  cloneFailed: [cause: string];
   refused: [destination: string];
 }
 
@@ -32,27 +35,9 @@ export class Peers extends EventEmitter<Events> {
   /** The one whose server takes the requests. */
   main?: Peer;
 
-  admit(socket: Socket): void {
-    const channel = new ProcessChannel(socket);
-    let peer: Peer | undefined;
-    channel.onNotice = (notice) => {
-      if (notice.type === 'refused') this.emit('refused', notice.destination);
-      else if (notice.type === 'joined') {
-        const { pid, identity, isLauncher } = notice;
-        peer = { channel, pid, identity, isLauncher, name: identity.name, hasThreads: false };
-        this.all.add(peer);
-        this.emit('joined', peer);
-      } else if (!peer) return;
-      else if (notice.type === 'ending') peer.ending ??= notice.cause;
-      else if (notice.type === 'timer') this.emit('timer');
-      else if (!this.main) {
-        this.main = peer;
-        this.emit('listening');
-      }
-    };
-    socket.once('close', () => {
-      if (peer && this.all.delete(peer)) this.emit('left', peer);
-    });
+  /** Resolves once the process has joined. A clone has no need to say that it listens, so it is known as `isMain`. */
+  admit(socket: Socket, { isMain = false } = {}): Promise<Peer> {
+    return new Promise((resolve) => this.listenTo(socket, isMain, resolve));
   }
 
   /** Tells every process the moment, ahead of any command: one may hear of another's work before it hears from us. */
@@ -62,5 +47,34 @@ export class Peers extends EventEmitter<Events> {
       peer.moment = moment;
       peer.channel.order('enter', moment, peer === this.main);
     }
+  }
+
+  private listenTo(socket: Socket, isMain: boolean, onJoined: (peer: Peer) => void): void {
+    const channel = new ProcessChannel(socket);
+    let peer: Peer | undefined;
+    channel.onNotice = (notice) => {
+      if (notice.type === 'refused') this.emit('refused', notice.destination);
+      else if (notice.type === 'cloneFailed') this.emit('cloneFailed', notice.cause);
+      else if (notice.type === 'joined') {
+        const { pid, identity, isLauncher } = notice;
+        peer = { channel, pid, identity, isLauncher, name: identity.name, hasThreads: false };
+        this.all.add(peer);
+        if (isMain) this.main = peer;
+        this.emit('joined', peer);
+        onJoined(peer);
+      } else if (!peer) return;
+      else if (notice.type === 'ending') peer.ending ??= notice.cause;
+      else if (notice.type === 'timer') this.emit('timer');
+      else if (notice.type === 'frozen') {
+        peer.isFrozen = true;
+        this.emit('frozen');
+      } else if (!this.main) {
+        this.main = peer;
+        this.emit('listening');
+      }
+    };
+    socket.once('close', () => {
+      if (peer && this.all.delete(peer)) this.emit('left', peer);
+    });
   }
 }

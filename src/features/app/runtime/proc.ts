@@ -36,3 +36,18 @@ export function isRunning(proc: string, pid: number, except?: number): boolean {
     (thread) => thread !== except && /[RD]/.test(statusOf(`${proc}/${pid}/task/${thread}`)?.state ?? ''),
   );
 }
+
+/** The name of a process's program. */
+export function nameOf(folder: string): string {
+  return read(`${folder}/comm`).trim();
+}
+
+/** Whether a process's first thread sleeps on a lock or a condition of its own. */
+export function waitsForThread(folder: string): boolean {
+  return read(`${folder}/wchan`).includes('futex');
+}
+
+/** The memory that a process has not mapped from files. */
+export function anonymousBytesOf(folder: string): number {
+  return Number(/^RssAnon:\s*(\d+)/m.exec(read(`${folder}/status`))?.[1] ?? 0) * 1024;
+}

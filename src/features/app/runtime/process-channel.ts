@@ -1,9 +1,10 @@
 import type { Socket } from 'node:net';
 import { answerQuestion, Channel, type Asked } from '../../../world/processes/channel.js';
 import { readLines } from '../../../world/processes/lines.js';
-import type { Commands, Notice } from './messages.js';
+import type { Commands, FrozenCommands, Notice } from './messages.js';
 
-type Command = { name: keyof Commands; args: unknown[] };
+type AllCommands = Commands & FrozenCommands;
+type Command = { name: keyof AllCommands; args: unknown[] };
 
 export type Handlers = {
   [Name in keyof Commands]: (
@@ -21,8 +22,8 @@ export class ProcessChannel extends Channel<Command, unknown, Notice> {
     socket.on('close', () => this.lose(new Error('its process has ended')));
   }
 
-  command<Name extends keyof Commands>(name: Name, ...args: Parameters<Commands[Name]>) {
-    return this.ask({ name, args }) as Promise<ReturnType<Commands[Name]>>;
+  command<Name extends keyof AllCommands>(name: Name, ...args: Parameters<AllCommands[Name]>) {
+    return this.ask({ name, args }) as Promise<ReturnType<AllCommands[Name]>>;
   }
 
   /** Gives a command that needs no answer. */
@@ -33,7 +34,8 @@ export class ProcessChannel extends Channel<Command, unknown, Notice> {
 
 /** The preload's side of a `ProcessChannel`. Gives the function that sends a notice. */
 export function answerCommands(socket: Socket, handlers?: Handlers): (notice: Notice) => void {
-  const run = ({ name, args }: Command) => (handlers?.[name] as (...args: unknown[]) => unknown)(...args);
+  const run = ({ name, args }: Command) =>
+    (handlers?.[name as keyof Commands] as (...args: unknown[]) => unknown)(...args);
   const send = exchangeJson(socket, (message: Asked<Command>) => void answerQuestion(message, run, send));
   return (notice) => send({ notice });
 }

@@ -36,11 +36,14 @@ export class Services {
 
   /** Makes each service ready for a start of the application. */
   async open(): Promise<void> {
-    for (const source of this.sources) {
+    const open = async (source: ServiceSource) => {
       const kept = this.bySource.get(source);
       if (kept) await kept.renew?.();
       else this.bySource.set(source, await source.open(this.host));
-    }
+    };
+    // All must have ended before a failure is told, or `close` would miss one.
+    for (const result of await Promise.allSettled(this.sources.map(open)))
+      if (result.status === 'rejected') throw result.reason;
   }
 
   setTime(moment: Moment): Promise<void> {
@@ -92,6 +95,12 @@ export class Services {
 
   started(): Promise<void> {
     return this.each((service) => service.started?.());
+  }
+
+  /** Gives the sources from which a frozen application's clones get their services. */
+  async freeze(): Promise<ServiceSource[]> {
+    const frozen = async (source: ServiceSource) => (await this.bySource.get(source)?.freeze?.()) ?? source;
+    return outside(() => Promise.all(this.sources.map(frozen)));
   }
 
   rewind(): Promise<void> {

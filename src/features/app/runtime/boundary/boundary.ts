@@ -1,39 +1,29 @@
-import { execFile, spawn } from 'node:child_process';
+import { execFile, spawn, type ChildProcessWithoutNullStreams } from 'node:child_process';
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
 import { appendFile, mkdir, writeFile } from 'node:fs/promises';
 import { isIP, type Server } from 'node:net';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf, StartupError } from '../../../../protocol/errors.js';
-import {
-  entryOf,
-  locatePrograms,
-  startHolder,
-  type Holder,
-  type Programs,
-} from '../../../../world/namespaces/holder.js';
+import { entryOf, startHolder, type Holder, type Programs } from '../../../../world/namespaces/holder.js';
 import { listenInside, type Address } from '../../../../world/namespaces/listen-inside.js';
-import { scratchFolder, type Program } from '../../../../world/processes/process-tree.js';
-import type { AppPlan } from '../../options.js';
-import type { Enclosure, EnclosureSource, Layer } from '../enclosure.js';
+import { type Program } from '../../../../world/processes/process-tree.js';
+import type { Enclosure, Layer } from '../enclosure.js';
 import { idsIn } from '../proc.js';
-import { planOverlays, writableFolders } from './overlays.js';
-import { HOME, pathsNeededBy, SOCKETS, View } from './view.js';
+import { HOME, SOCKETS, type View } from './view.js';
 
-const CAP_SYS_ADMIN = 21n;
 /** What root needs for an application's own files and processes. None of these can undo a mount or leave the network. */
-const ROOT_CAPABILITIES = [
-  'CHOWN',
-  'DAC_OVERRIDE',
-  'FOWNER',
-  'FSETID',
-  'KILL',
-  'SETGID',
-  'SETUID',
-  'NET_BIND_SERVICE',
-];
+export const ROOT_CAPABILITIES = {
+  CHOWN: 0,
+  DAC_OVERRIDE: 1,
+  FOWNER: 3,
+  FSETID: 4,
+  KILL: 5,
+  SETGID: 6,
+  SETUID: 7,
+  NET_BIND_SERVICE: 10,
+};
 const KILL_WAIT_MS = 2000;
 const REMEDY =
   'That needs Linux 5.11 or later, bubblewrap and util-linux: on Debian or Ubuntu, "apt-get install bubblewrap util-linux mount". ' +
@@ -41,54 +31,38 @@ const REMEDY =
   'A container needs the security options of examples/helpdesk/compose.yaml. ' +
   "To do without, set app.unconfined: true. Episodes then share the application's real files, and its children can reach anything.";
 
-interface BoundaryPlan extends Programs {
+export interface BoundaryPlan extends Programs {
   /** False for a root that may mount, which then keeps its access to all users' files. */
   hasUserNamespace: boolean;
   view: View;
 }
 
-const refusal = (error: unknown) =>
+/** bubblewrap's options for a user namespace in which the server's user has its own ids. */
+export const asOwnUser = () => [
+  '--unshare-user',
+  '--uid',
+  `${process.getuid?.()}`,
+  '--gid',
+  `${process.getgid?.()}`,
+];
+
+export const refusal = (error: unknown) =>
   error instanceof StartupError
     ? error
     : new StartupError(
         `The application can't be given namespaces of its own here: ${messageOf(error)}\n${REMEDY}`,
       );
 
-/** Stops the start where this machine can't give an episode a boundary. `preload` is the file that each process loads. */
-export async function boundarySource(options: AppPlan, preload: string): Promise<EnclosureSource> {
-  const folders = writableFolders(options);
-  const { path: scratch, remove: close } = await scratchFolder('openenv-app-');
-  try {
-    if (process.platform !== 'linux') throw new Error(`this is ${process.platform}.`);
-    const programs = locatePrograms();
-    const [, capabilities = '0'] = /^CapEff:\s*(\w+)/m.exec(readFileSync('/proc/self/status', 'utf8')) ?? [];
-    const hasUserNamespace =
-      process.getuid?.() !== 0 || ((BigInt(`0x${capabilities}`) >> CAP_SYS_ADMIN) & 1n) === 0n;
-    const overlays = planOverlays(folders, scratch, hasUserNamespace);
-    const view = new View(overlays, hasUserNamespace, [
-      ...folders,
-      preload,
-      programs.bwrap,
-      ...pathsNeededBy(options),
-    ]);
-    const plan = { ...programs, hasUserNamespace, view };
-    return { open: (folder) => Boundary.open(plan, folder), close };
-  } catch (error) {
-    await close();
-    throw refusal(error);
-  }
-}
-
 /** The Linux namespaces of one run of the application: a network with only a loopback, its files and its processes. */
-class Boundary implements Enclosure {
+export class Boundary implements Enclosure {
   readonly variables = { HOME, TMPDIR: '/tmp' };
   readonly sockets: Enclosure['sockets'];
   readonly layers: Layer[];
   readonly proc: string;
 
-  private constructor(
-    private readonly plan: BoundaryPlan,
-    private readonly holder: Holder,
+  constructor(
+    protected readonly plan: BoundaryPlan,
+    protected readonly holder: Holder,
     private readonly folder: string,
   ) {
     const root = `/proc/${holder.pid}/root`;
@@ -97,7 +71,8 @@ class Boundary implements Enclosure {
     this.proc = `${root}/proc`;
   }
 
-  static async open(plan: BoundaryPlan, folder: string): Promise<Boundary> {
+  /** Makes the namespaces, with what they need in `folder`. */
+  static async hold(plan: BoundaryPlan, folder: string, through?: string[]): Promise<Holder> {
     await Promise.all(['s', 'layers'].map((name) => mkdir(join(folder, name))));
     await writeFile(join(folder, 'hosts'), `127.0.0.1 localhost ${hostname()}\n`);
     const { args, setUp } = plan.view.plan(folder);
@@ -105,29 +80,19 @@ class Boundary implements Enclosure {
     const rights = plan.hasUserNamespace
       ? ['--unshare-user', '--uid', '0', '--gid', '0', '--cap-add', 'ALL']
       : [];
-    const holder = await startHolder(plan.bwrap, { args: [...rights, ...args], setUp }).catch(
-      (error: unknown) => {
-        throw refusal(error);
-      },
-    );
-    return new Boundary(plan, holder, folder);
+    return startHolder(plan.bwrap, { args: [...rights, ...args], setUp, through }).catch((error: unknown) => {
+      throw refusal(error);
+    });
   }
 
   pids(): number[] {
     return idsIn(this.proc).filter((pid) => pid !== 1);
   }
 
-  /** A second bubblewrap takes away the holder's rights, and gives the program the server's own user. */
-  spawn({ command, args = [], env, cwd = '/' }: Program) {
-    const { bwrap, nsenter, hasUserNamespace } = this.plan;
-    const user = hasUserNamespace
-      ? ['--unshare-user', '--uid', `${process.getuid?.()}`, '--gid', `${process.getgid?.()}`]
-      : ROOT_CAPABILITIES.flatMap((name) => ['--cap-add', `CAP_${name}`]);
-    const inner = [bwrap, '--cap-drop', 'ALL', ...user, '--dev-bind', '/', '/', '--chdir', cwd, '--'];
-    return spawn(nsenter, [...this.entry('--mount', '--pid', '--net', '--ipc'), ...inner, command, ...args], {
-      env,
-      detached: true,
-    });
+  /** The program has none of the holder's rights, and the server's own user. */
+  spawn(program: Program) {
+    const asRoot = Object.keys(ROOT_CAPABILITIES).flatMap((name) => ['--cap-add', `CAP_${name}`]);
+    return this.spawnWith(this.plan.hasUserNamespace ? asOwnUser() : asRoot, program);
   }
 
   /** A host's name gets an address of its own on the loopback. */
@@ -142,7 +107,7 @@ class Boundary implements Enclosure {
       addresses.findIndex((other) => other.host === host && other.port === port) === at;
     const local = addresses.filter((each, at) => ipOf(each.host).startsWith('127.') && isFirst(each, at));
     const wanted = local.map(({ host, port }) => ({ host: ipOf(host), port }));
-    const servers = await listenInside(this.plan.nsenter, this.entry('--net'), wanted);
+    const servers = await this.openPorts(wanted);
     return addresses.map((each) => servers[local.indexOf(each)]);
   }
 
@@ -158,6 +123,21 @@ class Boundary implements Enclosure {
 
   close(): Promise<void> {
     return this.holder.close();
+  }
+
+  protected openPorts(addresses: Address[]): Promise<Server[]> {
+    return listenInside(this.plan.nsenter, this.entry('--net'), addresses);
+  }
+
+  /** Runs `program` by a second bubblewrap, with the options `rights`. It gets `fds` after its standard three. */
+  protected spawnWith(rights: string[], { command, args = [], env, cwd = '/' }: Program, ...fds: number[]) {
+    const { bwrap, nsenter } = this.plan;
+    const inner = [bwrap, '--cap-drop', 'ALL', ...rights, '--dev-bind', '/', '/', '--chdir', cwd, '--'];
+    return spawn(nsenter, [...this.entry('--mount', '--pid', '--net', '--ipc'), ...inner, command, ...args], {
+      env,
+      detached: true,
+      stdio: ['pipe', 'pipe', 'pipe', ...fds],
+    }) as ChildProcessWithoutNullStreams;
   }
 
   private entry(...namespaces: string[]): string[] {

@@ -14,6 +14,14 @@ const MIN_CLOCK_TIMER_MS = 1000;
 
 const isParked = ({ delayMs, repeats }: Timer<Peer>) => delayMs <= POLL_MS && repeats >= MAX_POLLS;
 
+/** What a scheduler has learned by the end of start-up. */
+export interface SavedSchedule {
+  timers: readonly Timer<Peer>[];
+  heartbeats: Set<string>;
+  /** Up to when delayed jobs have had their turn. */
+  jobsRunUntilMs: number;
+}
+
 /** Decides when the application's timers and delayed jobs run. Each runs alone, and only while all else is quiet. */
 export class Scheduler {
   private readonly settler: Settler;
@@ -138,6 +146,18 @@ export class Scheduler {
     const left = this.timers.rewind(time.nowMs);
     for (const [owner, timers] of groupedByOwner(left ?? [])) owner.channel.order('clearTimers', timers);
     return left !== undefined;
+  }
+
+  /** Right after `endStartUp`. */
+  save(): SavedSchedule {
+    return { timers: this.timers.saved, heartbeats: this.heartbeats, jobsRunUntilMs: this.jobsRunUntilMs };
+  }
+
+  /** For a clone, in place of `endStartUp`. `peers` gives each process for its parent. */
+  load({ timers, heartbeats, jobsRunUntilMs }: SavedSchedule, peers: Map<Peer, Peer>): void {
+    this.timers.load(timers, peers, this.parts.time.nowMs);
+    this.heartbeats = heartbeats;
+    this.jobsRunUntilMs = jobsRunUntilMs;
   }
 
   async settle(): Promise<void> {

@@ -115,6 +115,23 @@ export class TimerTable<Owner extends TimerOwner> {
     this.hasFiredLongTimer = false;
   }
 
+  /** The timers of start-up, with their times counted from its end. */
+  get saved(): readonly Timer<Owner>[] {
+    return this.atStartUp;
+  }
+
+  /** Takes over another table's `saved` timers, for the processes that `owners` gives in place of theirs. */
+  load(saved: readonly Timer<Owner>[], owners: Map<Owner, Owner>, nowMs: number): void {
+    for (const timer of saved) {
+      const owner = owners.get(timer.owner);
+      if (!owner) continue;
+      const timers = this.byOwner.get(owner) ?? new Map<number, Timer<Owner>>();
+      const times = { dueMs: nowMs + timer.dueMs, realDueMs: performance.now() + timer.dueMs };
+      this.byOwner.set(owner, timers.set(timer.id, { ...timer, owner, ...times }));
+      this.count = Math.max(this.count, timer.order + 1);
+    }
+  }
+
   /**
    * Sets the timers of start-up as they were, and gives the episode's own, which must be cleared. It gives nothing
    * where the timers of start-up have changed, since a job of the episode's may then be hiding among them.

@@ -17,8 +17,15 @@ import { originalAt, touchedIn, type Entry } from './tree.js';
 
 const TABLE = '@files';
 
+const keysOf = (table: string): TableKeys | undefined => (table === TABLE ? keyedBy('path') : undefined);
+
+async function restoreAll(layers: Layer[], snapshots: Snapshot[]): Promise<void> {
+  for (const [at, snapshot] of snapshots.entries()) await restore(layers[at] as Layer, snapshot);
+}
+
 /** The application's files: the real ones, then what its first run wrote, then an episode's own. */
 export class FilesSource implements ServiceSource {
+  readonly keysOf = keysOf;
   /** One for each layer. */
   private firstRun: Snapshot[] = [];
   private readonly cwd: string;
@@ -29,14 +36,10 @@ export class FilesSource implements ServiceSource {
     this.project = projectOf(this.cwd);
   }
 
-  keysOf(table: string): TableKeys | undefined {
-    return table === TABLE ? keyedBy('path') : undefined;
-  }
-
   async open({ enclosure: { layers }, isFirstRun }: ServiceHost): Promise<Service> {
     if (isFirstRun)
       return { started: async () => void (this.firstRun = await Promise.all(layers.map(snapshotOf))) };
-    for (const [at, snapshot] of this.firstRun.entries()) await restore(layers[at] as Layer, snapshot);
+    await restoreAll(layers, this.firstRun);
     // A path in the project is given from `cwd`, so that a task fits any checkout.
     const labelOf = (path: string) => (isWithin(path, this.project) ? relative(this.cwd, path) : path);
     return new Files(layers, labelOf, this.options.reuse);
@@ -77,8 +80,19 @@ class Files implements Service {
     this.takeWrites();
   }
 
+  async freeze(): Promise<ServiceSource> {
+    const snapshots = await Promise.all(this.layers.map(snapshotOf));
+    return {
+      keysOf,
+      open: async ({ enclosure: { layers } }) => {
+        await restoreAll(layers, snapshots);
+        return new Files(layers, this.labelOf, false);
+      },
+    };
+  }
+
   async rewind(): Promise<void> {
-    for (const [at, snapshot] of this.atStart.entries()) await restore(this.layers[at] as Layer, snapshot);
+    await restoreAll(this.layers, this.atStart);
     this.takeWrites();
   }
 

@@ -9,6 +9,7 @@ import getRawBody from 'raw-body';
 import { messageOf } from '../../../../protocol/errors.js';
 import type { AppPlan } from '../../options.js';
 import { canonicalHost } from '../../runtime/messages.js';
+import { Unfit } from '../../unfit.js';
 import type { Endpoint, ServiceHost, ServiceSource } from '../service.js';
 import { rowOf } from './call-row.js';
 
@@ -22,6 +23,8 @@ type Handler = AppPlan['outbound'][string];
 type Incoming = IncomingMessage | Http2ServerRequest;
 type Outgoing = ServerResponse | Http2ServerResponse;
 
+const ofHttp2 = new WeakSet<Socket>();
+
 /** The hosts of the option `outbound`. */
 export function outboundSource(outbound: AppPlan['outbound']): ServiceSource {
   return {
@@ -30,10 +33,17 @@ export function outboundSource(outbound: AppPlan['outbound']): ServiceSource {
         const port = /:(\d+)$/.exec(key)?.[1];
         const plain = acceptorFor('http', key, handler, host);
         const secure = acceptorFor('https', key, handler, host);
+        const accept: Endpoint['accept'] = (socket, origin) => (origin === 'tls' ? secure : plain)(socket);
         return {
           host: canonicalHost(key.replace(/:\d+$/, '')),
           port: port ? Number(port) : undefined,
-          accept: (socket, origin) => (origin === 'tls' ? secure : plain)(socket),
+          accept,
+          // Between two requests, a connection of HTTP/1 has no state.
+          detach(socket) {
+            if (ofHttp2.has(socket))
+              throw new Unfit(`the application has an open HTTP/2 connection to ${key}`);
+          },
+          resume: accept,
         };
       });
       // A host with a port wins over the same host without one.
@@ -85,8 +95,10 @@ function acceptorFor(
   return (socket) =>
     socket.once('data', (first: Buffer) => {
       socket.pause().unshift(first);
-      if (first.toString('latin1', 0, HTTP2_PREFACE.length) === HTTP2_PREFACE)
+      if (first.toString('latin1', 0, HTTP2_PREFACE.length) === HTTP2_PREFACE) {
+        ofHttp2.add(socket);
         return void http2.emit('connection', socket);
+      }
       http1.emit('connection', socket);
       socket.resume();
     });

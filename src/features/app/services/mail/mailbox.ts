@@ -1,3 +1,4 @@
+import { EventEmitter, once } from 'node:events';
 import type { Socket } from 'node:net';
 import { buffer } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -5,7 +6,7 @@ import PostalMime, { type Address } from 'postal-mime';
 import { SMTPServer } from 'smtp-server';
 import type { Fields } from '../../../../protocol/wire.js';
 import { describeContent } from '../rows.js';
-import type { Service, ServiceHost, ServiceSource } from '../service.js';
+import type { Endpoint, Service, ServiceHost, ServiceSource } from '../service.js';
 
 const SMTP_PORT = 65_002;
 const MAX_MAIL_BYTES = 32 * 2 ** 20;
@@ -16,8 +17,15 @@ export const mailSource: ServiceSource = { open: (host) => new Mailbox(host) };
 /** Takes any mail from anyone. */
 class Mailbox implements Service {
   readonly variables = { SMTP_PORT };
-  readonly endpoints = [
-    { host: '127.0.0.1', port: SMTP_PORT, accept: (socket: Socket) => this.accept(socket) },
+  readonly endpoints: Endpoint[] = [
+    {
+      host: '127.0.0.1',
+      port: SMTP_PORT,
+      accept: (socket) => this.accept(socket),
+      // A pool's connection rests between two mails, where it has only said who it is.
+      detach: () => undefined,
+      resume: (socket) => this.resume(socket),
+    },
   ];
   private readonly smtp: SMTPServer;
   /** Each connection that has asked for a reply, with how many bytes it had been sent by then. */
@@ -43,6 +51,19 @@ class Mailbox implements Service {
 
   async drain(): Promise<void> {
     while (this.isBusy) await sleep(1);
+  }
+
+  /** Greets the library in the client's place, and keeps its replies from that client. */
+  private async resume(socket: Socket): Promise<void> {
+    const replies = new EventEmitter();
+    const write = (text: string | Buffer) => replies.emit(String(text).slice(0, 4)) || true;
+    const greeted = once(replies, '250 ');
+    Object.assign(socket, { write });
+    this.accept(socket);
+    socket.unshift('HELO localhost\r\n');
+    await greeted;
+    Reflect.deleteProperty(socket, 'write');
+    this.asking.delete(socket);
   }
 
   private accept(socket: Socket): void {

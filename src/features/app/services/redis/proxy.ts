@@ -1,20 +1,25 @@
 import { createHash } from 'node:crypto';
 import { connect, type Socket } from 'node:net';
 import { ONE_COMMAND, onClock, usesTime } from './clock.js';
+import { replay, SessionLog, type RedisSession } from './sessions.js';
+import { CommandReader, encode } from './wire.js';
 
-const LINE_END = '\r\n';
 /** Enough of a command to find the expiry of a SET. */
 const WORDS_READ = 8;
 
 const sha1Of = (script: string) => createHash('sha1').update(script, 'latin1').digest('hex');
 
-interface Script {
+export interface Script {
   /** On the episode's clock. */
   text: string;
   sha: string;
 }
 
 interface Connection {
+  upstream: Socket;
+  reader: CommandReader;
+  /** Kept only for a parent. */
+  log?: SessionLog;
   /** The scripts that it has sent in full. */
   loaded: Set<Script>;
   isInTransaction: boolean;
@@ -24,33 +29,78 @@ interface Connection {
 export class RedisProxy {
   /** How many bytes have been passed on. A new connection counts as one. */
   bytesSent = 0;
-  private readonly upstreams = new Set<Socket>();
-  /** By the SHA-1 by which the application knows each. */
-  private readonly scripts = new Map<string, Script>();
+  /** A parent's commands that have changed the server itself, of which a snapshot of the data has nothing. */
+  readonly serverCommands: string[][] = [];
+  /** By the application's socket, in the order in which Redis has accepted them. */
+  private readonly connections = new Map<Socket, Connection>();
 
   constructor(
     private readonly path: string,
     private readonly nowMs: () => number,
+    private readonly isParent: boolean,
+    /** By the SHA-1 by which the application knows each. */
+    readonly scripts = new Map<string, Script>(),
   ) {}
 
   /** Whether Redis has yet to be handed some of the bytes. */
   get isWriting(): boolean {
-    return [...this.upstreams].some((socket) => socket.connecting || socket.writableLength > 0);
+    return [...this.connections.values()].some(
+      ({ upstream }) => upstream.connecting || upstream.writableLength > 0,
+    );
   }
 
   accept(client: Socket): void {
+    this.pass(client, this.connect(client));
+  }
+
+  /** `listClients` gives the lines of CLIENT LIST for the application's connections, once Redis has sent all that it owes. */
+  async detach(client: Socket, listClients: () => Promise<string[]>): Promise<RedisSession> {
+    const { upstream, reader, log } = this.connections.get(client) as Connection;
+    const late: Buffer[] = [];
+    client.removeAllListeners('data');
+    upstream
+      .unpipe(client)
+      .on('data', (chunk: Buffer) => late.push(chunk))
+      .resume();
+    const line = (await listClients())[[...this.connections.keys()].indexOf(client)] ?? '';
+    const session = (log as SessionLog).sessionBy(line, reader.isEmpty);
+    // A read that timed out just before the listing has been answered. One that did so after it is made again.
+    if (!session.blockedIn) client.write(Buffer.concat(late));
+    return session;
+  }
+
+  async resume(client: Socket, session: RedisSession): Promise<void> {
+    const connection = this.connect(client);
+    await replay(connection.upstream, session);
+    this.pass(client, connection);
+  }
+
+  private connect(client: Socket): Connection {
     const upstream = connect(this.path).on('error', () => {});
-    const reader = new CommandReader();
-    const connection: Connection = { loaded: new Set(), isInTransaction: false };
+    const log = this.isParent ? new SessionLog(this.serverCommands) : undefined;
+    const connection = {
+      upstream,
+      reader: new CommandReader(),
+      log,
+      loaded: new Set<Script>(),
+      isInTransaction: false,
+    };
     this.bytesSent++;
-    this.upstreams.add(upstream);
-    upstream.once('close', () => this.upstreams.delete(upstream)).pipe(client);
+    this.connections.set(client, connection);
+    upstream.once('close', () => this.connections.delete(client));
     client.once('close', () => upstream.end().resume());
+    return connection;
+  }
+
+  private pass(client: Socket, connection: Connection): void {
+    const { upstream, reader, log } = connection;
+    upstream.pipe(client);
     client.on('data', (chunk: Buffer) => {
-      const commands = reader
-        .read(chunk)
-        .map((each) => (Array.isArray(each) ? encode(this.rewrite(each, connection)) : each));
-      const text = commands.join('');
+      const commands = reader.read(chunk);
+      for (const command of commands) log?.note(command);
+      const text = commands
+        .map((each) => (Array.isArray(each) ? encode(this.rewrite(each, connection)) : each))
+        .join('');
       this.bytesSent += text.length;
       upstream.write(text, 'latin1');
     });
@@ -83,54 +133,5 @@ export class RedisProxy {
     const text = onClock(original);
     if (!this.scripts.has(key)) this.scripts.set(key, { text, sha: sha1Of(text) });
     return this.scripts.get(key) as Script;
-  }
-}
-
-function encode(words: string[]): string {
-  return `*${words.length}${LINE_END}${words.map((word) => `$${word.length}${LINE_END}${word}${LINE_END}`).join('')}`;
-}
-
-/** Cuts what a client sends into commands. As Latin-1, each character is one byte. */
-class CommandReader {
-  private text = '';
-  /** How long the text must be before another attempt can succeed. */
-  private needed = 0;
-
-  /** Gives each whole command as its words. A line that is no list of words is given as it is, for Redis to judge. */
-  read(chunk: Buffer): (string[] | string)[] {
-    const commands: (string[] | string)[] = [];
-    this.text += chunk.toString('latin1');
-    for (let command; this.text.length >= this.needed && (command = this.next()) !== undefined;)
-      commands.push(command);
-    return commands;
-  }
-
-  private next(): string[] | string | undefined {
-    const { text } = this;
-    let at = 0;
-    const line = () => {
-      const end = text.indexOf('\n', at) + 1;
-      return end === 0 ? undefined : text.slice(at, (at = end));
-    };
-    const taken = <T>(command: T) => {
-      this.text = text.slice(at);
-      this.needed = 0;
-      return command;
-    };
-    const head = line();
-    if (head === undefined) return undefined;
-    if (!/^\*\d+\r\n$/.test(head)) return taken(head);
-    const words: string[] = [];
-    while (words.length < parseInt(head.slice(1))) {
-      const size = line();
-      if (size === undefined) return undefined;
-      if (!/^\$\d+\r\n$/.test(size)) return taken(text.slice(0, at));
-      const end = at + parseInt(size.slice(1));
-      this.needed = end + LINE_END.length;
-      if (text.length < this.needed) return undefined;
-      words.push(text.slice(at, end));
-      at = this.needed;
-    }
-    return taken(words);
   }
 }

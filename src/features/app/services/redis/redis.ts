@@ -1,16 +1,16 @@
-import { join } from 'node:path';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import type { Redis } from 'ioredis';
 import type { Change } from '../../../../protocol/replies.js';
 import type { AppPlan } from '../../options.js';
 import { timeOf, type Moment } from '../../runtime/messages.js';
 import { changesBetween, keyedBy } from '../rows.js';
-import type { DelayedJobs, Endpoint, Service, ServiceSource, Variables } from '../service.js';
+import type { DelayedJobs, Endpoint, Service, ServiceHost, ServiceSource, Variables } from '../service.js';
 import { variablesIn } from '../variables.js';
 import { STAMPS } from './clock.js';
 import { Keyspace, READ_ALL } from './keyspace.js';
-import { RedisProxy } from './proxy.js';
+import { RedisProxy, type Script } from './proxy.js';
 import { inEachDatabase, RedisServer } from './server.js';
+import type { RedisSession } from './sessions.js';
 
 const REDIS_PORT = 65_001;
 const REDIS_PASSWORD = 'episode';
@@ -55,16 +55,42 @@ export function redisSource({ env, reuse }: AppPlan): ServiceSource {
   // An application that is given only the port sends no password.
   const password = variablesIn(env).includes('REDIS_PASSWORD') ? REDIS_PASSWORD : undefined;
   const REDIS_URL = `redis://${password ? `:${password}@` : ''}127.0.0.1:${REDIS_PORT}`;
+  return sourceOf({ password, variables: { REDIS_URL, REDIS_PORT, REDIS_PASSWORD }, isReused: reuse });
+}
+
+interface RedisPlan {
+  password?: string;
+  variables: Variables;
+  isReused: boolean;
+  /** For clones: what their parent's start has left. */
+  frozen?: { snapshot: Buffer; commands: string[][]; scripts: Map<string, Script> };
+}
+
+function sourceOf(plan: RedisPlan): ServiceSource {
   return {
     keysOf: (table) => (table === '@redis' ? keyedBy('key') : undefined),
     async open(host) {
-      const path = join(host.folder, 'redis');
-      const server = await RedisServer.start(path, host.folder, password, () =>
-        host.lose('its Redis has exited'),
-      );
-      return new EpisodeRedis(server, path, { REDIS_URL, REDIS_PORT, REDIS_PASSWORD }, reuse);
+      const server = await RedisServer.start(host, plan.password, plan.frozen?.snapshot);
+      try {
+        for (const [name = '', ...args] of plan.frozen?.commands ?? [])
+          await server.client
+            .call(
+              name,
+              args.map((word) => Buffer.from(word, 'latin1')),
+            )
+            .catch(unlessRefused);
+        return new EpisodeRedis(server, host, plan);
+      } catch (error) {
+        await server.close();
+        throw error;
+      }
     },
   };
+}
+
+/** Redis has refused the parent's command in the same way. */
+function unlessRefused(error: Error): void {
+  if (error.name !== 'ReplyError') throw error;
 }
 
 /** What was read from Redis, which holds until the application sends a command or a key expires. */
@@ -77,6 +103,7 @@ interface Known {
 
 class EpisodeRedis implements Service, DelayedJobs {
   readonly jobs = this;
+  readonly variables: Variables;
   readonly endpoints: Endpoint[];
   private readonly client: Redis;
   private readonly proxy: RedisProxy;
@@ -91,13 +118,22 @@ class EpisodeRedis implements Service, DelayedJobs {
 
   constructor(
     private readonly server: RedisServer,
-    path: string,
-    readonly variables: Variables,
-    private readonly isReused: boolean,
+    host: ServiceHost,
+    private readonly plan: RedisPlan,
   ) {
+    this.variables = plan.variables;
     this.client = server.client;
-    this.proxy = new RedisProxy(path, () => this.nowMs);
-    this.endpoints = [{ host: '127.0.0.1', port: REDIS_PORT, accept: (socket) => this.proxy.accept(socket) }];
+    const proxy = new RedisProxy(server.path, () => this.nowMs, host.isParent, new Map(plan.frozen?.scripts));
+    this.proxy = proxy;
+    this.endpoints = [
+      {
+        host: '127.0.0.1',
+        port: REDIS_PORT,
+        accept: (socket) => proxy.accept(socket),
+        detach: (socket) => proxy.detach(socket, () => this.listClients()),
+        resume: (socket, _, session: RedisSession) => proxy.resume(socket, session),
+      },
+    ];
   }
 
   get isBusy(): boolean {
@@ -193,7 +229,7 @@ class EpisodeRedis implements Service, DelayedJobs {
   /** Keeps what start-up has stored, such as a queue's schedules. */
   async started(): Promise<void> {
     const keyspace = (this.atLastTake = this.atBaseline = await this.read());
-    if (!this.isReused) return;
+    if (!this.plan.isReused) return;
     const keys = (await this.client.callBuffer('eval', SAVE, 0)) as Buffer[][];
     this.saved = { keys: keys.flat(), keyspace };
   }
@@ -204,8 +240,23 @@ class EpisodeRedis implements Service, DelayedJobs {
     this.atLastTake = this.saved.keyspace as Keyspace;
   }
 
+  async freeze(): Promise<ServiceSource> {
+    const { serverCommands: commands, scripts } = this.proxy;
+    const frozen = { snapshot: await this.server.snapshot(), commands, scripts };
+    return sourceOf({ ...this.plan, frozen });
+  }
+
   close(): Promise<void> {
     return this.server.close();
+  }
+
+  /** The lines of CLIENT LIST for the application's connections, the oldest first. */
+  private async listClients(): Promise<string[]> {
+    const own = await this.client.client('ID');
+    const lines = String(await this.client.client('LIST')).match(/^id=.*/gm) ?? [];
+    await this.drain();
+    const idOf = (line: string) => parseInt(line.slice('id='.length));
+    return lines.filter((line) => idOf(line) !== own).sort((a, b) => idOf(a) - idOf(b));
   }
 
   private async read(): Promise<Keyspace> {
