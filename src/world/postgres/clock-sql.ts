@@ -10,12 +10,14 @@ const READERS = [
   String.raw`'(?<word>${WORDS})'(?:::text(?=\)?::(?:time|date))|(?=::(?:time|date)))`,
   String.raw`\b(?<type>timestamptz|timestamp(?: with(?:out)? time zone)?|date)\s+'(?<typed>${WORDS})'`,
   String.raw`${NOT_A_NAME}(?:\w+\.)?(?<bytes>gen_random_bytes)(?=\s*\()`,
+  String.raw`${NOT_A_NAME}(?:pg_catalog\.)?(?<drawn>currval|lastval)(?=\s*\()`,
   String.raw`${NOT_A_NAME}(?:pg_catalog\.)?(?<call>now|(?:transaction|statement|clock)_timestamp|timeofday|random)\s*\(\s*\)`,
   String.raw`${NOT_A_NAME}(?:\w+\.)?(?<uuid>gen_random_uuid|uuid_generate_v(?:1|1mc|4|7)|uuidv[47])\s*\(\s*\)`,
   String.raw`${NOT_A_NAME}(?<!\bas\s{1,9})(?<keyword>current_(?:date|time|timestamp)|localtime(?:stamp)?)\b(?:\s*\(\s*(?<precision>\d)\s*\))?`,
 ].join('|');
 
-const MAY_READ = /now|today|tomorrow|yesterday|current_[dt]|localtime|_timestamp|timeofday|random|uuid/i;
+const MAY_READ =
+  /now|today|tomorrow|yesterday|current_[dt]|localtime|_timestamp|timeofday|random|uuid|currval|lastval/i;
 const IN_CODE = new RegExp(`${READERS}|${INERT}`, 'gi');
 const IN_QUERY = new RegExp(`${READERS}|${INERT}|${DOLLAR_QUOTED}`, 'gi');
 
@@ -44,13 +46,24 @@ export const UUID_VERSIONS: Record<string, number> = {
 export function onEpisodeClock(sql: string, isCode = /^\s*do\b/i.test(sql)): string {
   if (!MAY_READ.test(sql)) return sql;
   return sql.replace(isCode ? IN_CODE : IN_QUERY, (found: string, ...rest: unknown[]) => {
-    const { word, type, typed, bytes, call, uuid, keyword, precision } = rest.at(-1) as Partial<
+    const { word, type, typed, bytes, drawn, call, uuid, keyword, precision } = rest.at(-1) as Partial<
       Record<string, string>
     >;
-    const name = (word ?? typed ?? bytes ?? call ?? uuid ?? keyword)?.toLowerCase();
+    const name = (word ?? typed ?? bytes ?? drawn ?? call ?? uuid ?? keyword)?.toLowerCase();
     if (!name) return found;
-    const replacement = `openenv_clock."${name}"${bytes ? '' : '()'}`;
+    const replacement = `openenv_clock."${name}"${(bytes ?? drawn) ? '' : '()'}`;
     const cast = precision ? `${KEYWORD_TYPES[name]}(${precision})` : type;
     return cast ? `(${replacement}::${cast})` : replacement;
   });
+}
+
+const STATEMENT_PART = new RegExp(`${INERT}|${DOLLAR_QUOTED}|;`, 'gi');
+
+/** The statements of a query, with no comments. */
+export function statementsIn(sql: string): string[] {
+  // No SQL has a NUL.
+  const marked = sql.replace(STATEMENT_PART, (part) =>
+    part === ';' ? '\0' : /^[-/]/.test(part) ? ' ' : part,
+  );
+  return marked.split('\0').map((statement) => statement.trim());
 }

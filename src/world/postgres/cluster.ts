@@ -143,9 +143,20 @@ export class Cluster {
     return true;
   }
 
+  /** What a new connection of `client`'s role and database starts with, beyond what the role had at first. */
+  async defaultsOf(client: pg.ClientBase): Promise<[string, string][]> {
+    const ofRole = (await roleSettingsOf(client)).filter((each) => !this.roleSettings.includes(each));
+    const { rows } = await client.query<{ setting: string }>(
+      `select unnest(setconfig) as setting from pg_db_role_setting join pg_database d on d.oid = setdatabase
+       where datname = current_database() and setrole in (0, quote_ident(session_user)::regrole) order by setrole`,
+    );
+    return [...new Map([...ofRole, ...rows.map(({ setting }) => setting)].map(nameAndValue))];
+  }
+
   /** Makes `settings` those of every new connection of our role to `database`, whichever program opens it. */
   async setDefaults(database: string, settings: [string, string][]): Promise<void> {
-    for (const setting of settings) await this.query(setForRole(`in database ${database}`, setting));
+    if (settings.length === 0) return;
+    await this.query(settings.map((setting) => setForRole(`in database ${database}`, setting)).join(';'));
   }
 
   /** Ends every connection to `database` but those of the backends in `kept`, and waits until they are gone. */

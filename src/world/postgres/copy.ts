@@ -1,6 +1,8 @@
 import type pg from 'pg';
+import { blindSpotsOf } from './blind-spots.js';
 import { Cluster, roleSettingsOf } from './cluster.js';
-import type { Table } from './tables.js';
+import { orderWritten, restartJournal } from './journal.js';
+import { tablesOf, type Table } from './tables.js';
 import { fingerprintOf, undo } from './undo.js';
 
 const MAX_CONNECTIONS = 10;
@@ -148,9 +150,42 @@ export class Copy {
     }
   }
 
+  /** Makes it a template, as it is now, and tells how to copy it. It can then only be dropped. */
+  async seal(plan: CopyPlan): Promise<CopyPlan> {
+    const sealed = await this.use(async (client) => {
+      await this.cluster.disconnect(this.name, [(client as unknown as Inside).processID]);
+      const found = await tablesOf(client);
+      const tables = new Map(
+        found.flatMap((table) => {
+          const known = plan.tables.get(table.oid);
+          return known ? [[table.oid, { ...table, isSmall: known.isSmall }]] : [];
+        }),
+      );
+      await orderWritten(client, tables);
+      await restartJournal(client);
+      // A table that is new has no journal.
+      const canUndo =
+        plan.canUndo && tables.size === found.length && !(await blindSpotsOf(client)).hasLargeObjects;
+      return {
+        ...plan,
+        template: this.name,
+        tables,
+        canUndo,
+        defaults: await this.cluster.defaultsOf(client),
+      };
+    });
+    this.closePool();
+    await this.cluster.disconnect(this.name);
+    return sealed;
+  }
+
   async drop(): Promise<void> {
-    this.clients.clear();
-    void this.pool.end();
+    this.closePool();
     await this.cluster.drop(this.name);
+  }
+
+  private closePool(): void {
+    this.clients.clear();
+    if (!this.pool.ending) void this.pool.end();
   }
 }

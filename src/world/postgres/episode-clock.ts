@@ -9,6 +9,17 @@ const define = (name: string, type: string, body: string, volatility = 'volatile
 const digits = (draw: string) =>
   `encode(sha256(convert_to(concat(coalesce(nullif(current_setting('openenv.seed', true), ''), openenv_clock.stored_seed()), ':', ${draw}), 'UTF8')), 'hex')`;
 
+/** A session that has moved to another backend brings what it had drawn in the setting `openenv.drawn`. */
+const defineDrawn = (name: string, parameter: string, argument: string, key: string) => `
+  create function openenv_clock.${name}(${parameter}) returns bigint language plpgsql strict as $$
+  declare earlier bigint := nullif(current_setting('openenv.drawn', true), '')::jsonb ->> ${key};
+  begin
+    return pg_catalog.${name}(${argument});
+  exception when object_not_in_prerequisite_state then
+    if earlier is null then raise; end if;
+    return earlier;
+  end $$;`;
+
 const NOW = 'openenv_clock.now()';
 
 const FUNCTIONS = [
@@ -65,6 +76,8 @@ const FUNCTIONS = [
     'volatile',
     'int',
   ),
+  defineDrawn('currval', 'regclass', '$1', '$1::oid::text'),
+  defineDrawn('lastval', '', '', "'last'"),
   // A read-only transaction can't draw from a sequence.
   define(
     'random',

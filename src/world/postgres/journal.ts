@@ -106,6 +106,22 @@ export async function installJournal(client: pg.ClientBase, user: string): Promi
   return tables;
 }
 
+/** Makes a copy's present rows and sequences those that an undo returns to. */
+export async function restartJournal(client: pg.ClientBase): Promise<void> {
+  await client.query(`truncate openenv.journal, openenv.sequences; ${NOTE_SEQUENCES}`);
+}
+
+/** Puts the tables that have been written to in the order in which an undo would leave them. Tells whether there were any. */
+export async function orderWritten(client: pg.ClientBase, tables: Map<number, Table>): Promise<boolean> {
+  const { rows } = await client.query<{ rel: number }>('select distinct rel from openenv.journal order by 1');
+  const statements = rows
+    .flatMap(({ rel }) => tables.get(rel) ?? [])
+    .map(inKeyOrder)
+    .join('');
+  if (statements) await client.query(statements);
+  return statements !== '';
+}
+
 /** Moves each of the application's sequences on by an amount of its own, as far as it has room. An undo puts them back. */
 export async function skipSequences(client: Pick<pg.Pool, 'query'>): Promise<void> {
   await client.query(`

@@ -57,7 +57,7 @@ export async function tablesOf(client: pg.ClientBase): Promise<Table[]> {
         array(select format('%L, (%s)::%s', attname, pg_get_expr(adbin, adrelid), format_type(atttypid, atttypmod))
           from pg_attribute join pg_attrdef on adrelid = attrelid and adnum = attnum where attrelid = c.oid and attgenerated = 'v') as virtual,
         array(select jsonb_build_object('name', quote_ident(tgname), 'isAlways', tgenabled = 'A') from pg_trigger
-          where tgrelid = c.oid and not tgisinternal and tgenabled in ('O', 'A')) as triggers,
+          where tgrelid = c.oid and not tgisinternal and tgname not in ('openenv_rows', 'openenv_truncate') and tgenabled in ('O', 'A')) as triggers,
         pg_relation_size(c.oid) <= ${SMALL_BYTES} as "isSmall", pg_has_role(c.relowner, 'usage') as "isOwned",
         c.relrowsecurity and c.relforcerowsecurity as "isForced"
       from pg_class c join pg_namespace n on n.oid = c.relnamespace

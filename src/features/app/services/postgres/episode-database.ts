@@ -1,21 +1,29 @@
 import { StartupError } from '../../../../protocol/errors.js';
 import type { Change } from '../../../../protocol/replies.js';
 import { changesIn, snapshotOf, tablesWritten } from '../../../../world/postgres/changes.js';
-import type { Cluster } from '../../../../world/postgres/cluster.js';
-import type { Copy, CopyPlan } from '../../../../world/postgres/copy.js';
-import { skipSequences } from '../../../../world/postgres/journal.js';
+import { Copy, type CopyPlan } from '../../../../world/postgres/copy.js';
+import { orderWritten, skipSequences } from '../../../../world/postgres/journal.js';
 import { fingerprintOf } from '../../../../world/postgres/undo.js';
 import { outside } from '../../../../world/world.js';
 import type { AppPlan } from '../../options.js';
 import { changesBetween, type Rows } from '../rows.js';
-import type { ServiceHost } from '../service.js';
-import { ProxiedDatabase } from './proxy.js';
+import type { ServiceHost, ServiceSource } from '../service.js';
+import { HiddenState } from './hidden-state.js';
+import { ProxiedDatabase, type Target } from './proxy.js';
 import { SCHEMA_TABLE, schemaOf } from './schema.js';
 
 interface Schema {
   /** Differs whenever the schema may. */
   fingerprint: string;
   rows: Rows;
+}
+
+/** What the databases of a set of deployments are made from. */
+export interface Original extends Pick<Target, 'cluster' | 'hidden'> {
+  options: AppPlan;
+  plan: CopyPlan;
+  /** Set for clones: what their parent's database was called, and its schema. */
+  parent?: { name: string; schema: Rows };
 }
 
 /** A copy of the template, which keeps a journal of its changes. */
@@ -26,15 +34,31 @@ export class EpisodeDatabase extends ProxiedDatabase {
   private schema: Schema = { fingerprint: '', rows: new Map() };
   private schemaAtBaseline = this.schema;
 
-  constructor(
+  private readonly plan: CopyPlan;
+
+  private constructor(
     host: ServiceHost,
-    cluster: Cluster,
-    private readonly options: AppPlan,
+    private readonly original: Original,
     private readonly copy: Copy,
-    private readonly plan: CopyPlan,
   ) {
-    super(host, cluster, options.database as string, copy.name, (job) => outside(() => copy.use(job)));
+    const { cluster, hidden, options, plan, parent } = original;
+    super(host, {
+      cluster,
+      hidden,
+      seedUrl: options.database as string,
+      database: copy.name,
+      name: parent?.name ?? copy.name,
+      use: (job) => outside(() => copy.use(job)),
+    });
+    this.plan = plan;
     copy.onLost = (error) => this.lose(error.message);
+    if (!parent) return;
+    this.schema = { fingerprint: copy.fingerprint, rows: parent.schema };
+    this.queriesAt = { schema: 0, writes: 0 };
+  }
+
+  static async open(host: ServiceHost, original: Original): Promise<EpisodeDatabase> {
+    return new EpisodeDatabase(host, original, await Copy.of(original.cluster, original.plan));
   }
 
   get isUsable(): boolean {
@@ -50,9 +74,24 @@ export class EpisodeDatabase extends ProxiedDatabase {
   }
 
   async started(): Promise<void> {
+    const { options, parent } = this.original;
+    const rewinds = options.reuse && this.plan.canUndo;
+    // A clone's rows are in that order, so these must be too. An open transaction may hold a lock on them.
+    if (!parent && !rewinds && !this.isInTransaction)
+      await this.use((client) => orderWritten(client, this.plan.tables));
+    if (!parent) this.queriesAt.schema = -1;
     await this.acceptSchema();
     // So that a process's first episode starts from the same rows as its later ones.
-    if (this.options.reuse && this.plan.canUndo) await this.restore(false);
+    if (rewinds && !parent) await this.restore(false);
+  }
+
+  async freeze(): Promise<ServiceSource> {
+    const hidden = new HiddenState(this.hidden);
+    this.disconnect();
+    const parent = { name: this.name, schema: (await this.readSchema()).rows };
+    const plan = await outside(() => this.copy.seal(this.plan));
+    const original = { ...this.original, plan, hidden, parent };
+    return { open: (host) => EpisodeDatabase.open(host, original) };
   }
 
   async baseline(): Promise<void> {

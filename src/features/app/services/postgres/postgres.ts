@@ -1,18 +1,20 @@
-import { Copy, tableOf, type CopyPlan } from '../../../../world/postgres/copy.js';
+import { tableOf } from '../../../../world/postgres/copy.js';
 import { Template } from '../../../../world/postgres/template.js';
 import type { TableKeys } from '../../../../world/world.js';
 import type { AppPlan } from '../../options.js';
 import { keyedBy } from '../rows.js';
 import type { Service, ServiceHost, ServiceSource } from '../service.js';
 import { variablesIn } from '../variables.js';
-import { EpisodeDatabase } from './episode-database.js';
+import { EpisodeDatabase, type Original } from './episode-database.js';
+import { HiddenState } from './hidden-state.js';
 import { ProxiedDatabase } from './proxy.js';
 import { applyRowSecurity } from './row-security.js';
 import { SCHEMA_TABLE } from './schema.js';
+import { SESSION_FUNCTION } from './session-state.js';
 
 /** The seed's template. The application runs once on it, for its migrations, and then it is copied. */
 export class PostgresSource implements ServiceSource {
-  private plan?: CopyPlan;
+  private original?: Original;
 
   private constructor(
     private readonly seedUrl: string,
@@ -25,6 +27,7 @@ export class PostgresSource implements ServiceSource {
     const template = await Template.of({ connectionString: seedUrl }, 'app.database');
     try {
       await template.installClock();
+      await template.administer((client) => client.query(SESSION_FUNCTION));
       await template.cluster.setDefaults(template.name, template.settings);
       return new PostgresSource(seedUrl, template, options);
     } catch (error) {
@@ -38,19 +41,28 @@ export class PostgresSource implements ServiceSource {
     // An application that names a user of its own is held to the policies as in production.
     const isOwner = variablesIn(options.env).some((name) => /^DATABASE_(URL|USER)$/.test(name));
     if (isOwner) await template.administer((client) => applyRowSecurity(client, options.rowSecurity));
-    this.plan = { ...(await template.seal(true)), keepsConnections: true, defaults: template.settings };
+    const hidden = await template.administer((client) => HiddenState.of(client));
+    const plan = { ...(await template.seal(true)), keepsConnections: true, defaults: template.settings };
+    this.original = { cluster: template.cluster, options, plan, hidden };
   }
 
   keysOf(table: string): TableKeys | undefined {
-    return table === SCHEMA_TABLE ? keyedBy('kind', 'table', 'name') : tableOf(this.plan, table);
+    return table === SCHEMA_TABLE ? keyedBy('kind', 'table', 'name') : tableOf(this.original?.plan, table);
   }
 
   async open(host: ServiceHost): Promise<Service> {
-    const { plan, seedUrl, template, options } = this;
-    const { cluster } = template;
-    const database = plan
-      ? new EpisodeDatabase(host, cluster, options, await Copy.of(cluster, plan), plan)
-      : new ProxiedDatabase(host, cluster, seedUrl, template.name, (job) => template.administer(job));
+    const { original, seedUrl, template, options } = this;
+    const { cluster, name } = template;
+    const database = original
+      ? await EpisodeDatabase.open(host, original)
+      : new ProxiedDatabase(host, {
+          cluster,
+          seedUrl,
+          database: name,
+          name,
+          hidden: new HiddenState(),
+          use: (job) => template.administer(job),
+        });
     if (options.unconfined) await database.listenOnHost();
     return database;
   }

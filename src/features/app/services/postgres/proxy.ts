@@ -8,9 +8,12 @@ import { isFull, type Cluster } from '../../../../world/postgres/cluster.js';
 import { setClock } from '../../../../world/postgres/episode-clock.js';
 import { outside } from '../../../../world/world.js';
 import type { Moment } from '../../runtime/messages.js';
+import { Unfit } from '../../unfit.js';
 import type { Endpoint, Origin, Service, ServiceHost, Variables } from '../service.js';
-import { openBackend, type Backend } from './backend.js';
-import { Session, type SessionOwner } from './session.js';
+import { Backend, type CancelKey } from './backend.js';
+import { HiddenState } from './hidden-state.js';
+import { Session, type SavedSession, type SessionOwner } from './session.js';
+import { cancelRequest } from './wire.js';
 
 /** Inside the boundary, the proxy has this port in every episode. */
 const PORT = 65_003;
@@ -25,8 +28,24 @@ const CONNECTION_PARAMETERS =
 
 export type Use = <T>(job: (client: pg.PoolClient) => Promise<T>) => Promise<T>;
 
+/** The database behind a proxy. */
+export interface Target {
+  cluster: Cluster;
+  seedUrl: string;
+  database: string;
+  /** What the application calls it. A clone knows only its parent's name. */
+  name: string;
+  /** What its stored code may leave in a session. */
+  hidden: HiddenState;
+  /** Runs `job` on a connection of the server's own. */
+  use: Use;
+}
+
 /** One database, as the application reaches it: by a proxy that speaks PostgreSQL's protocol, whatever the driver. */
 export class ProxiedDatabase implements Service, SessionOwner {
+  readonly name: string;
+  hidden: HiddenState;
+  protected readonly use: Use;
   /** Rises whenever the application sends anything. */
   protected queries = 0;
   private readonly sessions = new Set<Session>();
@@ -41,15 +60,16 @@ export class ProxiedDatabase implements Service, SessionOwner {
 
   constructor(
     protected readonly host: ServiceHost,
-    private readonly cluster: Cluster,
-    private readonly seedUrl: string,
-    readonly name: string,
-    protected readonly use: Use,
-  ) {}
+    protected readonly target: Target,
+  ) {
+    this.name = target.name;
+    this.hidden = new HiddenState(target.hidden);
+    this.use = target.use;
+  }
 
   get variables(): Variables {
-    const { user = '', password = '' } = this.cluster.clientOf(this.name);
-    const [, scheme, query = ''] = /^(\w+):[^?]*(?:\?(.*))?/s.exec(this.seedUrl) ?? [];
+    const { user = '', password = '' } = this.newClient();
+    const [, scheme, query = ''] = /^(\w+):[^?]*(?:\?(.*))?/s.exec(this.target.seedUrl) ?? [];
     const kept = query
       .split('&')
       .filter((pair) => pair && !CONNECTION_PARAMETERS.test(pair.replace(/=.*/s, '')));
@@ -65,7 +85,15 @@ export class ProxiedDatabase implements Service, SessionOwner {
   }
 
   get endpoints(): Endpoint[] {
-    return [{ host: '127.0.0.1', port: this.port, accept: (socket, origin) => this.accept(socket, origin) }];
+    return [
+      {
+        host: '127.0.0.1',
+        port: this.port,
+        accept: (socket, origin) => void this.accept(socket, origin),
+        detach: (socket) => this.detach(socket),
+        resume: (socket, origin, saved: SavedSession) => this.accept(socket, origin).resume(saved),
+      },
+    ];
   }
 
   get isBusy(): boolean {
@@ -109,7 +137,7 @@ export class ProxiedDatabase implements Service, SessionOwner {
   }
 
   async connect(parameters: Record<string, string>, password: () => Promise<string>): Promise<Backend> {
-    const open = () => outside(() => openBackend(this.cluster.clientOf(this.name), parameters, password));
+    const open = () => outside(() => Backend.open(this.newClient(), parameters, password));
     const whenFree = async (attempt: number): Promise<Backend> => {
       try {
         return await open();
@@ -122,14 +150,19 @@ export class ProxiedDatabase implements Service, SessionOwner {
     return this.host.waitFor('a connection to PostgreSQL', whenFree(1));
   }
 
+  /** Only a session of this database is found, whatever the key. */
+  cancel({ pid, secret }: CancelKey): void {
+    [...this.sessions].find(({ key }) => key?.pid === pid && key.secret === secret)?.cancel();
+  }
+
   /** PostgreSQL takes this with no sign-in and no TLS. */
-  cancel(request: Buffer): void {
-    const { host, port } = this.cluster.clientOf(this.name);
+  interrupt(key: CancelKey): void {
+    const { host, port } = this.newClient();
     const address = host.startsWith('/') ? { path: `${host}/.s.PGSQL.${port}` } : { host, port };
     ownSocket()
       .on('error', () => {})
       .connect(address)
-      .end(request)
+      .end(cancelRequest(key))
       .resume();
   }
 
@@ -161,10 +194,23 @@ export class ProxiedDatabase implements Service, SessionOwner {
 
   protected disconnect(): void {
     for (const session of this.sessions) session.close();
+    this.hidden = new HiddenState(this.target.hidden);
   }
 
-  private accept(socket: Socket, origin: Origin): void {
-    this.sessions.add(new Session(socket, origin, this));
+  private newClient(): pg.Client {
+    return this.target.cluster.clientOf(this.target.database);
+  }
+
+  private accept(socket: Socket, origin: Origin): Session {
+    const session = new Session(socket, origin, this);
+    this.sessions.add(session);
+    return session;
+  }
+
+  private async detach(socket: Socket): Promise<SavedSession> {
+    const session = [...this.sessions].find(({ client }) => client === socket);
+    if (!session) throw new Unfit('a connection to PostgreSQL is being closed');
+    return session.detach();
   }
 
   private async untilAnswered(): Promise<void> {

@@ -2,12 +2,16 @@ import type { Socket } from 'node:net';
 import { messageOf } from '../../../../protocol/errors.js';
 import { isLoss } from '../../../../world/postgres/connection.js';
 import type { Origin } from '../service.js';
-import type { Backend } from './backend.js';
-import { OWN_SYNC, RepliesOwed } from './replies-owed.js';
+import { Unfit } from '../../unfit.js';
+import type { Backend, CancelKey } from './backend.js';
+import type { HiddenState } from './hidden-state.js';
+import { RepliesOwed } from './replies-owed.js';
+import { SessionMemory, type Remembered } from './session-memory.js';
 import {
   CANCEL_REQUEST,
   fatalError,
   GSS_REQUEST,
+  joined,
   MessageReader,
   messageOfType,
   onClock,
@@ -20,12 +24,29 @@ import {
 
 const CLEARTEXT_PASSWORD = 3;
 
+interface Login {
+  parameters: Record<string, string>;
+  password: string;
+  /** What the client was given, which stays the session's on any backend. */
+  key: CancelKey;
+}
+
+/** A parent's session, which each of its clones goes on with. */
+export interface SavedSession {
+  login: Login;
+  remembered: Remembered;
+}
+
 /** The proxy, as each of its sessions uses it. */
 export interface SessionOwner {
   /** The one database that may be opened. */
   readonly name: string;
+  readonly hidden: HiddenState;
   connect(parameters: Record<string, string>, password: () => Promise<string>): Promise<Backend>;
-  cancel(request: Buffer): void;
+  /** Hears of a client's CancelRequest. */
+  cancel(key: CancelKey): void;
+  /** Cancels the query of a backend. */
+  interrupt(key: CancelKey): void;
   /** Gives a promise where the database has yet to take the episode's time. */
   beforeQuery(): Promise<void> | undefined;
   refuse(database: string): void;
@@ -44,32 +65,42 @@ export class Session {
   /** Whether its backend waits for a lock that only more work of the application's can free. */
   isBlocked = false;
   private readonly fromClient = new MessageReader();
-  private readonly fromBackend = new MessageReader();
   private readonly owed = new RepliesOwed();
+  private readonly memory: SessionMemory;
+  private login?: Login;
   private backend?: Backend;
   private isConnecting = false;
-  /** Set while its messages wait for the database to take the time. */
+  /** Set while its messages wait for a backend, or for the database to take the time. */
   private isHeld = false;
+  /** Set where those messages have been cancelled meanwhile. */
+  private isCancelled = false;
   /** Set once either side has said that it ends the connection. */
   private isEnding = false;
   private takePassword?: (password: string) => void;
+  private readonly listeners = {
+    data: (chunk: Buffer) => {
+      this.fromClient.push(chunk);
+      this.readClient();
+    },
+    drain: () => this.backend?.socket.resume(),
+    close: () => this.onClientClosed(),
+  };
 
   constructor(
-    private readonly client: Socket,
+    readonly client: Socket,
     private readonly origin: Origin,
     private readonly owner: SessionOwner,
   ) {
-    client
-      .on('data', (chunk: Buffer) => {
-        this.fromClient.push(chunk);
-        this.readClient();
-      })
-      .on('drain', () => this.backend?.socket.resume())
-      .once('close', () => this.onClientClosed());
+    this.memory = new SessionMemory(this.owed, owner.hidden);
+    for (const [event, listener] of Object.entries(this.listeners)) client.on(event, listener);
+  }
+
+  get key(): CancelKey | undefined {
+    return this.login?.key;
   }
 
   get pid(): number | undefined {
-    return this.backend?.pid;
+    return this.backend?.key.pid;
   }
 
   /** Whether it waits for PostgreSQL. One whose client has stopped reading waits for that client. */
@@ -82,9 +113,39 @@ export class Session {
 
   /** A backend sends the notifications that it has been signalled of before it answers a Sync. */
   fetchNotifications(): void {
-    if (!this.isListening || !this.owed.isAtRest || this.isEnding) return;
-    this.owed.sent(OWN_SYNC);
+    if (!this.isListening || !this.owed.isAtRest || this.isEnding || this.isHeld) return;
+    this.owed.sent('S', {});
     this.backend?.socket.write(messageOfType('S'));
+  }
+
+  cancel(): void {
+    if (this.isHeld) this.isCancelled = !this.fromClient.isEmpty;
+    else if (this.backend) this.owner.interrupt(this.backend.key);
+  }
+
+  /** Leaves the client's socket as it is, and gives what another session needs to go on from here. */
+  async detach(): Promise<SavedSession> {
+    const { login, backend } = this;
+    const unfit = (cause: string) => new Unfit(`a connection to PostgreSQL ${cause}`);
+    if (!login) throw unfit('has yet to sign in');
+    if (this.isInTransaction) throw unfit('is in a transaction');
+    if (!this.fromClient.isEmpty || !this.owed.isAtRest) throw unfit('is in the middle of a query');
+    const tie = backend && (await this.memory.save(backend, { isLast: true }));
+    if (tie) throw unfit(tie);
+    for (const [event, listener] of Object.entries(this.listeners)) this.client.off(event, listener);
+    backend?.end();
+    this.isClosed = true;
+    this.owner.onChange(this);
+    return { login, remembered: this.memory.remembered };
+  }
+
+  /** Goes on from a parent's session. It takes a backend now only if it needs one while it is idle. */
+  async resume({ login, remembered }: SavedSession): Promise<void> {
+    this.login = login;
+    this.memory.recall(remembered);
+    if (!remembered.state.needsBackend) return;
+    this.isListening = true;
+    await this.holdUntil(this.wake(login));
   }
 
   close(): void {
@@ -96,7 +157,7 @@ export class Session {
 
   private readClient(): void {
     try {
-      if (this.backend) this.forward();
+      if (this.login) this.forward(this.login);
       else this.readStart();
     } catch (error) {
       this.fail('08P01', messageOf(error));
@@ -113,7 +174,7 @@ export class Session {
       if (code === SSL_REQUEST) this.client.write(this.origin === 'native' ? 'N' : 'S');
       else if (code === GSS_REQUEST) this.client.write('N');
       else if (code === CANCEL_REQUEST) {
-        this.owner.cancel(message);
+        this.owner.cancel({ pid: message.readInt32BE(8), secret: message.readInt32BE(12) });
         return this.close();
       } else return void this.connect(readStartup(message));
     }
@@ -136,7 +197,14 @@ export class Session {
       }));
     this.isConnecting = true;
     try {
-      this.attach(await owner.connect(parameters, askPassword));
+      const backend = await owner.connect(parameters, askPassword);
+      this.login = { parameters, password: (await password) ?? '', key: backend.key };
+      this.isConnecting = false;
+      this.attach(backend);
+      if (client.destroyed) return this.onClientClosed();
+      client.write(backend.greeting);
+      this.readClient();
+      owner.onChange(this);
     } catch (error) {
       const { code = '', severity } = error as { code?: string; severity?: string };
       // PostgreSQL has turned down the password or a parameter, which is the application's own matter.
@@ -147,48 +215,59 @@ export class Session {
   }
 
   private attach(backend: Backend): void {
-    this.isConnecting = false;
     this.backend = backend;
     if (this.isClosed) return void backend.socket.destroy();
-    backend.socket
-      .on('data', (chunk: Buffer) => this.readBackend(chunk))
-      .once('close', () => this.onBackendClosed())
-      .resume();
-    if (this.client.destroyed) return this.onClientClosed();
-    this.client.write(backend.greeting);
+    backend.onMessages = (messages) => this.readBackend(messages);
+    backend.onClose = () => this.onBackendClosed();
+  }
+
+  /** Gives the session a new backend. Never rejects. */
+  private async wake({ parameters, password }: Login): Promise<void> {
+    const { owner, memory } = this;
+    try {
+      const backend = await owner.connect({ ...parameters, ...memory.parameters }, () =>
+        Promise.resolve(password),
+      );
+      this.attach(backend);
+      await memory.restore(backend);
+    } catch (error) {
+      if (!this.isClosed) owner.lose(messageOf(error));
+      this.fail('08006', messageOf(error));
+    }
+  }
+
+  private forward(login: Login): void {
+    const { backend, fromClient } = this;
+    if (this.isHeld || this.isClosed || fromClient.isEmpty) return;
+    if (!backend && fromClient.nextType === 'X') return this.close();
+    const ready = this.owner.beforeQuery() ?? (backend ? undefined : this.wake(login));
+    if (ready) return void this.holdUntil(ready);
+    const messages: Buffer[] = [];
+    for (let message; (message = fromClient.next());) {
+      const sent = onClock(message);
+      this.isEnding ||= typeOf(sent) === 'X';
+      messages.push(...this.memory.before(sent), sent);
+      this.owed.sent(typeOf(sent));
+    }
+    backend?.socket.write(joined(messages));
+    if (this.isCancelled) this.cancel();
+    this.isCancelled = false;
+  }
+
+  private async holdUntil(ready: Promise<void>): Promise<void> {
+    this.isHeld = true;
+    await ready;
+    this.isHeld = false;
     this.readClient();
+    if (this.client.destroyed) this.onClientClosed();
     this.owner.onChange(this);
   }
 
-  private forward(): void {
-    if (this.isHeld || this.fromClient.isEmpty) return;
-    const ready = this.owner.beforeQuery();
-    if (ready) return this.holdUntil(ready);
+  private readBackend(received: Buffer[]): void {
     const messages: Buffer[] = [];
-    for (let message; (message = this.fromClient.next());) {
-      this.isEnding ||= typeOf(message) === 'X';
-      this.owed.sent(typeOf(message));
-      messages.push(onClock(message));
-    }
-    this.backend?.socket.write(joined(messages));
-  }
-
-  private holdUntil(ready: Promise<void>): void {
-    this.isHeld = true;
-    void ready.then(() => {
-      this.isHeld = false;
-      this.readClient();
-      if (this.client.destroyed) this.onClientClosed();
-      this.owner.onChange(this);
-    });
-  }
-
-  private readBackend(chunk: Buffer): void {
-    const messages: Buffer[] = [];
-    this.fromBackend.push(chunk);
-    for (let message; (message = this.fromBackend.next());) {
+    for (const message of received) {
       const type = typeOf(message);
-      if (type === 'C') this.isListening ||= readText(message) === 'LISTEN';
+      if (type === 'C') this.onDone(readText(message));
       if (type === 'Z') this.isInTransaction = message.toString('latin1', message.length - 1) !== 'I';
       if (type === 'E') this.onError(readError(message));
       if (this.owed.received(type)) messages.push(message);
@@ -197,6 +276,11 @@ export class Session {
     if (this.client.writable && messages.length > 0 && !this.client.write(joined(messages)))
       this.backend?.socket.pause();
     this.owner.onChange(this);
+  }
+
+  private onDone(tag: string): void {
+    this.isListening ||= tag === 'LISTEN';
+    this.memory.onDone(tag);
   }
 
   private onError({ code, message }: { code: string; message: string }): void {
@@ -213,7 +297,7 @@ export class Session {
     } else if (this.backend && !this.isHeld) {
       this.isEnding = true;
       this.backend.socket.end().resume();
-    } else if (!this.backend && !this.isConnecting) this.close();
+    } else if (!this.isHeld && !this.isConnecting) this.close();
   }
 
   private onBackendClosed(): void {
@@ -225,8 +309,4 @@ export class Session {
     if (this.client.writable) this.client.write(fatalError(code, text));
     this.close();
   }
-}
-
-function joined(messages: Buffer[]): Buffer {
-  return messages.length === 1 ? (messages[0] as Buffer) : Buffer.concat(messages);
 }

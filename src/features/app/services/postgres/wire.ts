@@ -22,6 +22,10 @@ export class MessageReader {
     return this.size === 0;
   }
 
+  get nextType(): string | undefined {
+    return this.chunks[0] && typeOf(this.chunks[0]);
+  }
+
   push(chunk: Buffer): void {
     this.chunks.push(chunk);
     this.size += chunk.length;
@@ -98,4 +102,57 @@ export function onClock(message: Buffer): Buffer {
     Buffer.from(text, 'latin1'),
     message.subarray(end),
   );
+}
+
+/** The texts with which a message's body begins. As Latin-1, the bytes of any encoding stay as they are. */
+export function readTexts(message: Buffer, count: number, start = HEADER_BYTES): string[] {
+  if (count === 0) return [];
+  const end = message.indexOf(0, start);
+  return [message.toString('latin1', start, end), ...readTexts(message, count - 1, end + 1)];
+}
+
+/** The reverse of `readTexts`, for one text. */
+export const rawText = (text: string): Buffer => Buffer.from(`${text}\0`, 'latin1');
+
+export function int16(value: number): Buffer {
+  const bytes = Buffer.alloc(2);
+  bytes.writeUInt16BE(value);
+  return bytes;
+}
+
+/** The SQL of a Query or a Parse. */
+export function sqlOf(message: Buffer): string | undefined {
+  const type = typeOf(message);
+  return type === 'Q' || type === 'P' ? readTexts(message, type === 'P' ? 2 : 1).at(-1) : undefined;
+}
+
+/** The values of a Bind, as parts of `message`. A null is empty. */
+export function valuesOf(bind: Buffer): Buffer[] {
+  let at = bind.indexOf(0, bind.indexOf(0, HEADER_BYTES) + 1) + 1;
+  at += 4 + 2 * bind.readUInt16BE(at);
+  return Array.from({ length: bind.readUInt16BE(at - 2) }, () => {
+    const start = at + 4;
+    at = start + Math.max(0, bind.readInt32BE(at));
+    return bind.subarray(start, at);
+  });
+}
+
+/** The first value of a DataRow. */
+export const firstValueOf = (row: Buffer): string =>
+  row.toString('latin1', 11, 11 + Math.max(0, row.readInt32BE(7)));
+
+export const closeStatement = (name: string): Buffer => messageOfType('C', rawText(`S${name}`));
+
+export function parseStatement(name: string, sql: string, types: number[] = []): Buffer {
+  // An oid has no sign.
+  return messageOfType('P', rawText(name), rawText(sql), int16(types.length), ...types.map((oid) => oid | 0));
+}
+
+export function joined(messages: Buffer[]): Buffer {
+  return messages.length === 1 ? (messages[0] as Buffer) : Buffer.concat(messages);
+}
+
+export function cancelRequest({ pid, secret }: { pid: number; secret: number }): Buffer {
+  // It has no type.
+  return messageOfType('-', CANCEL_REQUEST, pid, secret).subarray(1);
 }
