@@ -73,7 +73,7 @@ export class SessionMemory {
       if (state.needsBackend && !isLast) return 'listens';
       this.state = state;
     } else if (this.state.needsBackend && !isLast) return 'listens or holds a lock';
-    this.dormant.add(this.hasChanged ? this.state.statements : new Map());
+    if (this.hasChanged) this.dormant.add(this.state.statements);
     this.hasChanged = false;
     return undefined;
   }
