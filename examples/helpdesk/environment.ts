@@ -30,7 +30,6 @@ const here = (path: string) => new URL(path, import.meta.url);
       const { token } = await app.request('POST /auth/login', { body: { id, password: 'demo' } });
       return { authorization: `Bearer ${token}` };
     },
-    reuse: true,
     // In production, the same tools call the live application, as whoever has signed in to it.
     url: process.env.APP_URL,
     me: 'GET /auth/me',

@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync, realpathSync } from 'node:fs';
 import type { Duplex, Readable } from 'node:stream';
-import { json, text } from 'node:stream/consumers';
+import { text } from 'node:stream/consumers';
 import { locate } from '../sandbox/programs.js';
 
 const INFO = 3;
@@ -72,11 +72,11 @@ export async function startHolder(
   files.forEach((content, index) => pipes[FIRST_FILE + index]?.end(content).resume());
   const exited = once(child, 'exit');
   const stderr = text(child.stderr);
-  const info = json(pipes[INFO] as Readable).catch(() => undefined);
+  const pid = readPid(pipes[INFO] as Readable);
   const isReady = await Promise.race([once(child.stdout, 'data'), exited.then(() => false)]);
   if (!isReady) throw new Error((await stderr).trim());
   return {
-    pid: ((await info) as { 'child-pid': number })['child-pid'],
+    pid: await pid,
     childPid: child.pid as number,
     exited,
     get hasExited() {
@@ -87,6 +87,21 @@ export async function startHolder(
       await exited;
     },
   };
+}
+
+/** It doesn't wait for the end of bubblewrap's JSON, since a command before bubblewrap may hold the pipe open. */
+function readPid(info: Readable): Promise<number> {
+  return new Promise((resolve) => {
+    let json = '';
+    info.on('data', (chunk: Buffer) => {
+      json += chunk.toString();
+      const [, pid] = /"child-pid": (\d+)\D/.exec(json) ?? [];
+      if (!pid) return;
+      resolve(Number(pid));
+      // Only now has bubblewrap nothing more to write.
+      if (json.includes('}')) info.destroy();
+    });
+  });
 }
 
 /** The arguments by which nsenter enters these of a holder's namespaces. */

@@ -75,6 +75,7 @@ export class Parent {
    */
   freeze(control: number): void {
     this.control = control;
+    this.nodesDescriptors.delete(control);
     loadLibc(this.koffi);
     this.send({ notice: { type: 'frozen' } satisfies Notice });
     for (let text = ''; ;) {
