@@ -315,7 +315,7 @@ describe('whose failure it is', () => {
 
   it.each(['SIGKILL', 'SIGTERM'])('a %s from outside is an error', (signal) =>
     server.within({}, async (own) => {
-      const [pid] = processesWith(`node\0--max-old-space-size=64\0main.js\0${mark}`).sort((a, b) => b - a);
+      const [pid] = processesWith(`\0--max-old-space-size=64\0main.js\0${mark}`).sort((a, b) => b - a);
       process.kill(Number(pid), signal);
       expect((await own.run('return 1')).message).toMatch(/killed from outside/);
       expect(await own.outcome()).toMatchObject({ end_reason: 'error', total_reward: null });

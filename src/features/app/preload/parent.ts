@@ -1,7 +1,6 @@
 // A process that is to be cloned: it starts as any other, is frozen, and from then on only forks.
 import { subscribe } from 'node:diagnostics_channel';
 import { readdirSync, readFileSync, writeSync } from 'node:fs';
-import { inspect } from 'node:util';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import type { Worker } from 'node:worker_threads';
@@ -26,9 +25,9 @@ import {
 } from '../syscalls/fork.js';
 import { loadLibc } from '../syscalls/libc.js';
 import { aimNextChildAt, enter } from '../syscalls/namespaces.js';
+import { preparePlatformThreads } from '../syscalls/platform-threads.js';
 import { Unfit } from '../unfit.js';
 import { openDescriptors, takeInventory, type Inventory } from './inventory.js';
-import { wrap } from './real.js';
 
 type Question = { name: keyof FrozenCommands; args: unknown[] };
 
@@ -55,6 +54,7 @@ export class Parent {
   private readonly workers = new Set<Worker>();
   private readonly received = Buffer.alloc(2 ** 14);
   private inventory!: Inventory;
+  private replacePlatformThreads!: () => void;
   private control = -1;
   private isClone = false;
 
@@ -116,7 +116,7 @@ export class Parent {
       if (fd <= 2) return { role: fd === 0 ? 'input' : 'output' };
       return { role: 'other', unread: takeUnread(fd).toString('base64') };
     });
-    endWithoutThreads();
+    this.replacePlatformThreads = preparePlatformThreads();
     // A collection in a clone would write to nearly every page that it shares.
     setFlagsFromString('--expose-gc');
     (runInNewContext('gc') as () => void)();
@@ -149,6 +149,7 @@ export class Parent {
       becomeIndependent();
       // The server sends one byte once it has restored the sessions of all connections.
       if (readBlocking(this.control, Buffer.alloc(1)) === 0) exitAtOnce(1);
+      this.replacePlatformThreads();
     } catch (error) {
       try {
         this.send({ notice: { type: 'cloneFailed', cause: messageOf(error) } satisfies Notice });
@@ -163,26 +164,4 @@ export class Parent {
     const bytes = Buffer.from(`${JSON.stringify(message)}\n`);
     for (let sent = 0; sent < bytes.length;) sent += writeSync(this.control, bytes, sent);
   }
-}
-
-/** Node's own ending joins its threads, which a clone lacks. So the process ends once the listeners of `exit` have run. */
-function endWithoutThreads(): void {
-  let uncaught: { error: unknown } | undefined;
-  wrap(process, 'emit', (emit, args) => {
-    const [event, value] = args;
-    if (event === 'exit') {
-      try {
-        emit(...args);
-      } finally {
-        // Node would print it after this event.
-        if (uncaught) writeSync(2, `${inspect(uncaught.error)}\n`);
-        exitAtOnce(Number(process.exitCode ?? value));
-      }
-    }
-    const wasHeard = emit(...args);
-    if (event === 'uncaughtException' && !wasHeard) uncaught = { error: value };
-    return wasHeard;
-  });
-  // For an exit from inside such a listener.
-  wrap(process, 'reallyExit', (_, [code]) => exitAtOnce(Number(code)));
 }

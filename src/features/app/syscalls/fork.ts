@@ -79,7 +79,7 @@ export function reap(pid: number): ExitStatus | null {
   return signal === 0 ? { code: (word >> 8) & 0xff, signal: null } : { code: null, signal };
 }
 
-/** Skips Node's own ending, which would wait for threads that a child doesn't have. */
+/** Runs none of Node's ending, and none of the application's. */
 export function exitAtOnce(code: number): never {
   return libc._exit(code) as never;
 }

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { mkdirSync, readdirSync, readlinkSync, symlinkSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../../../../protocol/errors.js';
 import type { Entrance } from '../../syscalls/namespaces.js';
 import { Unfit } from '../../unfit.js';
@@ -11,6 +12,7 @@ import type { Command } from '../commands.js';
 import type { Survey } from '../messages.js';
 import type { Peer } from '../peers.js';
 import type { Session } from '../ports.js';
+import { isRunning } from '../proc.js';
 import type { SavedSchedule } from '../steps/scheduler.js';
 import { ClonedProcess } from './cloned-process.js';
 import { processesToClone, subjectOf } from './fitness.js';
@@ -63,6 +65,8 @@ export class FrozenApplication {
       const survey = await peer.channel.command('survey').catch((error: unknown) => {
         throw new Unfit(`${subject} ${messageOf(error)}`);
       });
+      // A thread that is at work may hold a lock, which no clone could then ever take.
+      while (!parent.fault && isRunning(host.enclosure.proc, peer.pid)) await sleep(1);
       const command = host.launch.commands.find(({ option }) => option === peer.identity.command) as Command;
       processes.push({ peer, command, connections: survey.map((each) => identify(each, sessions, subject)) });
     }
