@@ -3,6 +3,7 @@ import type { Awaitable } from '../../authoring/hooks.js';
 import type { Fields } from '../../protocol/wire.js';
 import { scratchFolder, type ScratchFolder } from '../../world/processes/process-tree.js';
 import type { Pooled } from '../../world/pool.js';
+import type { TableKeys } from '../../world/world.js';
 import { Application, type ApplicationHost } from './runtime/application.js';
 import type { FrozenApplication } from './runtime/clones/frozen-application.js';
 import type { Enclosure, EnclosureSource } from './runtime/enclosure.js';
@@ -21,6 +22,7 @@ export interface Blueprint {
   sources: ServiceSource[];
   /** Set where the deployments are clones. */
   parent?: ParentOfClones;
+  keysOf: (table: string) => TableKeys | undefined;
   logRefusal(destination: string): void;
   /** Set at the log level `debug`. `context` names the episode, where there is one. */
   logOutput?: (command: string, text: string, context?: Fields) => void;
@@ -67,7 +69,7 @@ export class Deployment implements Pooled, ServiceHost, ApplicationHost {
   ) {
     this.releaseParent = blueprint.parent?.hold();
     this.launch = blueprint.launch;
-    this.services = new Services(blueprint.sources, this);
+    this.services = new Services(blueprint.sources, this, blueprint.keysOf);
   }
 
   static async start(

@@ -124,6 +124,7 @@ export class SimulatedApp extends EmbeddedResource<AppEpisode> implements Backen
       launch,
       enclosures: await enclosuresFor(launch),
       sources: [],
+      keysOf: (table) => this.keysOf(table),
       logRefusal: (destination) => this.logRefusal(destination),
       logOutput: this.isDebugging ? (...output) => this.logOutput(...output) : undefined,
     };

@@ -12,6 +12,7 @@ export class Services {
   constructor(
     private readonly sources: ServiceSource[],
     private readonly host: ServiceHost,
+    readonly keysOf: (table: string) => TableKeys | undefined,
   ) {}
 
   get all(): Service[] {
@@ -28,10 +29,6 @@ export class Services {
 
   get jobs(): DelayedJobs[] {
     return this.all.flatMap(({ jobs }) => jobs ?? []);
-  }
-
-  keysOf(table: string): TableKeys | undefined {
-    return this.sources.map((source) => source.keysOf?.(table)).find(Boolean);
   }
 
   /** Makes each service ready for a start of the application. */

@@ -17,15 +17,12 @@ import { originalAt, touchedIn, type Entry } from './tree.js';
 
 const TABLE = '@files';
 
-const keysOf = (table: string): TableKeys | undefined => (table === TABLE ? keyedBy('path') : undefined);
-
 async function restoreAll(layers: Layer[], snapshots: Snapshot[]): Promise<void> {
   for (const [at, snapshot] of snapshots.entries()) await restore(layers[at] as Layer, snapshot);
 }
 
 /** The application's files: the real ones, then what its first run wrote, then an episode's own. */
 export class FilesSource implements ServiceSource {
-  readonly keysOf = keysOf;
   /** One for each layer. */
   private firstRun: Snapshot[] = [];
   private readonly cwd: string;
@@ -34,6 +31,10 @@ export class FilesSource implements ServiceSource {
   constructor(private readonly options: AppPlan) {
     this.cwd = realpathSync(options.cwd);
     this.project = projectOf(this.cwd);
+  }
+
+  keysOf(table: string): TableKeys | undefined {
+    return table === TABLE ? keyedBy('path') : undefined;
   }
 
   async open({ enclosure: { layers }, isFirstRun }: ServiceHost): Promise<Service> {
@@ -83,7 +84,6 @@ class Files implements Service {
   async freeze(): Promise<ServiceSource> {
     const snapshots = await Promise.all(this.layers.map(snapshotOf));
     return {
-      keysOf,
       open: async ({ enclosure: { layers } }) => {
         await restoreAll(layers, snapshots);
         return new Files(layers, this.labelOf, false);
