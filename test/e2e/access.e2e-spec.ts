@@ -91,6 +91,7 @@ describe.each(MODES)('in %s', (mode) => {
       OPENENV_INFRA_TOKEN: INFRA,
       OPENENV_AGENT_TOKEN: AGENT,
       OPENENV_STORE: 'sqlite::memory:',
+      OPENENV_AUDIT: 'off',
       // No request here is whole, so none reaches the endpoint.
       OPENENV_MODEL_URL: endpoint.url,
       OPENENV_MODEL: 'policy',

@@ -52,6 +52,14 @@ it.each([
   expect(await check(faults)).toEqual({ code: 1, modes, ...expected });
 });
 
+it('keeps what an author prints out of its result', async () => {
+  const env = { PRINTS: 'Authors print things.' };
+  const args = ['check', fixture('planted.ts'), '--episodes', '1', '--steps', '6'];
+  const { result, stderr } = await cli(args, { env, spawn: true });
+  expect(result.findings).toContainEqual(expect.objectContaining({ check: 'determinism', status: 'pass' }));
+  expect(stderr).toContain(env.PRINTS);
+});
+
 it('catches a batcher that all episodes share', async () => {
   const { result } = await cli(['check', fixture('batching.ts')]);
   expect(result.findings.find(({ check }) => check === 'isolation').status).toBe('fail');

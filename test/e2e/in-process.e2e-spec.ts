@@ -29,7 +29,7 @@ it('shares nothing between two servers in one process', async () => {
     environment: Right,
     mode: 'production',
     port: 0,
-    settings: { OPENENV_INFRA_TOKEN: 'other' },
+    settings: { OPENENV_INFRA_TOKEN: 'other', OPENENV_AUDIT: 'off' },
   });
   const [left, right] = [at(first.url), at(second.url)];
   const other = { token: 'other' };

@@ -35,7 +35,7 @@ class Orders {
 }
 
 async function host(prepare, providers = []) {
-  const settings = { OPENENV_INFRA_TOKEN: INFRA, OPENENV_STORE: 'off' };
+  const settings = { OPENENV_INFRA_TOKEN: INFRA, OPENENV_STORE: 'off', OPENENV_LOG_LEVEL: 'error' };
   @Module({
     imports: [AppModule.forMode('simulation', { environment: 'echo', settings })],
     controllers: [Orders],
