@@ -1,6 +1,10 @@
 import './world/clock/stand-ins.js';
-import { describeFailure } from './assembly/describe-failure.js';
-import { serve } from './assembly/serve.js';
+import { enableCompileCache } from './assembly/compile-cache.js';
+
+enableCompileCache();
+// A static import would be compiled before the cache is on.
+const { describeFailure } = await import('./assembly/describe-failure.js');
+const { serve } = await import('./assembly/serve.js');
 
 try {
   await serve();

@@ -25,7 +25,6 @@ import { globalsOf } from '../engine/definition/skipped-globals.js';
 import { SessionsModule } from '../engine/sessions/sessions.module.js';
 import { extensionsOf } from '../features/features.js';
 import { TRACE_CARRIER } from '../features/tracing/tracing.js';
-import { storeProviders } from '../trajectories/store/store.providers.js';
 
 const SHARED = [
   AgentRequests,
@@ -62,9 +61,14 @@ export class CoreModule implements OnModuleInit {
     definition.skippedGlobals.checkListed(globals);
   }
 
-  static for(environment: EnvironmentClass, settings: Settings, mount: Mount): DynamicModule {
-    const ports: Provider[] = [{ provide: Telemetry, useClass: Metrics }];
-    if (settings.storeUrl) ports.push(...storeProviders(settings.storeUrl));
+  /** `store` has the providers of the store, and is empty where recording is off. */
+  static for(
+    environment: EnvironmentClass,
+    settings: Settings,
+    mount: Mount,
+    store: Provider[],
+  ): DynamicModule {
+    const ports: Provider[] = [{ provide: Telemetry, useClass: Metrics }, ...store];
     if (settings.workers > 0) {
       // The definition comes first, so that a fault in the class is reported once and starts no thread.
       const useFactory = (log: Log) =>

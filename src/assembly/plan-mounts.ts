@@ -32,9 +32,13 @@ export async function planMounts(
     ...(typeof environment === 'string' && { OPENENV_ENVIRONMENT: environment }),
   });
   const plan = { mode: settings.mode, hasModel: settings.modelUrl !== undefined };
+  // Before any environment, since every import is slower once the TypeScript hooks are on.
+  const store = settings.storeUrl
+    ? (await import('../trajectories/store/store.providers.js')).storeProviders(settings.storeUrl)
+    : [];
   const mountOf = (target: EnvironmentClass, own: Settings, at: string) => {
     const mount = new Mount(nameOf(target), at, decorators);
-    mount.core = CoreModule.for(target, own, mount);
+    mount.core = CoreModule.for(target, own, mount, store);
     own.hasHarness = Boolean(own.variables.OPENENV_HARNESS?.trim() || environmentOptionsOf(target)?.harness);
     mount.hasHarness = own.hasHarness;
     return mount;

@@ -1,7 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { ConfigModule } from '@nestjs/config';
-import { validateSync } from 'class-validator';
 import { messageOf, quote, StartupError } from '../protocol/errors.js';
 import { parseEnvFile } from './env-file.js';
 import { Settings } from './settings.js';
@@ -25,16 +24,16 @@ export function parseSettings(...sources: SettingValues[]): Settings {
   settings.given = Object.entries(sources.at(-1) ?? {}).flatMap(([name, value]) =>
     value === undefined ? [] : name,
   );
+  const faults: string[] = [];
   for (const [property, variable] of VARIABLES) {
     const text = readVariable(variable, settings.variables);
-    if (text) Object.assign(settings, { [property]: variable.parse(text) });
-  }
-  const faults = validateSync(settings, { skipUndefinedProperties: true }).flatMap(({ property }) => {
-    const variable = VARIABLES.get(property);
-    if (!variable) return [];
+    if (!text) continue;
+    const value = variable.parse(text);
+    Object.assign(settings, { [property]: value });
+    if (variable.isValid(value)) continue;
     const given = variable.secret ? '' : `, not ${quote(settings.variables[variable.name] ?? '')}`;
-    return `${variable.name} must be ${variable.accepts}${given}.`;
-  });
+    faults.push(`${variable.name} must be ${variable.accepts}${given}.`);
+  }
   faults.push(...conflicts(settings));
   if (faults.length > 0) throw new StartupError(faults.join('\n'));
 

@@ -1,10 +1,11 @@
-import { IsIn, IsInt, IsNumber, IsUrl, Matches, Max, Min } from 'class-validator';
+import { classValidator } from './libraries.js';
 
-export interface Variable {
+export interface Variable<Value = unknown> {
   name: string;
   /** Completes the sentence "NAME must be …". */
   accepts: string;
-  parse: (text: string) => unknown;
+  parse(text: string): Value;
+  isValid(value: Value): boolean;
   /** A secret has a `_FILE` form and is never quoted in a message. */
   secret?: boolean;
 }
@@ -12,10 +13,9 @@ export interface Variable {
 /** The variable behind each property of `Settings`. */
 export const VARIABLES = new Map<string, Variable>();
 
-function variable(definition: Variable, ...checks: PropertyDecorator[]): PropertyDecorator {
-  return (target, property) => {
+function variable<Value>(definition: Variable<Value>): PropertyDecorator {
+  return (_target, property) => {
     VARIABLES.set(String(property), definition);
-    for (const check of checks) check(target, property);
   };
 }
 
@@ -27,36 +27,46 @@ const toList = (text: string) =>
     .map((item) => item.trim())
     .filter(Boolean);
 
+const eachMatches = (pattern: RegExp) => (items: string[]) => items.every((item) => pattern.test(item));
+
 export function Keyword(name: string, words: readonly string[]): PropertyDecorator {
   const accepts = `one of ${words.join(', ')}`;
-  return variable({ name, accepts, parse: (text) => text.toLowerCase() }, IsIn(words));
+  const isValid = (word: string) => words.includes(word);
+  return variable({ name, accepts, parse: (text) => text.toLowerCase(), isValid });
 }
 
 export function Whole(name: string, min: number, max: number): PropertyDecorator {
   const accepts = `a whole number from ${min} to ${max}`;
-  return variable({ name, accepts, parse: toNumber }, IsInt(), Min(min), Max(max));
+  const isValid = (value: number) => Number.isInteger(value) && value >= min && value <= max;
+  return variable({ name, accepts, parse: toNumber, isValid });
 }
 
 export function Amount(name: string, unit: string, min: number, max: number): PropertyDecorator {
   const accepts = `a number of ${unit} from ${min} to ${max}`;
-  return variable({ name, accepts, parse: toNumber }, IsNumber(), Min(min), Max(max));
+  const isValid = (value: number) => Number.isFinite(value) && value >= min && value <= max;
+  return variable({ name, accepts, parse: toNumber, isValid });
 }
 
 export function Text(name: string, accepts: string, pattern: RegExp, secret = false): PropertyDecorator {
-  return variable({ name, accepts, parse: String, secret }, Matches(pattern));
+  return variable({ name, accepts, parse: String, isValid: (text) => pattern.test(text), secret });
 }
 
 export function Url(name: string, secret = false): PropertyDecorator {
-  const check = IsUrl({ protocols: ['http', 'https'], require_protocol: true, require_tld: false });
-  return variable({ name, accepts: 'an http or https URL', parse: String, secret }, check);
+  const isValid = (text: string) =>
+    classValidator().isURL(text, {
+      protocols: ['http', 'https'],
+      require_protocol: true,
+      require_tld: false,
+    });
+  return variable({ name, accepts: 'an http or https URL', parse: String, isValid, secret });
 }
 
 export function Names(name: string, accepts: string, pattern: RegExp): PropertyDecorator {
   const parse = (text: string) => toList(text.toLowerCase()).map((item) => item.replace(/\/$/, ''));
-  return variable({ name, accepts, parse }, Matches(pattern, { each: true }));
+  return variable({ name, accepts, parse, isValid: eachMatches(pattern) });
 }
 
 export function Tokens(name: string): PropertyDecorator {
   const accepts = 'tokens of printable ASCII without spaces or quotes, separated by commas';
-  return variable({ name, accepts, parse: toList, secret: true }, Matches(/^[!#-&(-~]+$/, { each: true }));
+  return variable({ name, accepts, parse: toList, isValid: eachMatches(/^[!#-&(-~]+$/), secret: true });
 }

@@ -1,12 +1,12 @@
 import { Injectable } from '@nestjs/common';
-import { errors, jwtVerify, type JWTPayload } from 'jose';
+import type { JWTPayload } from 'jose';
 import { valueAt } from '../../authoring/schemas/schema.js';
 import { Log } from '../../config/log.js';
 import { Settings } from '../../config/settings.js';
 import { scopesIn } from '../../engine/definition/login.js';
 import { OpenEnvError } from '../../protocol/errors.js';
 import type { Identity } from './access.js';
-import { IssuerKeys } from './issuer-keys.js';
+import type { IssuerKeys } from './issuer-keys.js';
 
 export const METADATA_PATH = '/.well-known/oauth-protected-resource';
 const CLOCK_TOLERANCE_S = 5;
@@ -14,14 +14,12 @@ const CLOCK_TOLERANCE_S = 5;
 /** Checks access tokens as an OAuth resource server does. */
 @Injectable()
 export class OAuth {
-  private readonly keys: IssuerKeys;
+  private keys?: Promise<IssuerKeys>;
 
   constructor(
     private readonly settings: Settings,
-    log: Log,
-  ) {
-    this.keys = new IssuerKeys(settings, log);
-  }
+    private readonly log: Log,
+  ) {}
 
   get enabled(): boolean {
     return this.settings.oauthIssuer !== undefined;
@@ -41,6 +39,12 @@ export class OAuth {
   async verify(token: string): Promise<Identity> {
     const { oauthIssuer: issuer, oauthAudience, oauthResource, oauthAudienceClaim } = this.settings;
     const audience = oauthAudience ?? oauthResource;
+    // A server with no issuer never gets here, and so never loads jose.
+    this.keys ??= import('./issuer-keys.js').then(
+      ({ IssuerKeys }) => new IssuerKeys(this.settings, this.log),
+    );
+    const keys = await this.keys;
+    const { errors, jwtVerify } = await import('jose');
     let claims: JWTPayload;
     try {
       // A key set holds public keys only, so jose refuses unsigned and HMAC tokens.
@@ -50,7 +54,7 @@ export class OAuth {
         requiredClaims: ['exp'],
         clockTolerance: CLOCK_TOLERANCE_S,
       };
-      claims = (await this.keys.use((key) => jwtVerify(token, key, options))).payload;
+      claims = (await keys.use((key) => jwtVerify(token, key, options))).payload;
     } catch (error) {
       throw error instanceof OpenEnvError
         ? error

@@ -1,5 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import { dtoValidator } from '../../authoring/schemas/dto-schema.js';
+import type { Validator } from '../../authoring/schemas/schema.js';
 import { invalid, OpenEnvError } from '../../protocol/errors.js';
 import { parseMessage } from '../../protocol/json.js';
 import type { Fields } from '../../protocol/wire.js';
@@ -16,14 +17,14 @@ export function parseBody(text: string): unknown {
   return text.trim() === '' ? {} : parseMessage(text);
 }
 
-/** A class-validator DTO as a route's body. */
+/** A class-validator DTO as a route's body. It is loaded and compiled at its first use, which keeps the start short. */
 export class BodyShape<T extends object> {
-  readonly jsonSchema: Fields;
-  private readonly validator;
+  private compiled?: Promise<Validator>;
 
-  constructor(dto: new () => T) {
-    this.validator = dtoValidator(dto);
-    this.jsonSchema = this.validator.jsonSchema;
+  constructor(private readonly loadDto: () => Promise<new () => T>) {}
+
+  async jsonSchema(): Promise<Fields> {
+    return (await this.validator()).jsonSchema;
   }
 
   read(request: HttpCall): Promise<T> {
@@ -31,8 +32,12 @@ export class BodyShape<T extends object> {
   }
 
   async check(input: unknown, subject = 'body'): Promise<T> {
-    const checked = await this.validator.check(input);
+    const checked = await (await this.validator()).check(input);
     if (checked.issues) throw invalid(subject, checked.issues);
     return checked.value as T;
+  }
+
+  private validator(): Promise<Validator> {
+    return (this.compiled ??= this.loadDto().then((dto) => dtoValidator(dto)));
   }
 }

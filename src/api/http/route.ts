@@ -1,14 +1,15 @@
 import type { Type } from '@nestjs/common';
 import type { Fields } from '../../protocol/wire.js';
 import type { Access } from '../auth/access.js';
+import type { BodyShape } from './body.js';
 import type { HttpCall } from './http-call.js';
 
 /** What the guard, the router and the OpenAPI document know of a route. */
 export interface RouteInfo {
   summary: string;
   access?: Access;
-  /** The JSON Schema of the body, or the name of one that depends on the environment. */
-  body?: Fields | 'reset' | 'step';
+  /** The body's JSON Schema or DTO, or the name of one that depends on the environment. */
+  body?: Fields | BodyShape<object> | 'reset' | 'step';
   /** Descriptions, by name. */
   query?: Record<string, string>;
   headers?: Record<string, string>;

@@ -2,13 +2,14 @@ import { movedTo } from '../../authoring/schemas/subschemas.js';
 import type { Definition } from '../../engine/definition/definition.js';
 import { publishedSchemas } from '../../engine/definition/published-schemas.js';
 import type { Fields } from '../../protocol/wire.js';
+import { BodyShape } from '../http/body.js';
 import type { RouteTable, TableRow } from '../http/route-table.js';
 
 // The version of OpenEnv's HTTP standard, from which `openenv validate` picks its profile.
 const STANDARD_VERSION = '1.0.0';
 
 /** Describes the routes that this mode has registered. */
-export function openApiDocument(definition: Definition, { routes, base }: RouteTable): Fields {
+export async function openApiDocument(definition: Definition, { routes, base }: RouteTable): Promise<Fields> {
   const { reset, action } = publishedSchemas(definition);
   const schemas = {
     reset: movedTo('/components/schemas/reset', reset),
@@ -30,7 +31,8 @@ export function openApiDocument(definition: Definition, { routes, base }: RouteT
   for (const route of routes.filter(({ hidden }) => !hidden)) {
     const { method, url, summary, access = 'infrastructure', body } = route;
     const open = access === 'public' || access === 'probe';
-    const schema = typeof body === 'string' ? bodies[body] : body;
+    const schema =
+      typeof body === 'string' ? bodies[body] : body instanceof BodyShape ? await body.jsonSchema() : body;
     (paths[url.replace(/:(\w+)/g, '{$1}')] ??= {})[method.toLowerCase()] = {
       summary,
       tags: [open ? 'anyone' : access],

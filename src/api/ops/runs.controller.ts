@@ -2,8 +2,9 @@ import { Inject, Injectable, Optional } from '@nestjs/common';
 import { z } from 'zod';
 import { parseWith } from '../../engine/episodes/actions.js';
 import type { Comparison, RunList, RunSummary, Statistics } from '../../protocol/runs.js';
-import { Runs } from '../../trajectories/runs/runs.js';
+import type { Runs } from '../../trajectories/runs/runs.js';
 import { Amount, Filter, PageRequest } from '../../trajectories/store/filter.js';
+import { RUNS } from '../../trajectories/store/readers.js';
 import { HttpCall } from '../http/http-call.js';
 import { Route } from '../http/route.js';
 import { described, recorded } from './store-routes.js';
@@ -24,7 +25,7 @@ const ListRequest = OfRows.extend({
 
 @Injectable()
 export class RunsController {
-  constructor(@Optional() @Inject(Runs) private readonly runs?: Runs) {}
+  constructor(@Optional() @Inject(RUNS) private readonly runs?: Runs) {}
 
   @Route('GET', '/runs', {
     summary: 'List runs, the latest first',

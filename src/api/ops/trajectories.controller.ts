@@ -5,8 +5,9 @@ import type { Count, Page } from '../../protocol/replies.js';
 import { describe, wholeDocument } from '../../trajectories/export/documents.js';
 import { Export } from '../../trajectories/export/export.js';
 import { ExportOptions } from '../../trajectories/export/options.js';
-import { Archive } from '../../trajectories/store/archive.js';
+import type { Archive } from '../../trajectories/store/archive.js';
 import { Filter, PageRequest } from '../../trajectories/store/filter.js';
+import { ARCHIVE } from '../../trajectories/store/readers.js';
 import { HttpCall, JSON_TYPE } from '../http/http-call.js';
 import { Route } from '../http/route.js';
 import { described, recorded } from './store-routes.js';
@@ -15,7 +16,7 @@ const ExportRequest = Filter.extend(ExportOptions.shape);
 
 @Injectable()
 export class TrajectoriesController {
-  constructor(@Optional() @Inject(Archive) private readonly store?: Archive) {}
+  constructor(@Optional() @Inject(ARCHIVE) private readonly store?: Archive) {}
 
   @Route('GET', '/trajectories', {
     summary: 'List trajectories, newest first',

@@ -1,6 +1,4 @@
 import { Injectable } from '@nestjs/common';
-import { IsNumber, IsObject, IsOptional, IsPositive, IsString, Max, MaxLength } from 'class-validator';
-import { MAX_TIMEOUT_S } from '../../engine/definition/tools.js';
 import { restoreSeed } from '../../protocol/json.js';
 import { isFields, type Fields } from '../../protocol/wire.js';
 import { BodyShape, bodyText, parseBody } from '../http/body.js';
@@ -8,23 +6,7 @@ import { HttpCall } from '../http/http-call.js';
 import { Route } from '../http/route.js';
 import { NamedSessions } from './named-sessions.js';
 
-class StepBody {
-  @IsObject()
-  action!: Fields;
-
-  @IsOptional()
-  @IsNumber()
-  @IsPositive()
-  @Max(MAX_TIMEOUT_S)
-  timeout_s?: number | null;
-
-  @IsOptional()
-  @IsString()
-  @MaxLength(255)
-  request_id?: string | null;
-}
-
-const STEP = new BodyShape(StepBody);
+const STEP = new BodyShape(async () => (await import('./bodies.js')).StepBody);
 const headers = { 'OpenEnv-Session': 'Any name. Requests without it share the session "default".' };
 
 @Injectable()

@@ -1,5 +1,4 @@
 import { Injectable } from '@nestjs/common';
-import { IsBoolean, IsOptional } from 'class-validator';
 import { replay } from '../../engine/sessions/replay.js';
 import { SessionPool } from '../../engine/sessions/session-pool.js';
 import type { ReplayReport } from '../../protocol/replies.js';
@@ -7,17 +6,7 @@ import { BodyShape } from '../http/body.js';
 import { HttpCall } from '../http/http-call.js';
 import { Route } from '../http/route.js';
 
-class ReplayBody {
-  @IsOptional()
-  @IsBoolean()
-  rescore?: boolean | null;
-
-  @IsOptional()
-  @IsBoolean()
-  changes?: boolean | null;
-}
-
-const REPLAY = new BodyShape(ReplayBody);
+const REPLAY = new BodyShape(async () => (await import('./bodies.js')).ReplayBody);
 
 @Injectable()
 export class ReplayController {
@@ -25,7 +14,7 @@ export class ReplayController {
 
   @Route('POST', '/trajectories/:id/replay', {
     summary: 'Run a trajectory again, and report the first difference',
-    body: REPLAY.jsonSchema,
+    body: REPLAY,
   })
   async replay(http: HttpCall): Promise<ReplayReport> {
     const { rescore, changes } = await REPLAY.read(http);

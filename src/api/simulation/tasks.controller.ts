@@ -1,5 +1,4 @@
 import { Injectable } from '@nestjs/common';
-import { IsBoolean, IsInt, IsOptional, IsString } from 'class-validator';
 import type { Tasks } from '../../authoring/tasks/tasks.js';
 import { Definition } from '../../engine/definition/definition.js';
 import { OpenEnvError, quote } from '../../protocol/errors.js';
@@ -8,33 +7,9 @@ import { BodyShape } from '../http/body.js';
 import { HttpCall } from '../http/http-call.js';
 import { Route } from '../http/route.js';
 
-class SplitBody {
-  @IsString()
-  split!: string;
-}
-
-class TaskBody extends SplitBody {
-  @IsInt()
-  index!: number;
-}
-
-class RangeBody extends SplitBody {
-  @IsOptional()
-  @IsInt()
-  start?: number | null;
-
-  @IsOptional()
-  @IsInt()
-  stop?: number | null;
-
-  @IsOptional()
-  @IsBoolean()
-  digests?: boolean | null;
-}
-
-const SPLIT = new BodyShape(SplitBody);
-const TASK = new BodyShape(TaskBody);
-const RANGE = new BodyShape(RangeBody);
+const SPLIT = new BodyShape(async () => (await import('./bodies.js')).SplitBody);
+const TASK = new BodyShape(async () => (await import('./bodies.js')).TaskBody);
+const RANGE = new BodyShape(async () => (await import('./bodies.js')).RangeBody);
 
 /** OpenEnv's task routes. They show each task's public view. */
 @Injectable()
@@ -54,7 +29,7 @@ export class TasksController {
     }));
   }
 
-  @Route('POST', '/:env/tasks', { summary: "List a split's tasks", body: SPLIT.jsonSchema })
+  @Route('POST', '/:env/tasks', { summary: "List a split's tasks", body: SPLIT })
   async list(http: HttpCall) {
     return {
       tasks: this.tasksOf(http).views((await SPLIT.read(http)).split),
@@ -62,19 +37,19 @@ export class TasksController {
     };
   }
 
-  @Route('POST', '/:env/num_tasks', { summary: "Count a split's tasks", body: SPLIT.jsonSchema })
+  @Route('POST', '/:env/num_tasks', { summary: "Count a split's tasks", body: SPLIT })
   async count(http: HttpCall): Promise<TaskCount> {
     return { num_tasks: this.tasksOf(http).count((await SPLIT.read(http)).split) };
   }
 
-  @Route('POST', '/:env/task', { summary: 'Get one task', body: TASK.jsonSchema })
+  @Route('POST', '/:env/task', { summary: 'Get one task', body: TASK })
   async one(http: HttpCall): Promise<TaskView> {
     const tasks = this.tasksOf(http);
     const { split, index } = await TASK.read(http);
     return { task: tasks.view(split, index) };
   }
 
-  @Route('POST', '/:env/task_range', { summary: 'Get a slice of a split', body: RANGE.jsonSchema })
+  @Route('POST', '/:env/task_range', { summary: 'Get a slice of a split', body: RANGE })
   async range(http: HttpCall): Promise<TaskViews | { digests: string[] }> {
     const tasks = this.tasksOf(http);
     const { split, start, stop, digests } = await RANGE.read(http);

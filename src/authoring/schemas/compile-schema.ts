@@ -49,7 +49,13 @@ export function unchecked(jsonSchema: Fields): Validator {
   return { jsonSchema, check: (value) => ({ value }) };
 }
 
-export const NO_FIELDS = jsonSchemaValidator({ type: 'object', properties: {}, additionalProperties: false });
+let noFields: Validator | undefined;
+
+/** Compiled at its first check, so that importing the package does not load Ajv. */
+export const NO_FIELDS: Validator = {
+  jsonSchema: { type: 'object', properties: {}, additionalProperties: false },
+  check: (value) => (noFields ??= jsonSchemaValidator(NO_FIELDS.jsonSchema)).check(value),
+};
 
 function named(owner: string, compile: () => Validator): Validator {
   try {

@@ -1,5 +1,4 @@
-import { getMetadataStorage } from 'class-validator';
-import { targetConstructorToSchema } from 'class-validator-jsonschema';
+import { classValidator, dtoConverter } from '../../config/libraries.js';
 import { escapeRegExp } from '../../protocol/text.js';
 import { isFields, mapFields, type Fields } from '../../protocol/wire.js';
 import { swaggerPropertiesOf, withDeclaredShape } from './declared-shape.js';
@@ -89,7 +88,7 @@ export function dtoJsonSchema(root: Dto, isOutput: boolean): { checked: Fields; 
       if (!nested) throw new Error(`${dto.name}.${propertyName} has @ValidateNested() but no @Type()`);
       return describe(nested, [...enclosing, dto]);
     };
-    const schema = targetConstructorToSchema(dto, {
+    const schema = dtoConverter().targetConstructorToSchema(dto, {
       additionalConverters: { ...(CONVERTERS as object), nestedValidation },
     });
     const isSent = (property: string) => !isOutput || !exclusionsOf(dto)(property);
@@ -134,13 +133,14 @@ export function dtoJsonSchema(root: Dto, isOutput: boolean): { checked: Fields; 
 /** The schemas of a class's validated properties, with nothing of the classes inside them. */
 function ownPropertiesOf(dto: Dto): Record<string, Fields> {
   const additionalConverters = { ...(CONVERTERS as object), nestedValidation: {} };
-  const { properties = {} } = targetConstructorToSchema(dto, { additionalConverters });
+  const { properties = {} } = dtoConverter().targetConstructorToSchema(dto, { additionalConverters });
   return mapFields(properties, (own) => withType(own as Fields)) as Record<string, Fields>;
 }
 
 /** `@ValidateNested()` checks each member of a list, even without `each`. */
 function asList(schema: Fields, dto: Dto, property: string): Fields {
-  const rules = getMetadataStorage()
+  const rules = classValidator()
+    .getMetadataStorage()
     .getTargetValidationMetadatas(dto, '', true, false)
     .filter((rule) => rule.propertyName === property);
   const isList =

@@ -1,6 +1,6 @@
 import type { ErrorObject } from 'ajv';
-import { plainToInstance } from 'class-transformer';
-import { validate, type ValidationError } from 'class-validator';
+import type { ValidationError } from 'class-validator';
+import { classTransformer, classValidator } from '../../config/libraries.js';
 import { isFields, type Fields, type ValidationIssue } from '../../protocol/wire.js';
 import { dtoJsonSchema } from './dto-json-schema.js';
 import { ajvIssue } from './json-schema.js';
@@ -51,6 +51,8 @@ function reviveDates(errors: ValidationError[]): boolean {
 }
 
 export function dtoValidator(dto: Dto, isOutput = false): Validator {
+  const { plainToInstance } = classTransformer();
+  const { validate } = classValidator();
   const { checked, published } = dtoJsonSchema(dto, isOutput);
   const look = new JsonSchemaCheck(checked);
   const rules = { whitelist: true, forbidNonWhitelisted: true, forbidUnknownValues: false };

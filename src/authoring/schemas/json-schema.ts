@@ -1,6 +1,5 @@
-import { Ajv, type ErrorObject, type Options, type ValidateFunction } from 'ajv';
-import formats from 'ajv-formats';
-import { Ajv2020 } from 'ajv/dist/2020.js';
+import type { ErrorObject, Options, ValidateFunction } from 'ajv';
+import { ajv2020, ajvDraft7, ajvFormats } from '../../config/libraries.js';
 import { isFields, type Fields, type ValidationIssue } from '../../protocol/wire.js';
 import { undeclared } from './schema.js';
 import { keysIn, mapChildren, mapSchemas } from './subschemas.js';
@@ -46,9 +45,10 @@ export function isUnicodePattern(source: string): boolean {
 }
 
 export function compileAjv(schema: Fields, options: Options = {}): ValidateFunction {
-  const Dialect = /draft-0[467]/.test(String(schema.$schema)) ? Ajv : Ajv2020;
+  const Dialect = /draft-0[467]/.test(String(schema.$schema)) ? ajvDraft7() : ajv2020();
   const ajv = new Dialect({ ...OPTIONS, ...options });
-  formats.default(ajv);
+  const addFormats = ajvFormats();
+  addFormats(ajv);
   // OpenAPI's `nullable` says nothing without a type, and Ajv would refuse it.
   return ajv.compile(
     mapSchemas(schema, ({ nullable, ...rest }) => (nullable && rest.type ? { nullable, ...rest } : rest)),

@@ -1,5 +1,6 @@
 import { createRequire } from 'node:module';
-import { TransformationType } from 'class-transformer';
+import type { TransformationType } from 'class-transformer';
+import { classTransformer } from '../../config/libraries.js';
 
 export type Dto = new () => object;
 
@@ -34,8 +35,9 @@ const filters = new WeakMap<object, Filter>();
 export function exclusionsOf(target: object): Filter {
   let filter = filters.get(target);
   if (!filter) {
-    const excluded = new Set(storage.getExcludedProperties(target, TransformationType.CLASS_TO_PLAIN));
-    const exposed = new Set(storage.getExposedProperties(target, TransformationType.CLASS_TO_PLAIN));
+    const { CLASS_TO_PLAIN } = classTransformer().TransformationType;
+    const excluded = new Set(storage.getExcludedProperties(target, CLASS_TO_PLAIN));
+    const exposed = new Set(storage.getExposedProperties(target, CLASS_TO_PLAIN));
     const all = excludesAll(target);
     filters.set(target, (filter = (property) => excluded.has(property) || (all && !exposed.has(property))));
   }

@@ -5,6 +5,7 @@ import { Recorder } from '../../engine/episodes/recording.js';
 import { Definition } from '../../engine/definition/definition.js';
 import { Archive } from './archive.js';
 import { openDatabase, sqlitePathOf } from './open-database.js';
+import { ARCHIVE, RUNS } from './readers.js';
 import { StoreRecorder } from './store-recorder.js';
 import { Runs } from '../runs/runs.js';
 
@@ -12,15 +13,15 @@ import { Runs } from '../runs/runs.js';
 export function storeProviders(url: string): Provider[] {
   return [
     // It waits for the definition, so that a class with a fault leaves no file or connection behind.
-    { provide: Archive, inject: [Definition], useFactory: async () => new Archive(await openDatabase(url)) },
+    { provide: ARCHIVE, inject: [Definition], useFactory: async () => new Archive(await openDatabase(url)) },
     {
-      provide: Runs,
-      inject: [Archive],
+      provide: RUNS,
+      inject: [ARCHIVE],
       useFactory: ({ db }: Archive) => new Runs(url, sqlitePathOf(url) === ':memory:' ? db : undefined),
     },
     {
       provide: Recorder,
-      inject: [Archive, Definition, Settings, Log],
+      inject: [ARCHIVE, Definition, Settings, Log],
       useFactory: (...parts: Parameters<typeof StoreRecorder.start>) => StoreRecorder.start(...parts),
     },
   ];
