@@ -49,23 +49,27 @@ export default {
   projects: [
     { ...shared, displayName: 'unit', testMatch: ['<rootDir>/src/**/*.spec.ts'] },
     { ...shared, displayName: 'e2e', testMatch: ['<rootDir>/test/e2e/**/*.e2e-spec.ts'] },
+    // These two need only Node too, but mostly start processes or threads, so `npm test` leaves them out.
+    { ...shared, displayName: 'slow', testMatch: ['<rootDir>/test/system/**/*.slow-spec.ts'] },
     {
       ...shared,
       displayName: 'workers',
       globals: { workers: '1' },
       testMatch: [
-        '<rootDir>/test/e2e/{protocol,episodes,transports,forks,mcp,operations,fuzz,schemas}.e2e-spec.ts',
+        '<rootDir>/test/e2e/{protocol,episodes,transports,forks,mcp,fuzz,schemas}.e2e-spec.ts',
+        '<rootDir>/test/system/operations.slow-spec.ts',
       ],
     },
     // These need more than Node: Python, PostgreSQL, HAProxy or Chromium.
     {
       ...shared,
       displayName: 'system',
-      // `npm test` runs an application unconfined. Here it is inside its boundary.
+      // `e2e` and `slow` run an application unconfined. Here it is inside its boundary.
       globals: { isConfined: true },
       testMatch: [
         '<rootDir>/test/system/**/*.e2e-spec.ts',
-        '<rootDir>/test/e2e/app-{start,world,steps}.e2e-spec.ts',
+        '<rootDir>/test/e2e/app-start.e2e-spec.ts',
+        '<rootDir>/test/system/app-{world,steps}.slow-spec.ts',
       ],
     },
     // Root needs no user namespace, so its boundary is made in another way than anyone else's.
@@ -75,7 +79,8 @@ export default {
       globals: { isConfined: true, dropsRoot: true },
       testMatch: [
         '<rootDir>/test/system/app-{boundary,database,redis}.e2e-spec.ts',
-        '<rootDir>/test/e2e/app-{start,steps}.e2e-spec.ts',
+        '<rootDir>/test/e2e/app-start.e2e-spec.ts',
+        '<rootDir>/test/system/app-steps.slow-spec.ts',
       ],
     },
   ],
