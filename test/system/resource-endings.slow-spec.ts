@@ -115,7 +115,11 @@ describe.each(['0', '1'])(
       eventually(() => expect(server.lifeOf(seed)).toEqual(life))
     );
 
-    beforeAll(async () => (server = await start({ OPENENV_WORKERS: workers, OPENENV_IDLE_TIMEOUT_S: 1 })));
+    beforeAll(async () => {
+      // A thread logs to its process's standard error, which must not be that of the tests.
+      const spawn = workers === '1';
+      server = await start({ OPENENV_WORKERS: workers, OPENENV_IDLE_TIMEOUT_S: 1 }, { spawn });
+    });
     // Nothing closes a second time, later or at the shutdown.
     afterAll(async () => {
       await server.stop();
