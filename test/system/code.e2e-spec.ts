@@ -3,7 +3,6 @@ import { join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { CodeTasks } from '../../src/builtins/code/tasks.js';
 import { temporaryFolder } from '../support/cleanup.js';
-import { QUICK } from '../support/quick.js';
 import { ROOT, serve } from '../support/server.js';
 
 /** OpenAI's HumanEval, which is not part of this repository. */
@@ -57,12 +56,11 @@ it('gives 1 for the solutions of its own tasks, and 0 for empty bodies', async (
       .trim()
       .split('\n')
       .map((line) => JSON.parse(line));
-    const count = QUICK ? 16 : 164;
     const rewards = await rewardsOf(
       await serve('code', { OPENENV_CODE_TASKS: HUMANEVAL }),
-      tasks.slice(0, count),
+      tasks,
     );
-    expect(rewards).toEqual([Array(count).fill(1), Array(count).fill(0)]);
+    expect(rewards).toEqual([Array(164).fill(1), Array(164).fill(0)]);
   },
   240_000,
 );

@@ -2,7 +2,6 @@ import { copyFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { temporaryFolder } from '../support/cleanup.js';
 import { npm, pack } from '../support/npm.js';
-import { QUICK } from '../support/quick.js';
 import { at, fixture, run, serve } from '../support/server.js';
 import { TRANSPORTS, transportsOf } from '../support/transports.js';
 
@@ -20,8 +19,7 @@ const HOSTS = [
   [12, 'fastify', 12],
 ];
 
-// Each takes an install, and every other suite runs on Nest 12.
-it.each(HOSTS.filter(([major]) => !QUICK || major === 11))(
+it.each(HOSTS)(
   'the package mounts in Nest %s on %s',
   async (major, platform, config) => {
     const cwd = temporaryFolder();

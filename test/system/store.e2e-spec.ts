@@ -6,7 +6,6 @@ import { temporaryFolder } from '../support/cleanup.js';
 import { cli } from '../support/cli.js';
 import { query, startPostgres } from '../support/postgres.js';
 import { productionSuite } from '../support/production-suite.js';
-import { QUICK } from '../support/quick.js';
 import { releasedStoresSuite } from '../support/released-stores-suite.js';
 import { runsSuite } from '../support/runs-suite.js';
 import { fixture, serve } from '../support/server.js';
@@ -182,7 +181,7 @@ describe('a store that fails', () => {
   });
 });
 
-const KILLS = QUICK ? 3 : 20;
+const KILLS = 20;
 
 it.each([
   ['SQLite', newFile],
