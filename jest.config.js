@@ -46,7 +46,7 @@ export default {
   // Tests wait for a third of their time, so three workers keep two cores busy.
   maxWorkers: 3,
   // On a busy machine a worker with nothing open can take more than the default half second to exit.
-  workerGracefulExitTimeout: 5000,
+  workerGracefulExitTimeout: 2000,
   testSequencer: '<rootDir>/test/support/sequencer.js',
   projects: [
     { ...shared, displayName: 'unit', testMatch: ['<rootDir>/src/**/*.spec.ts'] },

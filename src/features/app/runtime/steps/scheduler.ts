@@ -283,7 +283,8 @@ export class Scheduler {
         peers.off('timer', wake);
         resolve();
       };
-      const timer = setTimeout(wake, Math.max(0, delayMs));
+      // The application's processes keep this one alive. Once a start is stopped half-way, nothing should.
+      const timer = setTimeout(wake, Math.max(0, delayMs)).unref();
       peers.on('timer', wake);
       work.then(wake, wake);
     });
