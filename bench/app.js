@@ -1,42 +1,41 @@
 // What the option `app` costs on the helpdesk, beside copying its database and restarting it. Usage: npm run bench:app
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
 import { get } from 'node:http';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { environmentOptionsOf } from '../dist/authoring/decorators.js';
 import { GenericEnvClient } from '../dist/client/index.js';
-import { Environment, startServer } from '../dist/index.js';
+import { startServer } from '../dist/index.js';
 import { runCleanups } from '../test/support/cleanup.ts';
 import { freePort, query, startPostgres } from '../test/support/postgres.ts';
 import { check } from './callers.js';
 import { median } from './load.js';
+import { commandOf, cpuS, pssMb, treeCpuS, treeOf, treePssMb, untilAtRest } from './process-tree.js';
+import { ours, TOKEN, using } from './servers.js';
 
 const HELPDESK = join(import.meta.dirname, '../examples/helpdesk');
 const ROUNDS = 7;
 const STEPS = 1500;
 const QUERIES = 5000;
+const { BENCH_EPISODES = '8,32,64,128,256' } = process.env;
+/** After a sign-in: six reads, three writes, of which one sends a mail by the worker's queue, and the score. */
+const TEN_STEPS = [
+  ['find_tickets', { email: 'customer222@example.com' }],
+  ['get_ticket', { id: 17 }],
+  ['list_staff', {}],
+  ['update_ticket', { id: 17, priority: 'urgent' }],
+  ['get_ticket', { id: 2 }],
+  ['update_ticket', { id: 2, assignee: 'agent-1' }],
+  ['get_ticket', { id: 4 }],
+  ['reply', { id: 4, text: 'Thank you for writing to us.' }],
+  ['get_ticket', { id: 4 }],
+  ['answer', { value: 'done' }],
+];
 
 const postgres = await startPostgres({ fsync: true });
 const urlOf = (database) => postgres.url.replace(/postgres$/, database);
-const statOf = (pid) => readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1].split(' ').map(Number);
-/** With that of the children that it has waited for. */
-const cpuS = (pid) =>
-  statOf(pid)
-    .slice(11, 15)
-    .reduce((sum, ticks) => sum + ticks) / 100;
-const residentMb = (pid) => (statOf(pid)[21] * 4096) / 1e6;
-const descendantsOf = (pid) =>
-  (readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').match(/\d+/g) ?? []).flatMap((child) => [
-    child,
-    ...descendantsOf(child),
-  ]);
-const descendantsNamed = (pattern) =>
-  descendantsOf(process.pid).filter((pid) => pattern.test(readFileSync(`/proc/${pid}/cmdline`, 'utf8')));
-const [SERVER, WORKER] = [/^[\w/.-]*node\0dist\/main/, /^[\w/.-]*node\0dist\/worker/];
 
 async function medianMs(count, job, before = () => {}) {
   const all = [];
@@ -103,9 +102,9 @@ async function withoutUs() {
     await medianMs(STEPS, read);
     return {
       resetMs,
-      cpuS: median(cpu),
+      cpuMs: median(cpu) * 1000,
       stepMs: await medianMs(STEPS, read),
-      residentMb: residentMb(app.pid) + residentMb(worker.pid),
+      memoryMb: pssMb(app.pid) + pssMb(worker.pid) + pssMb(redis.pid),
     };
   } finally {
     await stop();
@@ -113,51 +112,79 @@ async function withoutUs() {
   }
 }
 
-async function withUs(reuse) {
-  const { default: Helpdesk } = await import('../examples/helpdesk/environment.ts');
-  const options = environmentOptionsOf(Helpdesk);
-  const environment = class extends Helpdesk {};
-  Environment({ ...options, maxSteps: undefined, app: { ...options.app, reuse, max: 2 } })(environment);
-  const server = await startServer({ environment, port: 0, settings: { OPENENV_STORE: 'off' } });
-  const env = new GenericEnvClient({ baseUrl: server.url, token: server.token });
-  const call = async (tool_name, args) =>
-    check((await env.step({ tool_name, arguments: args })).observation.result, tool_name);
-  const untilIdle = async () => {
-    const busy = () =>
-      cpuS(process.pid) + descendantsNamed(/dist\/(main|worker)/).reduce((sum, pid) => sum + cpuS(pid), 0);
-    for (let before = -1; busy() - before > 0.1; await sleep(500)) before = busy();
-  };
-  try {
-    await env.reset({ index: 0 });
-    await untilIdle();
-    const [before, count] = [cpuS(process.pid), reuse ? 300 : ROUNDS];
-    const play = async () => {
-      await call('update_ticket', { id: 1, priority: 'urgent' });
-      // A fixed pause, since looking at the processes would count as CPU of ours.
-      if (!reuse) await sleep(7000);
-    };
-    const resetMs = await medianMs(count, () => env.reset({ index: 0 }), play);
-    await sleep(1000);
-    const serverS = (cpuS(process.pid) - before) / count;
-    await untilIdle();
-    // The processes of an episode that has ended are gone with its namespaces, and so is their account.
-    const startS = (pattern) => median(descendantsNamed(pattern).map(cpuS));
-    const figures = { resetMs, cpuS: reuse ? undefined : serverS + startS(SERVER) + startS(WORKER) };
+/** Runs `measure` on a server of the helpdesk, with these options of `app`. `open` gives a trainer's session. */
+function withHelpdesk(app, measure) {
+  const variables = { SEED_DATABASE_URL: urlOf('seed'), APP: JSON.stringify(app) };
+  return using(
+    ours(join(import.meta.dirname, 'helpdesk-environment.ts'), variables),
+    async ({ pid, port }) => {
+      const sessions = [];
+      const open = () => {
+        const env = new GenericEnvClient({ baseUrl: `http://127.0.0.1:${port}`, token: TOKEN });
+        const call = async (tool_name, args) =>
+          check((await env.step({ tool_name, arguments: args })).observation.result, tool_name);
+        const reset = () => env.reset({ index: 0 });
+        const play = async () => {
+          await reset();
+          for (const step of TEN_STEPS) await call(...step);
+        };
+        sessions.push(env);
+        return { call, reset, play };
+      };
+      await untilAtRest(pid);
+      return measure({ pid, open }).finally(() => Promise.all(sessions.map((env) => env.close())));
+    },
+  );
+}
+
+/** With room for one episode there is never a spare, so a reset waits for all of the last one's end and the next one's start. */
+function oneAtATime(app) {
+  return withHelpdesk({ ...app, max: 1 }, async ({ open }) => {
+    const { call, reset, play } = open();
+    const resetMs = await medianMs(app.clone === false ? ROUNDS : 10 * ROUNDS, reset, play);
     const read = () => call('get_ticket', { id: 1 });
     await medianMs(STEPS, read);
-    const stepMs = await medianMs(STEPS, read);
-    const largest = (pattern) => Math.max(...descendantsNamed(pattern).map(residentMb));
-    return {
-      ...figures,
-      stepMs,
-      residentMb: largest(SERVER) + largest(WORKER),
-      redisMb: largest(/redis-server/),
-    };
-  } finally {
-    await env.close();
-    await server.close();
-  }
+    return { resetMs, stepMs: await medianMs(STEPS, read) };
+  });
 }
+
+/** `count` sessions all play at once, in waves. The first wave only makes the copies of the database. */
+function manyAtOnce(app, count) {
+  return withHelpdesk(app, async ({ pid, open }) => {
+    const idle = { pssMb: treePssMb(pid), episodes: episodesOf(pid) };
+    const sessions = Array.from({ length: count }, open);
+    const wave = () => Promise.all(sessions.map(({ play }) => play()));
+    await wave();
+    await untilAtRest(pid);
+    const addedMb = treePssMb(pid) - idle.pssMb;
+    const memoryMb = addedMb / (episodesOf(pid) - idle.episodes);
+
+    const waves = app.clone === false ? 1 : Math.ceil(64 / count);
+    const [before, postgresBefore] = [pid, postgres.pid()].map(treeCpuS);
+    const waveMs = await medianMs(waves, wave);
+    await untilAtRest(pid);
+    const perEpisodeMs = (root, since) => ((treeCpuS(root) - since) * 1000) / (waves * count);
+    const cpu = {
+      cpuMs: perEpisodeMs(pid, before),
+      postgresCpuMs: perEpisodeMs(postgres.pid(), postgresBefore),
+    };
+    // One session resets again and again, which soon uses up the spares.
+    const [{ reset }] = sessions;
+    const resets = app.clone === false ? 3 : 20;
+    await medianMs(resets, reset);
+    const started = performance.now();
+    await medianMs(resets, reset);
+    return {
+      ...cpu,
+      memoryMb,
+      episodesASecond: (count * 1000) / waveMs,
+      resetInARowMs: (performance.now() - started) / resets,
+    };
+  });
+}
+
+/** Spares included. Each has one Redis. */
+const episodesOf = (pid) => treeOf(pid).filter((each) => /^\S*redis-server /.test(commandOf(each))).length;
 
 /** The mean time of `select 1` in an application with no clock, by the proxy and straight to PostgreSQL. */
 async function queryCost() {
@@ -196,10 +223,15 @@ try {
   console.table(
     rounded({
       'copy and restart': await withoutUs(),
-      'a fresh process': await withUs(false),
-      reuse: await withUs(true),
+      'a new start': { ...(await oneAtATime({ clone: false })), ...(await manyAtOnce({ clone: false }, 4)) },
+      'a clone': await oneAtATime({}),
+      reuse: await oneAtATime({ reuse: true }),
     }),
   );
+  const byCount = {};
+  for (const count of BENCH_EPISODES.split(','))
+    byCount[`${count} clones`] = await manyAtOnce({}, Number(count));
+  console.table(rounded(byCount));
   console.table(rounded({ 'a query': await queryCost() }));
 } finally {
   await runCleanups();

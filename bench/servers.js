@@ -55,6 +55,7 @@ async function start(command, args, env = {}) {
   }
   const read = (name) => readFileSync(`/proc/${child.pid}/${name}`, 'utf8');
   return {
+    pid: child.pid,
     port,
     cwd,
     kill: (signal) => child.kill(signal),

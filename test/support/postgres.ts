@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { chmodSync, existsSync, readdirSync, writeFileSync } from 'node:fs';
+import { chmodSync, existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import pg from 'pg';
@@ -73,9 +73,10 @@ export async function startPostgres({
     execFileSync(command, rest, { cwd: folder, stdio: 'ignore' });
     writeFileSync(join(folder, 'data/pg_hba.conf'), 'hostssl all all 127.0.0.1/32 trust\n');
   }
+  const pid = () => parseInt(readFileSync(join(folder, 'data/postmaster.pid'), 'utf8'));
   start();
   atEnd(stop);
-  return { url: `postgres://postgres@127.0.0.1:${port}/postgres`, start, stop };
+  return { url: `postgres://postgres@127.0.0.1:${port}/postgres`, start, stop, pid };
 }
 
 export async function query(url, sql) {
