@@ -5,10 +5,9 @@ import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { get } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { median } from './load.js';
+import { BENCH_ROUNDS, median } from './load.js';
 import { ROOT } from './servers.js';
 
-const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 9);
 const MS_A_TICK = 10;
 
 async function urlOf(child) {
@@ -52,10 +51,10 @@ const cases = ['echo', 'retail'].flatMap((environment) =>
 );
 // The first start fills the compile cache.
 for (const { root, environment } of cases) await timeStart(root, environment);
-for (let round = 0; round < ROUNDS; round++)
+for (let round = 0; round < BENCH_ROUNDS; round++)
   for (const { root, environment, starts } of cases) starts.push(await timeStart(root, environment));
 
-console.log(`Node ${process.version}, medians of ${ROUNDS} starts`);
+console.log(`Node ${process.version}, medians of ${BENCH_ROUNDS} starts`);
 console.table(
   cases.map(({ environment, root, starts }) => ({
     environment,
