@@ -1,8 +1,6 @@
 // A process that is to be cloned: it starts as any other, is frozen, and from then on only forks.
 import { subscribe } from 'node:diagnostics_channel';
 import { readdirSync, readFileSync, writeSync } from 'node:fs';
-import { setFlagsFromString } from 'node:v8';
-import { runInNewContext } from 'node:vm';
 import type { Worker } from 'node:worker_threads';
 import { messageOf } from '../../../protocol/errors.js';
 import type { Asked } from '../../../world/processes/channel.js';
@@ -28,6 +26,7 @@ import { aimNextChildAt, enter } from '../syscalls/namespaces.js';
 import { preparePlatformThreads } from '../syscalls/platform-threads.js';
 import { Unfit } from '../unfit.js';
 import { openDescriptors, takeInventory, type Inventory } from './inventory.js';
+import { real } from './real.js';
 
 type Question = { name: keyof FrozenCommands; args: unknown[] };
 
@@ -46,6 +45,23 @@ export function ensureParentFlags(koffi: string): boolean {
   loadLibc(koffi);
   restartWith(PARENT_FLAGS);
   return true;
+}
+
+/**
+ * Collects all garbage and shrinks the young generation, which only the inspector can ask for. A clone then has few
+ * pages to allocate in, and no early collection, which would write to nearly every page that it shares.
+ */
+export async function compactHeap(): Promise<void> {
+  if (!process.features.inspector) return;
+  const session = new (await import('node:inspector/promises')).Session();
+  session.connect();
+  // The collection is a task that wakes no event loop by itself.
+  const waker = real.setInterval(() => {}, 1);
+  await session.post('HeapProfiler.collectGarbage');
+  real.clearTimeout(waker);
+  // Not from inside the inspector's own callback.
+  await new Promise((resolve) => real.setImmediate(resolve));
+  session.disconnect();
 }
 
 export class Parent {
@@ -117,10 +133,6 @@ export class Parent {
       return { role: 'other', unread: takeUnread(fd).toString('base64') };
     });
     this.replacePlatformThreads = preparePlatformThreads();
-    // A collection in a clone would write to nearly every page that it shares.
-    setFlagsFromString('--expose-gc');
-    (runInNewContext('gc') as () => void)();
-    setFlagsFromString('--no-expose-gc');
     makeMemoryInheritable();
     return survey;
   }

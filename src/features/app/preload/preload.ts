@@ -10,7 +10,7 @@ import { claimIdentity, givenIdentity, isLauncher, watchChildren } from './child
 import { watchEndings } from './endings.js';
 import { Listeners } from './listeners.js';
 import { guardNetwork } from './network.js';
-import { ensureParentFlags, Parent } from './parent.js';
+import { compactHeap, ensureParentFlags, Parent } from './parent.js';
 import { quiet, useOneThread } from './quiet.js';
 import { seedRandomness } from './random.js';
 import { connectDirectly } from './real.js';
@@ -102,6 +102,7 @@ class Preload {
         return { hasSent: sends.take(), hasSpawned, hasThreads, ...timers.report() };
       },
       freeze: async () => {
+        await compactHeap();
         await quiet();
         this.parent?.freeze((control as unknown as { _handle: { fd: number } })._handle.fd);
         // Only a clone gets here.

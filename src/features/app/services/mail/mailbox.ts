@@ -27,12 +27,16 @@ class Mailbox implements Service {
       resume: (socket) => this.resume(socket),
     },
   ];
-  private readonly smtp: SMTPServer;
+  private server?: SMTPServer;
   /** Each connection that has asked for a reply, with how many bytes it had been sent by then. */
   private readonly asking = new Map<Socket, number>();
 
-  constructor(host: ServiceHost) {
-    this.smtp = new SMTPServer({
+  constructor(private readonly host: ServiceHost) {}
+
+  /** Made for the first connection, since the library loads a certificate that we never use. */
+  private get smtp(): SMTPServer {
+    const { host } = this;
+    return (this.server ??= new SMTPServer({
       // nodemailer signs in only where it is offered, and would fail on an empty password.
       disabledCommands: ['STARTTLS', 'AUTH'],
       disableReverseLookup: true,
@@ -42,7 +46,7 @@ class Mailbox implements Service {
         const read = async () => host.record('@mail', await rowOf(await buffer(stream), recipients));
         read().then(() => done(), done);
       },
-    }).on('error', () => {});
+    }).on('error', () => {}));
   }
 
   get isBusy(): boolean {
