@@ -1,28 +1,22 @@
 import { once } from 'node:events';
-import { rm, writeFile } from 'node:fs/promises';
+import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Readable } from 'node:stream';
 import { stripVTControlCharacters } from 'node:util';
 import { messageOf, StartupError } from '../../../protocol/errors.js';
 import type { HttpReply, HttpRequest } from '../routes/http-exchange.js';
-import type { Entrance } from '../syscalls/namespaces.js';
-import type { Services } from '../services/services.js';
-import { filledIn } from '../services/variables.js';
-import type { FrozenApplication } from './clones/frozen-application.js';
 import type { Command } from './commands.js';
-import type { Enclosure } from './enclosure.js';
 import { CLONING_IS_SUSPECT, faultOf, type Fault, type Spawned } from './exits.js';
-import { KOFFI, PRELOAD, type Launch } from './launch.js';
-import { IDENTITY, PARENT_FLAGS, SHORT_TIMER_MS, type Identity, type PreloadPlan } from './messages.js';
+import { SHORT_TIMER_MS } from './messages.js';
 import { Peers, type Peer } from './peers.js';
 import { Ports } from './ports.js';
 import { waitsForThread } from './proc.js';
+import { programOf, writeLoader, type Surroundings } from './programs.js';
 import { AppTime } from './steps/app-time.js';
 import { Scheduler } from './steps/scheduler.js';
 import type { SettleOptions } from './steps/settler.js';
 
 const OUTPUT_TAIL = 4000;
-const LOADER = 'preload.cjs';
 /** For the last of a crashed process's output to arrive. */
 const LAST_WORDS_MS = 200;
 const DEADLOCK: Fault = {
@@ -31,16 +25,15 @@ const DEADLOCK: Fault = {
 };
 
 /** The deployment that an application is part of. */
-export interface ApplicationHost {
-  readonly launch: Launch;
-  readonly services: Services;
-  readonly enclosure: Enclosure;
-  /** Whether this is the run whose writes all episodes start from. */
-  readonly isFirstRun: boolean;
-  readonly isParent: boolean;
+export interface ApplicationHost extends Surroundings {
   refused(destination: string): void;
   onOutput(command: string, text: string): void;
   onFault(fault: Fault): void;
+}
+
+/** Gives an application its processes, in place of its commands. */
+export interface Cloner {
+  cloneInto(clone: Application): Promise<void>;
 }
 
 /** One run of the application's commands, with all that they start. */
@@ -79,14 +72,14 @@ export class Application {
 
   /** Resolves once the application listens, and it and its other processes are quiet. */
   start(): Promise<void> {
-    return this.startBy((nodeOption) => this.startCommands(nodeOption));
+    return this.startBy(() => this.startCommands());
   }
 
   /** As `start`, with clones of the processes of `parent`. */
-  startAsClone(parent: FrozenApplication): Promise<void> {
+  startAsClone(parent: Cloner): Promise<void> {
     this.isClone = true;
     return this.startBy(async () => {
-      await parent.cloneInto(this, this.host.enclosure.entrance as Entrance);
+      await parent.cloneInto(this);
       this.pidsAtStartUp = String(this.host.enclosure.pids());
       await this.scheduler.settle();
     });
@@ -175,7 +168,7 @@ export class Application {
       });
   }
 
-  private async startBy(begin: (nodeOption: string) => Promise<void>): Promise<void> {
+  private async startBy(begin: () => Promise<void>): Promise<void> {
     const { startTimeoutS, stopping } = this.host.launch;
     const stop = () => this.stop({ kind: 'lost', cause: 'the server is shutting down' });
     const late = () =>
@@ -186,9 +179,9 @@ export class Application {
     const timer = setTimeout(late, startTimeoutS * 1000);
     stopping.addEventListener('abort', stop);
     try {
-      const nodeOption = await this.prepare();
+      await this.prepare();
       if (stopping.aborted) stop();
-      await this.orFail(begin(nodeOption));
+      await this.orFail(begin());
     } catch (error) {
       throw new StartupError(`The application did not start: ${messageOf(error)}`);
     } finally {
@@ -197,71 +190,33 @@ export class Application {
     }
   }
 
-  /** Opens the services' ports and writes the preload's plan. Gives the option of Node that loads it. */
-  private async prepare(): Promise<string> {
-    const { enclosure, services, launch } = this.host;
-    const { cwd, port, unconfined } = launch.options;
-    const plan: PreloadPlan = {
-      folder: enclosure.sockets.inside,
-      control: await this.ports.listen('control', (socket) => void this.peers.admit(socket)),
-      routes: await this.ports.expose(services.endpoints),
-      nodeOption: `--require ${JSON.stringify(join(enclosure.sockets.inside, LOADER))}`,
-      privateFolders: enclosure.layers.map(({ path }) => path),
-      sharedFolders: enclosure.layers.flatMap(({ path, mounts }) => mounts.map((mount) => join(path, mount))),
-      isConfined: !unconfined,
-      cwd,
-      port,
-    };
-    const loader = `require(${JSON.stringify(PRELOAD)}).preload(${JSON.stringify(plan)});`;
-    await writeFile(join(enclosure.sockets.host, LOADER), loader);
-    return plan.nodeOption;
+  /** Opens the services' ports, and tells the preload of them. */
+  private async prepare(): Promise<void> {
+    const { host, ports, peers } = this;
+    const control = await ports.listen('control', (socket) => void peers.admit(socket));
+    await writeLoader(host, { control, routes: await ports.expose(host.services.endpoints) });
   }
 
   /** The others come after the first, which may run the migrations that they need. */
-  private async startCommands(nodeOption: string): Promise<void> {
+  private async startCommands(): Promise<void> {
     const { peers, scheduler, host } = this;
     const [first, ...others] = host.launch.commands as [Command, ...Command[]];
     await scheduler.during(() => {
-      this.spawn(first, nodeOption);
+      this.spawn(first);
       return once(peers, 'listening');
     });
     if (others.length > 0) {
       await scheduler.settle();
-      for (const command of others) this.spawn(command, nodeOption);
+      for (const command of others) this.spawn(command);
       while (!others.every((command) => this.hasJoined(command))) await once(peers, 'joined');
     }
     await scheduler.endStartUp();
     this.pidsAtStartUp = String(host.enclosure.pids());
   }
 
-  private spawn(command: Command, nodeOption: string): void {
-    const { enclosure, services, launch, isFirstRun, isParent } = this.host;
-    const { option, argv, isDirect } = command;
+  private spawn(command: Command): void {
     this.stopped.signal.throwIfAborted();
-    // The streams with no name are those by which migrations have drawn the ids that stored tasks refer to.
-    const name = option === 'command' && (isDirect || isFirstRun) ? '' : option;
-    const identity: Identity = {
-      command: option,
-      name,
-      isRoot: true,
-      takesCommands: true,
-      koffi: isParent ? KOFFI : undefined,
-      moment: this.time.moment,
-    };
-    const own = filledIn(launch.options.env, services.variables);
-    const env = {
-      PATH: process.env.PATH ?? '',
-      ...enclosure.variables,
-      ...own,
-      NODE_OPTIONS: `${nodeOption} ${own.NODE_OPTIONS ?? ''}`.trim(),
-      [IDENTITY]: JSON.stringify(identity),
-    };
-    const child = enclosure.spawn({
-      command: argv[0] as string,
-      args: [...(isParent && isDirect ? PARENT_FLAGS : []), ...argv.slice(1)],
-      env,
-      cwd: launch.options.cwd,
-    });
+    const child = this.host.enclosure.spawn(programOf(command, this.host, this.time.moment));
     for (const stream of [child.stdout, child.stderr]) this.readOutput(command, stream);
     this.watchExit(command, child);
   }

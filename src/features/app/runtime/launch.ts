@@ -1,16 +1,12 @@
 import { existsSync, realpathSync } from 'node:fs';
-import { createRequire } from 'node:module';
-import { fileURLToPath } from 'node:url';
 import type { Settings } from '../../../config/settings.js';
 import { StartupError } from '../../../protocol/errors.js';
 import type { AppPlan } from '../options.js';
 import { commandsOf, type Command } from './commands.js';
 import type { EnclosureSource } from './enclosure.js';
+import { KOFFI, PRELOAD } from './preload-files.js';
 import { Unconfined } from './unconfined.js';
 
-/** The same file from src/ and from dist/. */
-export const PRELOAD = fileURLToPath(new URL('../../../../dist/features/app/preload.cjs', import.meta.url));
-export const KOFFI = createRequire(import.meta.url).resolve('koffi');
 /** A short deadline for steps must leave an application the time to start. */
 const MIN_START_TIMEOUT_S = 10;
 

@@ -7,7 +7,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../../../../protocol/errors.js';
 import type { Entrance } from '../../syscalls/namespaces.js';
 import { Unfit } from '../../unfit.js';
-import type { Application } from '../application.js';
+import type { Application, Cloner } from '../application.js';
 import type { Command } from '../commands.js';
 import type { Survey } from '../messages.js';
 import type { Peer } from '../peers.js';
@@ -32,7 +32,7 @@ interface FrozenProcess {
 }
 
 /** An application whose processes have stopped where their start left them, and now only fork. */
-export class FrozenApplication {
+export class FrozenApplication implements Cloner {
   private lastFailure?: string;
 
   private constructor(
@@ -78,14 +78,14 @@ export class FrozenApplication {
     return this.processes.every(({ peer }) => !peer.channel.lost);
   }
 
-  /** Makes `clone` run as the parent would from here on, in the boundary at `entrance`. */
-  async cloneInto(clone: Application, entrance: Entrance): Promise<void> {
+  /** Makes `clone` run as the parent would from here on, in its own boundary. */
+  async cloneInto(clone: Application): Promise<void> {
     this.layOut(clone.host.enclosure.sockets.host);
     clone.time.moment = this.parent.time.moment;
     await clone.host.services.setTime(clone.time.moment);
     const connecting: Promise<Socket>[] = [];
     // One after another and before any runs on, so that nothing takes the id that the next is to have.
-    for (const frozen of this.processes) connecting.push((await this.fork(frozen, clone, entrance)).control);
+    for (const frozen of this.processes) connecting.push((await this.fork(frozen, clone)).control);
     const controls = await Promise.all(connecting);
 
     const peers = new Map<Peer, Peer>();
@@ -108,8 +108,9 @@ export class FrozenApplication {
   }
 
   /** Resolves once the fork is made. `control` resolves once all of the clone's connections are restored. */
-  private async fork({ peer, command, connections }: FrozenProcess, clone: Application, entrance: Entrance) {
+  private async fork({ peer, command, connections }: FrozenProcess, clone: Application) {
     const { ports, host } = clone;
+    const entrance = host.enclosure.entrance as Entrance;
     const { name, accepted } = await ports.acceptInOrder(`clone-${peer.pid}`, connections.length);
     const socket = join(host.enclosure.sockets.inside, name);
     const child = new ClonedProcess(peer.channel, await peer.channel.command('clone', { entrance, socket }));

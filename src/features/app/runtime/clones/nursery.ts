@@ -6,7 +6,7 @@ import pLimit from 'p-limit';
 import { entryOf } from '../../../../world/namespaces/holder.js';
 import type { Address } from '../../../../world/namespaces/listen-inside.js';
 import { locate } from '../../../../world/sandbox/programs.js';
-import { KOFFI, PRELOAD } from '../launch.js';
+import { KOFFI, PRELOAD } from '../preload-files.js';
 import { childrenOf } from '../proc.js';
 import type { PortOrder } from './port-opener.js';
 
