@@ -1,4 +1,6 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
+import { parseLeniently } from '../protocol/json.js';
+import { isFields, type Fields } from '../protocol/wire.js';
 import { PACKAGE_VERSION } from '../protocol/version.js';
 import { parseIndices } from './eval/indices.js';
 import { DEFAULTS } from './eval/options.js';
@@ -29,6 +31,14 @@ const keyword = (words: string[]) => (text: string) => {
 const label = (text: string) => {
   if (text.trim() && text.length <= MAX_LABEL_LENGTH) return text;
   throw new InvalidArgumentError(`It must have 1 to ${MAX_LABEL_LENGTH} characters.`);
+};
+
+const callers = (text: string, earlier: Fields[] = []) => {
+  const fields = parseLeniently(text);
+  if (isFields(fields)) return [...earlier, fields];
+  throw new InvalidArgumentError(
+    `It must be a JSON object, in single quotes for the shell: '{"user":"ann"}'.`,
+  );
 };
 
 /** Each command loads its code when it runs, so that help is quick. */
@@ -97,9 +107,30 @@ export function createProgram(): Command {
     .option('--parity', "also fail where production's tools are not those of simulation")
     .action(lazily(() => import('./check/check.js')));
 
-  const building = program
-    .command('tasks')
-    .description('make tasks')
+  const tasks = program.command('tasks').description('make tasks');
+  const drafting = tasks
+    .command('draft')
+    .description('explore an environment, and write drafts for tasks build from what its tools show and do')
+    .argument('<environment>', 'a .ts or .js file')
+    .requiredOption(
+      '--as <json>',
+      `what reset reads for one kind of caller, such as '{"user":"ann"}'; repeat it for each`,
+      callers,
+    )
+    .requiredOption('--out <file>', 'the file of drafts, as JSON Lines')
+    .option('--count <n>', 'how many drafts', whole(1, 100_000), 200)
+    .option('--seed <n>', 'the same seed gives the same drafts', whole(0), 0)
+    .option('--model <name>', 'let this model reword each request')
+    .option(
+      '--base-url <url>',
+      "the model's endpoint, such as http://127.0.0.1:8001/v1; the key is read from OPENAI_API_KEY",
+    )
+    .hook('preAction', (command) => {
+      const { model, baseUrl } = command.opts();
+      if (!model !== !baseUrl) command.error('error: --model and --base-url need each other');
+    })
+    .action(lazily(() => import('./tasks/draft.js')));
+  const building = tasks
     .command('build')
     .description(
       'turn drafts into tasks, with the changes that each must make, and keep those that prove sound',
@@ -216,7 +247,11 @@ export function createProgram(): Command {
   for (const [name, field] of Object.entries(Filter.shape))
     exporting.option(`--${name.replace('_', '-')} <value>`, field.unwrap().description);
 
-  for (const command of [...program.commands.filter(({ commands }) => commands.length === 0), building])
+  for (const command of [
+    ...program.commands.filter(({ commands }) => commands.length === 0),
+    drafting,
+    building,
+  ])
     command.option('--json', 'print the result as JSON');
   return program;
 }

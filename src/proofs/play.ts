@@ -10,6 +10,8 @@ import { filledIn, nameOf, type Move } from './moves.js';
 /** A move as it was sent, with each `$result` filled in. */
 export interface Taken extends Move {
   wasRefused: boolean;
+  /** What a call that was refused was told. */
+  refusal?: string;
   /** What a call that succeeded gave. */
   result?: unknown;
 }
@@ -104,7 +106,14 @@ export class PlayedEpisode {
       if (!action) return;
       const { error, result } = await this.step(action);
       if (error && at < attempts.length - 1 && !this.isOver) continue;
-      const move: Taken = { action, place, fails, wasRefused: error !== undefined, result };
+      const move: Taken = {
+        action,
+        place,
+        fails,
+        wasRefused: error !== undefined,
+        refusal: error && withoutErrorId(error.message),
+        result,
+      };
       play.taken.push(move);
       if (place !== undefined) this.results[place] = result;
       if (this.options.traces) play.trace.push({ ...(await this.snapshot(await trainer.changes())), move });

@@ -1,11 +1,12 @@
 import { callTool, ServerError, type GenericEnvClient } from '../../client/index.js';
 import type { Completion, Message } from '../../models/chat.js';
-import { ModelClient, type ModelEndpoint } from '../../models/model-client.js';
+import { ModelClient } from '../../models/model-client.js';
 import { ModelError } from '../../models/model-error.js';
 import { forModel } from '../../models/tool-content.js';
 import { ToolMap } from '../../models/tool-map.js';
 import { quote, StartupError } from '../../protocol/errors.js';
 import type { Fields, StepResult } from '../../protocol/wire.js';
+import { credentialsIn } from './credentials.js';
 import type { EvalOptions } from './options.js';
 import { observationText, type Game, type Player } from './play.js';
 import type { Target } from './target.js';
@@ -128,18 +129,4 @@ export class ModelPlayer implements Player {
         : new Error(message, { cause: error });
     }
   }
-}
-
-/** The variables of OpenAI's own SDKs. They are for the model that is evaluated, and never reach a judge. */
-function credentialsIn(variables: NodeJS.ProcessEnv): Pick<ModelEndpoint, 'apiKey' | 'headers'> {
-  const custom = (variables.OPENAI_CUSTOM_HEADERS ?? '').split('\n').map((line) => line.split(/:(.*)/));
-  const pairs = [
-    ['openai-organization', variables.OPENAI_ORG_ID],
-    ['openai-project', variables.OPENAI_PROJECT_ID],
-    ...custom,
-  ];
-  const given = pairs.flatMap(([name, value]) =>
-    name && value?.trim() ? [[name.trim().toLowerCase(), value.trim()] as const] : [],
-  );
-  return { apiKey: variables.OPENAI_API_KEY?.trim(), headers: Object.fromEntries(given) };
 }

@@ -11,14 +11,16 @@ import { EXIT, Interrupted, onInterrupt, showProgress } from '../output.js';
 import { Player } from '../../proofs/player.js';
 import { withApp } from '../with-app.js';
 
-/** The environment for which tasks are built. It can be started several times, with other options for `app`. */
+/** The environment for which tasks are drafted or built. It can be started several times, with other options for `app`. */
 export class BuildTarget {
   private constructor(
     private readonly settings: Settings,
     private readonly target: EnvironmentClass,
+    private readonly command: string,
   ) {}
 
-  static async load(environment: string): Promise<BuildTarget> {
+  /** It is always in simulation, whatever OPENENV_MODE says. `command` is for messages. */
+  static async load(environment: string, command: string): Promise<BuildTarget> {
     const settings = await loadSettings({
       OPENENV_ENVIRONMENT: environment,
       OPENENV_MODE: 'simulation',
@@ -26,7 +28,7 @@ export class BuildTarget {
     });
     const target = await loadEnvironment(settings.environment);
     surviveStrayErrors(new Log(settings));
-    return new BuildTarget(settings, target);
+    return new BuildTarget(settings, target, command);
   }
 
   get reusesProcesses(): boolean {
@@ -43,7 +45,7 @@ export class BuildTarget {
       return close();
     });
     try {
-      requireBuildable(player);
+      requireBuildable(player, this.command);
       const result = await job(player);
       if (process.exitCode !== EXIT.interrupted) return result;
     } catch (error) {
@@ -57,12 +59,12 @@ export class BuildTarget {
   }
 }
 
-function requireBuildable({ pool }: Player): void {
+function requireBuildable({ pool }: Player, command: string): void {
   const { definition, scopes } = pool.served;
   const lack = !definition.tasks
     ? 'the option tasks'
     : !definition.has.score
       ? 'a score method'
       : !scopes.worlds.reportChanges && 'app, an EpisodePool or another resource that reports changes';
-  if (lack) throw new StartupError(`tasks build needs an environment with ${lack}.`);
+  if (lack) throw new StartupError(`${command} needs an environment with ${lack}.`);
 }

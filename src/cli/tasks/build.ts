@@ -90,7 +90,7 @@ interface Built {
 }
 
 async function proved(environment: string, path: string, pass: number): Promise<Built> {
-  const target = await BuildTarget.load(environment);
+  const target = await BuildTarget.load(environment, 'tasks build');
   const read = ({ pool }: Player) => readDrafts(path, pool.served.definition.tasks?.jsonSchema);
   if (target.reusesProcesses) await requireSoundReuse(target, read);
   return target.run(async (player) => {

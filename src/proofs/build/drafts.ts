@@ -60,21 +60,24 @@ async function readBuild(folder: string, schema: Fields): Promise<Draft[]> {
 async function readFile(file: string, schema: Fields): Promise<Draft[]> {
   const properties = { ...propertiesOf(schema), request: { type: 'string' }, answer: { type: 'object' } };
   const placed = await readTasksAndFaults(file, { $defs: schema.$defs, type: 'object', properties });
-  return placed.map(({ task: source, place, fault }) => {
-    const { calls, ...rest } = objectOf(source);
-    // The export `tasks` has its calls beside its caller, where the task routes would show them.
-    const answer = { calls, ...(isFields(rest.answer) && rest.answer) };
-    const task = { ...rest, answer };
-    const { data, error } = Shape.safeParse(task);
-    const issues = error?.issues.map(({ path, message }) => `${path.join('.')}: ${message}`).join('; ');
-    const reason = fault?.message ?? (isFields(source) ? issues : 'a draft must be an object');
-    return {
-      place,
-      source,
-      reason,
-      task,
-      moves: movesOf(data?.answer.calls ?? []),
-      options: MatchOptions.parse(data?.answer ?? {}),
-    };
-  });
+  return placed.map(({ task, place, fault }) => draftOf(task, place, fault));
+}
+
+/** `fault` is why its line could not be read. */
+export function draftOf(source: unknown, place: string, fault?: Error): Draft {
+  const { calls, ...rest } = objectOf(source);
+  // The export `tasks` has its calls beside its caller, where the task routes would show them.
+  const answer = { calls, ...(isFields(rest.answer) && rest.answer) };
+  const task = { ...rest, answer };
+  const { data, error } = Shape.safeParse(task);
+  const issues = error?.issues.map(({ path, message }) => `${path.join('.')}: ${message}`).join('; ');
+  const reason = fault?.message ?? (isFields(source) ? issues : 'a draft must be an object');
+  return {
+    place,
+    source,
+    reason,
+    task,
+    moves: movesOf(data?.answer.calls ?? []),
+    options: MatchOptions.parse(data?.answer ?? {}),
+  };
 }

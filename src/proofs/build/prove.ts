@@ -1,7 +1,7 @@
 import { ANSWER_VERSION } from '../../authoring/changes/answer-version.js';
 import type { Noise, WantedChanges } from '../../authoring/changes/answer.js';
 import { counted } from '../../authoring/changes/counted.js';
-import type { ResetOptions } from '../../protocol/wire.js';
+import type { Fields, ResetOptions } from '../../protocol/wire.js';
 import { deriveChanges, playFirst, playSecond, Unstable } from '../derive/derive.js';
 import { effectsOf } from '../effects.js';
 import { proveFair } from '../fair.js';
@@ -20,7 +20,7 @@ const UNKNOWN: WantedChanges = { changes: [{ table: '(not yet known)', insert: {
 const NO_CHANGE =
   ", since its calls change nothing that a read doesn't. For a question, set finalAnswer: true and end with a call of answer. For a tool that only looks like a read, set annotations: { readOnlyHint: false }";
 
-function resetOf({ task }: Draft, { changes, noise = [] }: WantedChanges, seed: number) {
+function resetOf({ task }: Pick<Draft, 'task'>, { changes, noise = [] }: WantedChanges, seed: number) {
   const { noise: _, ...answer } = task.answer;
   return {
     task: {
@@ -32,12 +32,12 @@ function resetOf({ task }: Draft, { changes, noise = [] }: WantedChanges, seed: 
 }
 
 /** For the plays that find out what a draft changes. */
-export function firstResetOf(draft: Draft): ResetOptions {
+export function firstResetOf(draft: Pick<Draft, 'task'>): ResetOptions {
   return resetOf(draft, UNKNOWN, 0);
 }
 
-/** Gives each draft its `answer.changes`, or else its `reason`. Gives what is noise for all of them. */
-export async function proveDrafts(player: Player, drafts: Draft[], pass: number): Promise<Noise[]> {
+/** Plays each draft twice, and works out what it must change. One for which that fails gets its `reason`. */
+async function derive(player: Player, drafts: Draft[]) {
   const kept = () => drafts.filter(({ reason }) => reason === undefined);
   const firsts = new Map<Draft, Play>();
   const firstOf = (draft: Draft) => firsts.get(draft) as Play;
@@ -61,6 +61,23 @@ export async function proveDrafts(player: Player, drafts: Draft[], pass: number)
       draft.reason = error.message;
     }
   });
+
+  return { firstOf, wanted, survey };
+}
+
+/** Each draft as a task that can be scored, though it is not yet proved. Undefined for one that is rejected. */
+export async function deriveAnswers(player: Player, drafts: Draft[]): Promise<(Fields | undefined)[]> {
+  const { wanted } = await derive(player, drafts);
+  return drafts.map((draft) => {
+    const own = wanted.get(draft);
+    return own && resetOf(draft, own, 0).task;
+  });
+}
+
+/** Gives each draft its `answer.changes`, or else its `reason`. Gives what is noise for all of them. */
+export async function proveDrafts(player: Player, drafts: Draft[], pass: number): Promise<Noise[]> {
+  const kept = () => drafts.filter(({ reason }) => reason === undefined);
+  const { firstOf, wanted, survey } = await derive(player, drafts);
 
   const seen = new Map<string, Draft>();
   for (const draft of kept()) {

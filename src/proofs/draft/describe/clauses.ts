@@ -1,0 +1,150 @@
+// A write in words: what a person would ask for, with no word of how it is done.
+import type { Rng } from '../../../authoring/rng.js';
+import type { Scalar } from '../fields.js';
+import type { Write } from '../learn/writes.js';
+import { choicesOf, type Parameter } from '../parameters.js';
+import {
+  capitalised,
+  isPlural,
+  joinedByAnd,
+  many,
+  nounOf,
+  one,
+  spoken,
+  withArticle,
+  wordsOf,
+} from '../words.js';
+import { said } from './phrases.js';
+
+const SETS = /^(update|set|change|edit|patch|modify|rename|put)$/;
+/** A description that begins so is no order. */
+const NO_VERB =
+  /^(this|the|an?|use[sd]?|allows?|lets?|endpoint|api|route|mutation|handler|method|it|for|only|to|if|when|calls?|runs?)$/;
+const PREPOSITION = /^(to|from|in|into|on|with|for|of)$/;
+const ANY_ONE = '(?:an?|the|one|another)(?: (?:single|existing|specific|given|specified))?';
+
+/** Each argument as it is said: a value, or the phrase for a row. */
+export type Said = Map<Parameter, { value: Scalar } | { phrase: string }>;
+
+/** In the imperative, with no capital and no full stop. */
+export function clauseOf(write: Write, given: Said, rng: Rng): string {
+  const stated = new Map([...given].filter(([parameter]) => choicesOf(parameter)?.length !== 1));
+  const target = write.target && stated.get(write.target);
+  const [verb = ''] = wordsOf(write.tool.name);
+  const setsFields = [verb, ...wordsOf(write.tool.description).slice(0, 1).map(infinitiveOf)].some((word) =>
+    SETS.test(word),
+  );
+  if (target && 'phrase' in target && write.effect === 'update' && setsFields && stated.size > 1) {
+    stated.delete(write.target as Parameter);
+    return settingOf(target.phrase, stated, rng);
+  }
+  return actionOf(write, stated, rng);
+}
+
+const textOf = (part: { value: Scalar } | { phrase: string }) =>
+  'phrase' in part ? part.phrase : said(part.value);
+
+function settingOf(target: string, fields: Said, rng: Rng): string {
+  const parts = [...fields].map(([{ name }, part], at) => {
+    const field = spoken(name);
+    if ('value' in part && typeof part.value === 'boolean')
+      return `mark ${at === 0 ? target : 'it'} as ${part.value ? '' : 'not '}${field.replace(/^is /, '')}`;
+    const owned = at === 0 ? `the ${field} of ${target}` : `its ${field}`;
+    const value = textOf(part);
+    const ways = [`set ${owned} to ${value}`, `change ${owned} to ${value}`, `update ${owned} to ${value}`];
+    if ('phrase' in part) return rng.pick([`make ${value} ${owned}`, ...ways.slice(0, 1)]);
+    return rng.pick(at === 0 && field === 'name' ? [...ways, `rename ${target} to ${value}`] : ways);
+  });
+  return parts.join(', and ');
+}
+
+/** The tool's own first sentence, with the rows that are meant in place of "a ticket". */
+function actionOf(write: Write, stated: Said, rng: Rng): string {
+  // The phrases are put in last, so that no word of theirs is taken for one of the sentence.
+  const phrases: string[] = [];
+  const slotFor = (phrase: string) => `{${phrases.push(phrase) - 1}}`;
+  let order = orderOf(write);
+  const details: string[] = [];
+  const places: string[] = [];
+  for (const [parameter, part] of stated) {
+    const entity = write.keys.get(parameter) ?? '';
+    const field = spoken(parameter.name);
+    if ('value' in part) {
+      details.push(detailOf(parameter, part.value));
+      continue;
+    }
+    const isPlain = field === '' || nounOf(field) === entity || entity.endsWith(` ${nounOf(field)}`);
+    const noun = [...new Set([entity, entity.replace(/.* /, ''), one(entity)])].join('|');
+    const mention = new RegExp(`\\b(?:${ANY_ONE} (?:${noun})(?:'s (\\w+))?|${many(entity)})\\b`, 'i');
+    if (isPlain && write.created?.entity !== entity && mention.test(order)) {
+      const slot = slotFor(part.phrase);
+      order = order.replace(mention, (_, owned?: string) => (owned ? `the ${owned} of ${slot}` : slot));
+    } else if (!isPlain || isPlural(field) || parameter.path.at(-1) === '0')
+      details.push(
+        `${part.phrase} as ${parameter.path.at(-1) === '0' ? 'its only' : 'its'} ${nounOf(field) || one(entity)}`,
+      );
+    else
+      places.push(
+        `${order.includes(' ') ? `${PREPOSITION.test(order.replace(/.* /, '')) ? '' : write.effect === 'insert' ? 'in ' : 'for '}` : ''}${part.phrase}`,
+      );
+  }
+  const head = [order.replace(/\{(\d+)\}/g, (_, at: string) => phrases[Number(at)] ?? ''), ...places].join(
+    ' ',
+  );
+  if (details.length === 0) return head;
+  const isLong = phrases.length + places.length > 0;
+  return `${head}${isLong ? ',' : ''} ${isLong ? rng.pick(['with', 'using']) : 'with'} ${joinedByAnd(details)}`;
+}
+
+function detailOf({ name, path }: Parameter, value: Scalar): string {
+  const field = path.at(-1) === '0' ? nounOf(name) : spoken(name);
+  return typeof value === 'boolean'
+    ? `"${field}" turned ${value ? 'on' : 'off'}`
+    : `the ${field} ${said(value)}`;
+}
+
+/** The first clause of the description where that is an order, and else the words of the name. */
+function orderOf({ tool, keys }: Write): string {
+  const [sentence = ''] = tool.description
+    .trim()
+    .split(/[.:;!\n(]|, | - | — | and (?=returns?\b)| by (?:its )?(?:unique )?id/i);
+  const words = sentence.trim().split(/\s+/);
+  const isTitle = words.length > 1 && words.every((word) => word.length < 4 || /^\p{Lu}/u.test(word));
+  const [first = '', ...rest] = isTitle ? words.map((word) => word.toLowerCase()) : words;
+  const isProse =
+    /^[\p{L}' -]+$/u.test(sentence) && words.length > 1 && words.length <= 12 && !/\bor\b/.test(sentence);
+  if (isProse && !NO_VERB.test(first.toLowerCase()) && !/^\p{Lu}{2}/u.test(first))
+    return [infinitiveOf(first.toLowerCase()), ...rest].join(' ');
+  const [verb = '', ...nouns] = wordsOf(tool.name);
+  const isObject = nouns.length > 0 && !PREPOSITION.test(nouns[0] as string);
+  const mentioned = nouns
+    .map((word) => ([...keys.values()].includes(word) && !isObject ? withArticle(word) : word))
+    .join(' ');
+  return [verb, isObject && !isPlural(mentioned) ? withArticle(mentioned) : mentioned].join(' ').trim();
+}
+
+/** "Creates a page" says what "create a page" asks for. */
+const infinitiveOf = (verb: string) => (/[^su]s$/.test(verb) ? nounOf(verb) : verb);
+
+/** Whole sentences for one or more clauses. With `mayDecline`, some say what to do where that is not allowed. */
+export function requestOf([first = '', ...others]: string[], mayDecline: boolean, rng: Rng): string {
+  const opening = rng.pick([
+    `${capitalised(first)}.`,
+    `Please ${first}.`,
+    `Could you ${first}?`,
+    `Can you ${first}?`,
+    `I need you to ${first}.`,
+    `We have to ${first}. Please take care of it.`,
+  ]);
+  const rest = others.map((clause) =>
+    rng.pick([
+      `Then ${clause}.`,
+      `After that, ${clause}.`,
+      `Please also ${clause}.`,
+      `Once that is done, ${clause}.`,
+    ]),
+  );
+  const closing =
+    mayDecline && rng.pick(['', '', "If you aren't allowed to, decline.", 'Decline if you may not do that.']);
+  return [opening, ...rest, closing].filter(Boolean).join(' ');
+}

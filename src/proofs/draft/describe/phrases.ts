@@ -1,0 +1,67 @@
+// A selection in words.
+import type { Rng } from '../../../authoring/rng.js';
+import { isAdjective, type Scalar } from '../fields.js';
+import { joinedByAnd, many, one, spoken } from '../words.js';
+import type { Condition, Description, Selection } from './descriptions.js';
+
+const SEARCH = /^(q|query|search|term|text|keywords?|search \w+)$/;
+const PARTICIPLES = new Map([
+  ['name', ['named', 'called']],
+  ['title', ['titled', 'with the title']],
+]);
+
+/** A text is in quotes, so that its start and end are clear. An address needs none. */
+export function said(value: Scalar): string {
+  return typeof value !== 'string' || /^[\w.+-]+@[\w-]+(\.[\w-]+)+$/.test(value)
+    ? String(value)
+    : `"${value}"`;
+}
+
+/** Such as `the open ticket for ann@example.com`. */
+export function phraseOf(description: Description, rng: Rng): string {
+  const { entity, key } = description;
+  return typeof key === 'string'
+    ? `the ${one(entity)} ${said(key)}`
+    : `the ${nounPhraseOf(description, one, rng)}`;
+}
+
+/** Such as `every open ticket for ann@example.com`. */
+export const phraseOfAll = (selection: Selection, rng: Rng): string =>
+  `${rng.pick(['every', 'each'])} ${nounPhraseOf(selection, one, rng)}`;
+
+/** Such as `open tickets for ann@example.com`. */
+export const pluralPhraseOf = (selection: Selection, rng: Rng): string => nounPhraseOf(selection, many, rng);
+
+function nounPhraseOf(
+  { entity, relation, filters, conditions, of }: Selection,
+  inNumber: (noun: string) => string,
+  rng: Rng,
+): string {
+  const isShown = ({ value }: Condition) => conditions.some((each) => each.value === value);
+  const all = [...conditions, ...filters.filter((each) => !isShown(each))];
+  const adjective = all.find(
+    ({ field, value }) => isAdjective(field, value) && value === value.toLowerCase(),
+  );
+  const rest = all.filter((each) => each !== adjective);
+  const named = rest.find(({ field }) => PARTICIPLES.has(spoken(field)));
+  const asked = rest.filter((each) => each !== named && filters.includes(each));
+  const others = rest.filter((each) => each !== named && !asked.includes(each));
+  const words = [
+    adjective?.value,
+    inNumber(relation || entity),
+    named && `${rng.pick(PARTICIPLES.get(spoken(named.field)) ?? [])} ${said(named.value)}`,
+    others.length > 0 &&
+      `with ${joinedByAnd(others.map(({ field, value }) => `the ${spoken(field)} ${said(value)}`))}`,
+    asked.length > 0 && joinedByAnd(asked.map((each) => askedFor(each, rng))),
+    // After a condition, "of" would seem to belong to its value.
+    of &&
+      `${rest.length > 0 ? `that ${inNumber === one ? 'belongs' : 'belong'} to` : 'of'} ${phraseOf(of, rng)}`,
+  ];
+  return words.filter(Boolean).join(' ');
+}
+
+function askedFor({ field, value }: Condition, rng: Rng): string {
+  if (SEARCH.test(spoken(field))) return `found by a search for ${said(value)}`;
+  const isAddress = said(value) === value;
+  return isAddress ? `${rng.pick(['for', 'of'])} ${value}` : `for the ${spoken(field)} ${said(value)}`;
+}
