@@ -22,9 +22,16 @@ async function socketPair() {
   return [near, far];
 }
 
+/** A test may close it early. */
+function closeOnce(closable) {
+  const close = closable.close.bind(closable);
+  let closing;
+  return (closable.close = () => (closing ??= close()));
+}
+
 export async function sourceOf(database) {
   const source = await PostgresSource.of(database, { database, env: { DB: '${DATABASE_URL}' } });
-  atEnd(() => source.close());
+  atEnd(closeOnce(source));
   await source.seal();
   return source;
 }
@@ -37,6 +44,7 @@ export async function serviceOf(source) {
     lose: (cause) => told.losses.push(cause),
     refused: (destination) => told.losses.push(destination),
   });
+  atEnd(closeOnce(service));
   service.setTime({ seed: '1', startMs: 0, offsetMs: 0 });
   return Object.assign(service, { told });
 }

@@ -75,7 +75,7 @@ export async function startPostgres({
   }
   start();
   atEnd(stop);
-  return { url: `postgres://postgres@127.0.0.1:${port}/postgres`, start, stop };
+  return { url: `postgres://postgres@127.0.0.1:${port}/postgres`, log: join(folder, 'log'), start, stop };
 }
 
 export async function query(url, sql) {

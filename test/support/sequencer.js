@@ -4,6 +4,7 @@ import Sequencer from '@jest/test-sequencer';
 const SLOW = [
   'system/package',
   'system/helpdesk',
+  'system/helpdesk-batch',
   'system/checkers-property',
   'system/checkers',
   'system/hosts',

@@ -221,7 +221,7 @@ it('signs in to a PostgreSQL that wants TLS and a password', async () => {
   await server.stop();
 });
 
-it('a full PostgreSQL gives a right play its reward or none, and never a 0', async () => {
+it('episodes that want more connections than PostgreSQL has wait for them', async () => {
   const small = await startPostgres({ options: '-c max_connections=20' });
   const server = await serveApp({ database: await newSeed(small, NOTES), env }, { REWARD: '1' });
   const episodes = await Promise.all(Array.from({ length: 8 }, () => server.episode({ max_steps: 1 })));
@@ -230,9 +230,6 @@ it('a full PostgreSQL gives a right play its reward or none, and never a 0', asy
   const outcomes = await Promise.all(
     episodes.map(async (own) => (await lastStep(own, code)).metadata?.changes?.length ?? null),
   );
-  expect([outcomes.filter((each) => each !== 3 && each !== null), outcomes.includes(null)]).toEqual([
-    [],
-    true,
-  ]);
+  expect(outcomes).toEqual(Array(8).fill(3));
   await server.stop();
 });

@@ -5,6 +5,7 @@ import { Logger } from '@nestjs/common';
 import pg from 'pg';
 import { messageOf, quote, StartupError } from '../../protocol/errors.js';
 import { ownSocket } from '../connections.js';
+import { roomOf, type Room } from './census.js';
 import { openPostgresPool } from './connection.js';
 
 const NAME = /^(openenv_([0-9a-z]{9})_[0-9a-f]{8})_\w+$/;
@@ -15,7 +16,10 @@ const GRACE_S = 30;
 /** How long a connection waits for a slot of PostgreSQL's, and between its attempts. */
 const SLOT_WAIT_MS = 10_000;
 const SLOT_RETRY_MS = 25;
+const MAX_SLOT_RETRY_MS = 200;
 const DROP_RETRY_MS = 1000;
+/** For making and dropping copies, with the heartbeat. */
+const ADMIN_CONNECTIONS = 5;
 
 /** What `ALTER ROLE … SET` has set for our role, in all databases. */
 export const ROLE_SETTINGS =
@@ -99,14 +103,21 @@ export class Cluster {
     return name;
   }
 
+  /** It asks on the heartbeat, which is open even while PostgreSQL is full. */
+  async room(): Promise<Room> {
+    return roomOf(this.heartbeat as pg.PoolClient, this.owner, ADMIN_CONNECTIONS - this.admin.totalCount);
+  }
+
   /** Runs `connect` again while PostgreSQL has no free slot. */
   async withSlot<T>(connect: () => Promise<T>): Promise<T> {
-    for (const until = performance.now() + SLOT_WAIT_MS; ; await sleep(SLOT_RETRY_MS)) {
+    const until = performance.now() + SLOT_WAIT_MS;
+    for (let pauseMs = SLOT_RETRY_MS; ; pauseMs = Math.min(2 * pauseMs, MAX_SLOT_RETRY_MS)) {
       try {
         return await connect();
       } catch (error) {
         if (!isFull(error) || performance.now() > until) throw error;
         this.onFull?.();
+        await sleep(pauseMs);
       }
     }
   }
@@ -198,7 +209,7 @@ export class Cluster {
     const own = {
       stream: ownSocket,
       ...config,
-      max: 5,
+      max: ADMIN_CONNECTIONS,
       statement_timeout: undefined,
       query_timeout: undefined,
       connectionTimeoutMillis: 60_000,

@@ -5,20 +5,6 @@ import { orderWritten, restartJournal } from './journal.js';
 import { tablesOf, type Table } from './tables.js';
 import { fingerprintOf, undo } from './undo.js';
 
-const MAX_CONNECTIONS = 10;
-/** Between episodes. A new connection costs more than all the rest of a reset. */
-const KEPT_CONNECTIONS = 2;
-
-/** DISCARD ALL, but for the plans, which `undo` needs again at once. */
-const FORGET_SESSION = `rollback; set session authorization default; reset all; close all; deallocate all; unlisten *;
-  discard temp; discard sequences; select pg_advisory_unlock_all()`;
-
-interface Inside {
-  processID: number;
-  readyForQuery: boolean;
-  connection: { parsedStatements: object };
-}
-
 /** What all copies of one template have in common. */
 export interface CopyPlan {
   template: string;
@@ -34,50 +20,48 @@ export function tableOf(plan: CopyPlan | undefined, label: string): Table | unde
   return [...(plan?.tables.values() ?? [])].find((table) => table.label === label);
 }
 
-/** What an episode has left on a copy's connections. */
-export interface Leftovers {
-  /** A query may still be running. */
-  wasBusy: boolean;
-  hasCustomSettings: boolean;
+export const pidOf = (client: pg.ClientBase): number =>
+  (client as unknown as { processID: number }).processID;
+
+export type Use = <T>(job: (client: pg.ClientBase) => Promise<T>) => Promise<T>;
+
+/** How the server reaches a copy. */
+export interface Connections {
+  use: Use;
+  /** Hears that one has broken. */
+  onLost?: (error: Error) => void;
+  close(): void;
 }
 
 /** One database that episodes use in turn. */
-export class Copy {
-  private readonly pool: pg.Pool;
+export class Copy<Own extends Connections> {
   /** Set once a connection has broken. PostgreSQL may have restarted, and then its last commits are lost. */
   private isBroken = false;
   onLost?: (error: Error) => void;
   fingerprint = '';
   makingMs = 0;
   private readonly generation: number;
-  private readonly clients = new Set<pg.PoolClient>();
 
   private constructor(
     private readonly cluster: Cluster,
     readonly name: string,
+    readonly connections: Own,
   ) {
     this.generation = cluster.generation;
-    this.pool = cluster.poolOf(name, {
-      max: MAX_CONNECTIONS,
-      idleTimeoutMillis: 0,
-      maxLifetimeSeconds: 0,
-      maxUses: Infinity,
-    });
-    this.pool.on('connect', (client) => {
-      this.clients.add(client);
-      client.on('error', (error) => this.clients.has(client) && this.lose(error));
-    });
-    this.pool
-      .on('release', (error, client) => error && this.clients.delete(client))
-      .on('remove', (client) => this.clients.delete(client));
+    connections.onLost = (error) => this.lose(error);
   }
 
-  static async of(cluster: Cluster, { template, defaults = [] }: CopyPlan): Promise<Copy> {
+  static async of<Own extends Connections>(
+    cluster: Cluster,
+    { template, defaults = [] }: CopyPlan,
+    connectionsTo: (database: string) => Own,
+  ): Promise<Copy<Own>> {
     const startedAt = performance.now();
-    const copy = new Copy(cluster, await cluster.copy(template));
+    const name = await cluster.copy(template);
+    const copy = new Copy(cluster, name, connectionsTo(name));
     try {
-      await cluster.setDefaults(copy.name, defaults);
-      copy.fingerprint = await copy.use(fingerprintOf);
+      await cluster.setDefaults(name, defaults);
+      copy.fingerprint = await copy.connections.use(fingerprintOf);
       copy.makingMs = performance.now() - startedAt;
       return copy;
     } catch (error) {
@@ -90,70 +74,24 @@ export class Copy {
     return !this.isBroken && this.generation === this.cluster.generation;
   }
 
-  connect(): Promise<pg.PoolClient> {
-    return this.cluster.withSlot(() => this.pool.connect());
-  }
-
-  async use<T>(job: (client: pg.PoolClient) => Promise<T>): Promise<T> {
-    const client = await this.connect();
-    return job(client).finally(() => client.release());
-  }
-
-  /** Gives its idle connections back to PostgreSQL, and tells whether it had any. */
-  closeIdle(): boolean {
-    const count = this.pool.ending ? 0 : this.pool.idleCount - this.pool.waitingCount;
-    for (let closed = 0; closed < count; closed++)
-      this.pool.connect().then(
-        (client) => client.release(true),
-        () => {},
-      );
-    return count > 0;
-  }
-
   lose(error: Error): void {
     this.isBroken = true;
     this.onLost?.(error);
   }
 
-  /** Throws if the copy can't be restored. */
-  async restore(
-    { tables, canUndo, keepsConnections }: CopyPlan,
-    { wasBusy, hasCustomSettings }: Leftovers,
-  ): Promise<void> {
+  /** Throws if the copy can't be restored. `useAlone` gives a connection once the episode's have ended. */
+  async restore({ tables, canUndo }: CopyPlan, useAlone: Use): Promise<void> {
     if (!this.isUsable || !canUndo) {
-      await this.cluster.restoreRole(await this.use(roleSettingsOf));
+      await this.cluster.restoreRole(await this.connections.use(roleSettingsOf));
       throw new Error('only a new copy will do');
     }
-    const held = await Promise.all(
-      Array.from({ length: Math.max(1, this.pool.idleCount) }, () => this.connect()),
-    );
-    const insideOf = (client: pg.PoolClient) => client as unknown as Inside;
-    const kept = held
-      .filter((client) => insideOf(client).readyForQuery)
-      .slice(0, keepsConnections && !hasCustomSettings ? KEPT_CONNECTIONS : 0);
-    const othersLeft = wasBusy || this.pool.totalCount > kept.length;
-    for (const client of held) if (!kept.includes(client)) client.release(true);
-    try {
-      if (kept.length === 0) kept.push(await this.connect());
-      if (othersLeft)
-        await this.cluster.disconnect(
-          this.name,
-          kept.map((client) => insideOf(client).processID),
-        );
-      for (const client of kept) {
-        await client.query(FORGET_SESSION);
-        insideOf(client).connection.parsedStatements = {};
-      }
-      this.fingerprint = await undo(kept[0] as pg.PoolClient, tables, this, this.cluster);
-    } finally {
-      for (const client of kept) client.release();
-    }
+    this.fingerprint = await useAlone((client) => undo(client, tables, this, this.cluster));
   }
 
   /** Makes it a template, as it is now, and tells how to copy it. It can then only be dropped. */
   async seal(plan: CopyPlan): Promise<CopyPlan> {
-    const sealed = await this.use(async (client) => {
-      await this.cluster.disconnect(this.name, [(client as unknown as Inside).processID]);
+    const sealed = await this.connections.use(async (client) => {
+      await this.cluster.disconnect(this.name, [pidOf(client)]);
       const found = await tablesOf(client);
       const tables = new Map(
         found.flatMap((table) => {
@@ -174,18 +112,13 @@ export class Copy {
         defaults: await this.cluster.defaultsOf(client),
       };
     });
-    this.closePool();
+    this.connections.close();
     await this.cluster.disconnect(this.name);
     return sealed;
   }
 
   async drop(): Promise<void> {
-    this.closePool();
+    this.connections.close();
     await this.cluster.drop(this.name);
-  }
-
-  private closePool(): void {
-    this.clients.clear();
-    if (!this.pool.ending) void this.pool.end();
   }
 }

@@ -9,6 +9,7 @@ import { isFull } from './cluster.js';
 import { Copy, tableOf, type CopyPlan } from './copy.js';
 import { skipSequences } from './journal.js';
 import { Lease, type Setting } from './lease.js';
+import { PooledConnections } from './pooled-connections.js';
 import { Template } from './template.js';
 
 /** The longest that a reset waits for a copy. */
@@ -18,14 +19,14 @@ const OUTLIVED = 'This query has outlived its episode, whose database is gone.';
 const NAMES = { part: 'database', items: 'database copies', max: "EpisodePool's max" };
 
 interface Sealed {
-  copies: Pool<Copy>;
+  copies: Pool<Copy<PooledConnections>>;
   plan: CopyPlan;
   settings: Setting[];
 }
 
 interface EpisodeDatabase extends Sealed {
   lease: Lease;
-  copy: Copy;
+  copy: Copy<PooledConnections>;
   /** Which transactions had committed when the reset was over. Unset where the reset made no query. */
   baseline?: Promise<string | undefined>;
 }
@@ -33,6 +34,7 @@ interface EpisodeDatabase extends Sealed {
 /** The resource inside an `EpisodePool`: a template during start-up, and then a copy of it for each episode. */
 export class EpisodeDatabases extends EmbeddedResource<EpisodeDatabase> {
   readonly [Symbol.toStringTag] = 'its database';
+  readonly capacityBound = NAMES.max;
   private template?: Promise<Template>;
   private sealing?: Promise<Sealed>;
   private plan?: CopyPlan;
@@ -67,7 +69,7 @@ export class EpisodeDatabases extends EmbeddedResource<EpisodeDatabase> {
     const { copies, settings } = sealed;
     const copy = await copies.take(Math.min(MAX_WAIT_MS, timeoutS * 0.8 * 1000), signal);
     copy.onLost = lost;
-    const lease = new Lease(copy, {
+    const lease = new Lease(copy.connections, {
       settings: [...settings, ['openenv.seed', String(seed)]],
       now: time && (() => time.nowMs),
       afterwards: OUTLIVED,
@@ -84,7 +86,8 @@ export class EpisodeDatabases extends EmbeddedResource<EpisodeDatabase> {
     copy.onLost = undefined;
     outside(() => {
       const leftovers = lease.end();
-      copies.give(copy, () => copy.restore(plan, leftovers));
+      leftovers.hasCustomSettings ||= !plan.keepsConnections;
+      copies.give(copy, () => copy.restore(plan, (job) => copy.connections.useAlone(job, leftovers)));
     });
   }
 
@@ -154,10 +157,12 @@ export class EpisodeDatabases extends EmbeddedResource<EpisodeDatabase> {
       const template = await this.openTemplate();
       const plan = (this.plan = await template.seal(hasClock));
       const { cluster, settings } = template;
-      const copies = new Pool({ make: () => Copy.of(cluster, plan), names: NAMES }, this.bounds);
+      const make = () => Copy.of(cluster, plan, (name) => new PooledConnections(cluster, name));
+      const copies = new Pool({ make, names: NAMES }, this.bounds);
       // An open episode's connections go last, since it may keep a setting or a temporary table on them.
       cluster.onFull = () => {
-        const closeIdle = (some: Iterable<Copy>) => [...some].filter((copy) => copy.closeIdle()).length > 0;
+        const closeIdle = (some: Iterable<Copy<PooledConnections>>) =>
+          [...some].filter((copy) => copy.connections.closeIdle()).length > 0;
         if (!closeIdle(copies.ready)) closeIdle(copies.all);
       };
       await copies.warm();

@@ -7,7 +7,7 @@ import { outside } from '../world.js';
 import { SETS_CUSTOM } from './blind-spots.js';
 import { onEpisodeClock } from './clock-sql.js';
 import { isLoss } from './connection.js';
-import type { Leftovers } from './copy.js';
+import type { Leftovers } from './pooled-connections.js';
 
 export type Setting = [name: string, value: string];
 

@@ -45,6 +45,7 @@ export class Backend {
     readonly key: CancelKey,
     /** What PostgreSQL said between the sign-in and its first ReadyForQuery. */
     readonly greeting: Buffer,
+    readonly isSuperuser: boolean,
   ) {
     socket
       .removeAllListeners('data')
@@ -86,7 +87,7 @@ export class Backend {
       messageOfType('K', key.pid, key.secret),
       messageOfType('Z', Buffer.from('I')),
     ]);
-    return new Backend(inside.connection.stream, key, greeting);
+    return new Backend(inside.connection.stream, key, greeting, statuses.get('is_superuser') === 'on');
   }
 
   /** Runs statements of the proxy's own while no reply is owed, and gives the first value of the last row. */

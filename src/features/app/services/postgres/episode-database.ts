@@ -1,15 +1,20 @@
 import { StartupError } from '../../../../protocol/errors.js';
 import type { Change } from '../../../../protocol/replies.js';
 import { changesIn, snapshotOf, tablesWritten } from '../../../../world/postgres/changes.js';
-import { Copy, type CopyPlan } from '../../../../world/postgres/copy.js';
+import type { Budget } from '../../../../world/postgres/budget.js';
+import type { Cluster } from '../../../../world/postgres/cluster.js';
+import { Copy, pidOf, type CopyPlan } from '../../../../world/postgres/copy.js';
 import { orderWritten, skipSequences } from '../../../../world/postgres/journal.js';
 import { fingerprintOf } from '../../../../world/postgres/undo.js';
 import { outside } from '../../../../world/world.js';
 import type { AppPlan } from '../../options.js';
 import { changesBetween, type Rows } from '../rows.js';
 import type { ServiceHost, ServiceSource } from '../service.js';
+import { capacityOf } from './capacity.js';
+import { Dialer } from './dialer.js';
 import { HiddenState } from './hidden-state.js';
-import { ProxiedDatabase, type Target } from './proxy.js';
+import { OwnConnection } from './own-connection.js';
+import { ProxiedDatabase } from './proxy.js';
 import { SCHEMA_TABLE, schemaOf } from './schema.js';
 
 interface Schema {
@@ -19,7 +24,10 @@ interface Schema {
 }
 
 /** What the databases of a set of deployments are made from. */
-export interface Original extends Pick<Target, 'cluster' | 'hidden'> {
+export interface Original {
+  cluster: Cluster;
+  budget: Budget;
+  hidden: HiddenState;
   options: AppPlan;
   plan: CopyPlan;
   /** Set for clones: what their parent's database was called, and its schema. */
@@ -30,7 +38,8 @@ export interface Original extends Pick<Target, 'cluster' | 'hidden'> {
 export class EpisodeDatabase extends ProxiedDatabase {
   /** Which transactions had committed at the baseline, and at the last `takeWrites`. */
   private since: { baseline?: string; writes?: string } = {};
-  private queriesAt = { schema: -1, writes: -1 };
+  /** How many queries had come when the schema and the writes were read, and when the journal was last empty. */
+  private queriesAt = { schema: -1, writes: -1, clean: 0 };
   private schema: Schema = { fingerprint: '', rows: new Map() };
   private schemaAtBaseline = this.schema;
 
@@ -39,26 +48,31 @@ export class EpisodeDatabase extends ProxiedDatabase {
   private constructor(
     host: ServiceHost,
     private readonly original: Original,
-    private readonly copy: Copy,
+    private readonly copy: Copy<OwnConnection>,
   ) {
-    const { cluster, hidden, options, plan, parent } = original;
+    const { hidden, options, plan, parent } = original;
     super(host, {
-      cluster,
+      dialer: copy.connections.dialer,
       hidden,
       seedUrl: options.database as string,
-      database: copy.name,
       name: parent?.name ?? copy.name,
-      use: (job) => outside(() => copy.use(job)),
+      use: (job) => outside(() => copy.connections.use(job)),
     });
     this.plan = plan;
     copy.onLost = (error) => this.lose(error.message);
     if (!parent) return;
     this.schema = { fingerprint: copy.fingerprint, rows: parent.schema };
-    this.queriesAt = { schema: 0, writes: 0 };
+    this.queriesAt = { schema: 0, writes: 0, clean: 0 };
   }
 
   static async open(host: ServiceHost, original: Original): Promise<EpisodeDatabase> {
-    return new EpisodeDatabase(host, original, await Copy.of(original.cluster, original.plan));
+    const { cluster, budget, plan } = original;
+    const copy = await Copy.of(
+      cluster,
+      plan,
+      (name) => new OwnConnection(new Dialer(cluster, budget, name, host)),
+    );
+    return new EpisodeDatabase(host, original, copy);
   }
 
   get isUsable(): boolean {
@@ -91,16 +105,21 @@ export class EpisodeDatabase extends ProxiedDatabase {
     const parent = { name: this.name, schema: (await this.readSchema()).rows };
     const plan = await outside(() => this.copy.seal(this.plan));
     const original = { ...this.original, plan, hidden, parent };
-    return { open: (host) => EpisodeDatabase.open(host, original) };
+    return {
+      open: (host) => EpisodeDatabase.open(host, original),
+      capacity: () => capacityOf(original.cluster, this.pinned),
+    };
   }
 
   async baseline(): Promise<void> {
-    this.since.baseline = await this.use(snapshotOf);
+    this.since.baseline = this.isClean ? undefined : await this.use(snapshotOf);
     this.schemaAtBaseline = await this.readSchema();
   }
 
   async changes(): Promise<Change[]> {
-    const rows = await this.use((client) => changesIn(client, this.plan.tables, this.since.baseline));
+    const rows = this.isClean
+      ? []
+      : await this.use((client) => changesIn(client, this.plan.tables, this.since.baseline));
     const before = this.schemaAtBaseline;
     const after = await this.readSchema();
     return before.rows === after.rows
@@ -125,6 +144,10 @@ export class EpisodeDatabase extends ProxiedDatabase {
   override async close(): Promise<void> {
     await super.close();
     await this.copy.drop();
+  }
+
+  private get isClean(): boolean {
+    return this.queriesAt.clean === this.queries;
   }
 
   private async readSchema(): Promise<Schema> {
@@ -154,10 +177,16 @@ export class EpisodeDatabase extends ProxiedDatabase {
   }
 
   private async restore(endsConnections: boolean): Promise<void> {
+    const { queries } = this;
     this.since = {};
-    await this.copy.restore(this.plan, { wasBusy: endsConnections, hasCustomSettings: false });
+    await this.copy.restore(this.plan, (job) =>
+      this.use(async (client) => {
+        if (endsConnections) await this.original.cluster.disconnect(this.copy.name, [pidOf(client)]);
+        return job(client);
+      }),
+    );
     // The undo has succeeded, so the schema is as it was. It has touched the catalogs itself.
     this.schema = { ...this.schema, fingerprint: this.copy.fingerprint };
-    this.queriesAt = { schema: this.queries, writes: this.queries };
+    this.queriesAt = { schema: queries, writes: queries, clean: queries };
   }
 }

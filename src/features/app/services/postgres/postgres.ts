@@ -1,10 +1,13 @@
+import { Budget } from '../../../../world/postgres/budget.js';
 import { tableOf } from '../../../../world/postgres/copy.js';
 import { Template } from '../../../../world/postgres/template.js';
 import type { TableKeys } from '../../../../world/world.js';
 import type { AppPlan } from '../../options.js';
 import { keyedBy } from '../rows.js';
-import type { Service, ServiceHost, ServiceSource } from '../service.js';
+import type { Capacity, Service, ServiceHost, ServiceSource } from '../service.js';
 import { variablesIn } from '../variables.js';
+import { capacityOf } from './capacity.js';
+import { Dialer } from './dialer.js';
 import { EpisodeDatabase, type Original } from './episode-database.js';
 import { HiddenState } from './hidden-state.js';
 import { ProxiedDatabase } from './proxy.js';
@@ -15,6 +18,9 @@ import { SESSION_FUNCTION } from './session-state.js';
 /** The seed's template. The application runs once on it, for its migrations, and then it is copied. */
 export class PostgresSource implements ServiceSource {
   private original?: Original;
+  private readonly budget = new Budget(() => this.template.cluster.room());
+  /** For each connection that the first run had after its start, whether it needed its backend. */
+  private arePinned: boolean[] = [];
 
   private constructor(
     private readonly seedUrl: string,
@@ -43,7 +49,7 @@ export class PostgresSource implements ServiceSource {
     if (isOwner) await template.administer((client) => applyRowSecurity(client, options.rowSecurity));
     const hidden = await template.administer((client) => HiddenState.of(client));
     const plan = { ...(await template.seal(true)), keepsConnections: true, defaults: template.settings };
-    this.original = { cluster: template.cluster, options, plan, hidden };
+    this.original = { cluster: template.cluster, budget: this.budget, options, plan, hidden };
   }
 
   keysOf(table: string): TableKeys | undefined {
@@ -51,23 +57,34 @@ export class PostgresSource implements ServiceSource {
   }
 
   async open(host: ServiceHost): Promise<Service> {
-    const { original, seedUrl, template, options } = this;
-    const { cluster, name } = template;
-    const database = original
-      ? await EpisodeDatabase.open(host, original)
-      : new ProxiedDatabase(host, {
-          cluster,
-          seedUrl,
-          database: name,
-          name,
-          hidden: new HiddenState(),
-          use: (job) => template.administer(job),
-        });
-    if (options.unconfined) await database.listenOnHost();
+    const database = this.original
+      ? await EpisodeDatabase.open(host, this.original)
+      : this.openTemplate(host);
+    if (this.options.unconfined) await database.listenOnHost();
     return database;
+  }
+
+  capacity(): Promise<Capacity> {
+    const isAllTied = this.original?.hidden.tie !== undefined;
+    return capacityOf(this.template.cluster, this.arePinned.filter((is) => is || isAllTied).length);
   }
 
   close(): Promise<void> {
     return this.template.close();
+  }
+
+  private openTemplate(host: ServiceHost): ProxiedDatabase & Service {
+    const { seedUrl, template, budget } = this;
+    const { cluster, name } = template;
+    const database = new ProxiedDatabase(host, {
+      dialer: new Dialer(cluster, budget, name, host),
+      seedUrl,
+      name,
+      hidden: new HiddenState(),
+      use: (job) => template.administer(job),
+    });
+    return Object.assign(database, {
+      started: async () => void (this.arePinned = await database.releaseAll()),
+    });
   }
 }

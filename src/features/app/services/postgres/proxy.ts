@@ -1,38 +1,31 @@
 import { once } from 'node:events';
 import { createServer, type AddressInfo, type Server, type Socket } from 'node:net';
-import { setTimeout as sleep } from 'node:timers/promises';
-import type pg from 'pg';
 import { messageOf } from '../../../../protocol/errors.js';
-import { ownSocket } from '../../../../world/connections.js';
-import { isFull, type Cluster } from '../../../../world/postgres/cluster.js';
+import type { Use } from '../../../../world/postgres/copy.js';
 import { setClock } from '../../../../world/postgres/episode-clock.js';
-import { outside } from '../../../../world/world.js';
 import type { Moment } from '../../runtime/messages.js';
 import { Unfit } from '../../unfit.js';
 import type { Endpoint, Origin, Service, ServiceHost, Variables } from '../service.js';
-import { Backend, type CancelKey } from './backend.js';
+import { Aliases } from './aliases.js';
+import type { CancelKey } from './backend.js';
+import type { Dialer } from './dialer.js';
 import { HiddenState } from './hidden-state.js';
 import { Session, type SavedSession, type SessionOwner } from './session.js';
-import { cancelRequest } from './wire.js';
 
 /** Inside the boundary, the proxy has this port in every episode. */
 const PORT = 65_003;
 /** How long a query is pending before PostgreSQL is asked whether it waits for a lock. */
 const LOCK_CHECK_MS = 20;
-/** A connection that has just ended keeps its slot for a moment. */
-const SLOT_ATTEMPTS = 20;
-const SLOT_RETRY_MS = 25;
+/** The same where no transaction is open, so that only a session's advisory lock could be the cause. */
+const RARE_LOCK_CHECK_MS = 250;
 /** These tell how to reach PostgreSQL itself, which is the proxy's business. */
 const CONNECTION_PARAMETERS =
   /^(host|hostaddr|port|user|password|dbname|db|ssl.*|uselibpqcompat|channel_binding|gssencmode)$/;
 
-export type Use = <T>(job: (client: pg.PoolClient) => Promise<T>) => Promise<T>;
-
 /** The database behind a proxy. */
 export interface Target {
-  cluster: Cluster;
+  dialer: Dialer;
   seedUrl: string;
-  database: string;
   /** What the application calls it. A clone knows only its parent's name. */
   name: string;
   /** What its stored code may leave in a session. */
@@ -44,7 +37,11 @@ export interface Target {
 /** One database, as the application reaches it: by a proxy that speaks PostgreSQL's protocol, whatever the driver. */
 export class ProxiedDatabase implements Service, SessionOwner {
   readonly name: string;
+  readonly dialer: Dialer;
+  readonly aliases: Aliases;
   hidden: HiddenState;
+  /** How many of its detached sessions need a backend in every clone. */
+  protected pinned = 0;
   protected readonly use: Use;
   /** Rises whenever the application sends anything. */
   protected queries = 0;
@@ -60,15 +57,20 @@ export class ProxiedDatabase implements Service, SessionOwner {
 
   constructor(
     protected readonly host: ServiceHost,
-    protected readonly target: Target,
+    private readonly target: Target,
   ) {
     this.name = target.name;
     this.hidden = new HiddenState(target.hidden);
     this.use = target.use;
+    this.dialer = target.dialer;
+    this.aliases = new Aliases(this.name, this.dialer.database, (known) => {
+      const session = [...this.sessions].find(({ key }) => key?.pid === known);
+      return session && (session.pid ?? 0);
+    });
   }
 
   get variables(): Variables {
-    const { user = '', password = '' } = this.newClient();
+    const { user = '', password = '' } = this.dialer.newClient();
     const [, scheme, query = ''] = /^(\w+):[^?]*(?:\?(.*))?/s.exec(this.target.seedUrl) ?? [];
     const kept = query
       .split('&')
@@ -136,34 +138,14 @@ export class ProxiedDatabase implements Service, SessionOwner {
     return Promise.resolve();
   }
 
-  async connect(parameters: Record<string, string>, password: () => Promise<string>): Promise<Backend> {
-    const open = () => outside(() => Backend.open(this.newClient(), parameters, password));
-    const whenFree = async (attempt: number): Promise<Backend> => {
-      try {
-        return await open();
-      } catch (error) {
-        if (!isFull(error) || attempt === SLOT_ATTEMPTS) throw error;
-        await sleep(SLOT_RETRY_MS);
-        return whenFree(attempt + 1);
-      }
-    };
-    return this.host.waitFor('a connection to PostgreSQL', whenFree(1));
+  /** Ends the backends of all the sessions that can do without, and tells for each whether it has kept its own. */
+  releaseAll(): Promise<boolean[]> {
+    return Promise.all([...this.sessions].map(async (session) => !(await session.release())));
   }
 
   /** Only a session of this database is found, whatever the key. */
   cancel({ pid, secret }: CancelKey): void {
     [...this.sessions].find(({ key }) => key?.pid === pid && key.secret === secret)?.cancel();
-  }
-
-  /** PostgreSQL takes this with no sign-in and no TLS. */
-  interrupt(key: CancelKey): void {
-    const { host, port } = this.newClient();
-    const address = host.startsWith('/') ? { path: `${host}/.s.PGSQL.${port}` } : { host, port };
-    ownSocket()
-      .on('error', () => {})
-      .connect(address)
-      .end(cancelRequest(key))
-      .resume();
   }
 
   beforeQuery(): Promise<void> | undefined {
@@ -195,10 +177,7 @@ export class ProxiedDatabase implements Service, SessionOwner {
   protected disconnect(): void {
     for (const session of this.sessions) session.close();
     this.hidden = new HiddenState(this.target.hidden);
-  }
-
-  private newClient(): pg.Client {
-    return this.target.cluster.clientOf(this.target.database);
+    this.aliases.clear();
   }
 
   private accept(socket: Socket, origin: Origin): Session {
@@ -210,7 +189,9 @@ export class ProxiedDatabase implements Service, SessionOwner {
   private async detach(socket: Socket): Promise<SavedSession> {
     const session = [...this.sessions].find(({ client }) => client === socket);
     if (!session) throw new Unfit('a connection to PostgreSQL is being closed');
-    return session.detach();
+    const saved = await session.detach();
+    if (saved.remembered.state.needsBackend) this.pinned++;
+    return saved;
   }
 
   private async untilAnswered(): Promise<void> {
@@ -222,7 +203,7 @@ export class ProxiedDatabase implements Service, SessionOwner {
           this.wakers.delete(wake);
           resolve(isChange);
         };
-        const timer = setTimeout(wake, LOCK_CHECK_MS, false);
+        const timer = setTimeout(wake, this.isInTransaction ? LOCK_CHECK_MS : RARE_LOCK_CHECK_MS, false);
         this.wakers.add(wake);
       });
       if (!hasChanged) await this.noteBlocked(pending());
@@ -232,12 +213,13 @@ export class ProxiedDatabase implements Service, SessionOwner {
   /** A transaction may hold a lock while it waits for a timer, and no timer fires while a query is pending. */
   private async noteBlocked(pending: Session[]): Promise<void> {
     const resting = [...this.sessions].filter((each) => !each.isPending).flatMap(({ pid }) => pid ?? []);
-    if (resting.length === 0) return;
+    const waiting = pending.flatMap(({ pid }) => pid ?? []);
+    if (resting.length === 0 || waiting.length === 0) return;
     const { queries } = this;
     const { rows } = await this.use((client) =>
       client.query<{ pid: number }>(
         'select pid from unnest($1::int[]) pid where pg_blocking_pids(pid) && $2::int[]',
-        [pending.flatMap(({ pid }) => pid ?? []), resting],
+        [waiting, resting],
       ),
     ).catch((error: unknown) => {
       if (this.sessions.size > 0) this.lose(messageOf(error));

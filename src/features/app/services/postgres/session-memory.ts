@@ -1,12 +1,15 @@
+import { messageOf } from '../../../../protocol/errors.js';
 import type { Backend } from './backend.js';
 import { DormantStatements } from './dormant-statements.js';
-import { tracesOf, type HiddenState } from './hidden-state.js';
+import type { HiddenState } from './hidden-state.js';
 import type { RepliesOwed } from './replies-owed.js';
 import { NEW_SESSION, readSession, type SessionState } from './session-state.js';
 import { readTexts, sqlOf, typeOf, valuesOf } from './wire.js';
 
 /** Code that other sessions may run, or whose parameters are not those of a Bind. */
 const STORES_CODE = /\b(create|alter|prepare)\s/i;
+
+const IS_ACTIVE = 'listens or holds a lock';
 
 export interface Remembered {
   state: SessionState;
@@ -21,7 +24,9 @@ export class SessionMemory {
   private readonly dormant: DormantStatements;
   /** What its SQL has shown, of why it can't move. */
   private tie?: string;
-  /** Whether its backend may have more than `state`. */
+  /** Why it couldn't move when it was last read. */
+  private lastTie?: string;
+  /** Whether it has sent anything since then. */
   private hasChanged = false;
 
   constructor(
@@ -43,6 +48,7 @@ export class SessionMemory {
 
   recall({ state, nameParameters }: Remembered): void {
     this.state = state;
+    this.lastTie = state.needsBackend ? IS_ACTIVE : undefined;
     this.nameParameters = new Map(nameParameters);
     this.dormant.add(state.statements);
   }
@@ -64,26 +70,32 @@ export class SessionMemory {
 
   /** Takes what `backend` has, which must then end. Where it can't, it says why. With `isLast`, it ends in any case. */
   async save(backend: Backend, { isLast }: { isLast: boolean }): Promise<string | undefined> {
-    const { hidden } = this;
-    if (this.hasChanged) {
-      const known = this.tie ?? hidden.tie;
-      if (known) return known;
-      const state = await readSession(backend, { names: hidden.names, isLast, drawn: this.state.drawn });
-      if (state.tie) return state.tie;
-      if (state.needsBackend && !isLast) return 'listens';
-      this.state = state;
-    } else if (this.state.needsBackend && !isLast) return 'listens or holds a lock';
-    if (this.hasChanged) this.dormant.add(this.state.statements);
+    if (this.hasChanged || isLast) this.lastTie = await this.read(backend, isLast);
     this.hasChanged = false;
-    return undefined;
+    return this.lastTie;
   }
 
   async restore(backend: Backend): Promise<void> {
     if (this.state.setup.length > 0) await backend.ask(...this.state.setup);
   }
 
+  private async read(backend: Backend, isLast: boolean): Promise<string | undefined> {
+    const { names, tie = this.tie } = this.hidden;
+    if (tie) return tie;
+    try {
+      const state = await readSession(backend, { names, isLast, drawn: this.state.drawn });
+      if (state.tie) return state.tie;
+      if (state.needsBackend && !isLast) return IS_ACTIVE;
+      this.state = state;
+      this.dormant.add(state.statements);
+      return undefined;
+    } catch (error) {
+      return `can't be read: ${messageOf(error)}`;
+    }
+  }
+
   private noteSql(sql: string, statement?: string): void {
-    const traces = tracesOf(sql);
+    const traces = this.hidden.tracesOf(sql);
     if (statement !== undefined) this.nameParameters.delete(statement);
     if (!traces) return;
     const { names, nameParameters, tie } = traces;

@@ -49,22 +49,26 @@ export const SESSION_FUNCTION = `
         locks := locks || each.call;
       end loop;
     end loop;
-    return ${hex(`json_build_object('tie', tie, 'drawn', drawn, 'locks', locks,
+    return ${hex(`(with settings as materialized (select name, setting, source, context from pg_show_all_settings())
+      select json_build_object('tie', tie, 'drawn', drawn, 'locks', locks,
+      'isPrivileged', exists (select from settings where source = 'session' and context <> 'user'),
       'channels', array(select ${hex('name')} from pg_listening_channels() name),
       'statements', array(select json_build_object('name', ${hex('name', AS_SENT)}, 'sql', ${hex('statement', AS_SENT)},
         'types', parameter_types::oid[]::int8[], 'isSql', from_sql) from pg_prepared_statement() order by prepare_time),
       'settings', array(select array[${hex('name')}, ${hex('value')}] from (
-        select 1 as place, name, setting as value from pg_show_all_settings()
+        select 1 as place, name, setting as value from settings
           where source = 'session' and name not in ('transaction_isolation', 'transaction_read_only', 'transaction_deferrable')
-        union all select 0, name, current_setting(name, true) from unnest(names) name
+        union all select 0, name, current_setting(name, true) from unnest(names) name where name not in (select lower(s.name) from settings s)
         union all select 2, 'session_authorization', session_user
-        union all select 3, 'role', current_setting('role')) found where value is not null order by place))::text`)};
+        union all select 3, 'role', current_setting('role')) found where value is not null order by place)))::text`)};
   end $$`;
 
 interface Found {
   tie: string | null;
   drawn: Record<string, string>;
   locks: string[];
+  /** Whether it has a setting that not every role may make. */
+  isPrivileged: boolean;
   channels: string[];
   statements: { name: string; sql: string; types: number[]; isSql: boolean }[];
   settings: [name: string, value: string][];
@@ -110,6 +114,7 @@ export async function readSession(backend: Backend, inquiry: Inquiry): Promise<S
   const drawn = { ...inquiry.drawn, ...found.drawn };
   const ties = [
     found.tie,
+    found.isPrivileged && !backend.isSuperuser && 'has a setting that only a superuser may make',
     prepares.includes(undefined) && "has a PREPARE that can't be told from the SQL around it",
     Object.keys(drawn).length > MAX_SEQUENCES && `has drawn from over ${MAX_SEQUENCES} sequences`,
   ];
@@ -133,9 +138,10 @@ export async function readSession(backend: Backend, inquiry: Inquiry): Promise<S
   };
 }
 
-/** It is sent before the session's own encoding is set, and so in UTF-8. */
+/** In ASCII, which every encoding has. */
 function identifierOf(digits: string): string {
-  return `"${Buffer.from(digits, 'hex').toString('latin1').replaceAll('"', '""')}"`;
+  const codes = [...Buffer.from(digits, 'hex').toString()].map((letter) => letter.codePointAt(0) as number);
+  return `U&"${codes.map((code) => `\\+${code.toString(16).padStart(6, '0')}`).join('')}"`;
 }
 
 /** PostgreSQL keeps the whole query that had a PREPARE, whose other statements must not run again. */

@@ -1,28 +1,26 @@
 import type { Socket } from 'node:net';
 import { messageOf } from '../../../../protocol/errors.js';
+import type { Seat } from '../../../../world/postgres/budget.js';
 import { isLoss } from '../../../../world/postgres/connection.js';
-import type { Origin } from '../service.js';
 import { Unfit } from '../../unfit.js';
-import type { Backend, CancelKey } from './backend.js';
+import type { Origin } from '../service.js';
+import type { Aliases } from './aliases.js';
+import { Backend, type CancelKey } from './backend.js';
+import type { Dialer } from './dialer.js';
+import { Handshake } from './handshake.js';
 import type { HiddenState } from './hidden-state.js';
 import { RepliesOwed } from './replies-owed.js';
 import { SessionMemory, type Remembered } from './session-memory.js';
 import {
-  CANCEL_REQUEST,
   fatalError,
-  GSS_REQUEST,
   joined,
   MessageReader,
   messageOfType,
   onClock,
   readError,
-  readStartup,
   readText,
-  SSL_REQUEST,
   typeOf,
 } from './wire.js';
-
-const CLEARTEXT_PASSWORD = 3;
 
 interface Login {
   parameters: Record<string, string>;
@@ -42,11 +40,10 @@ export interface SessionOwner {
   /** The one database that may be opened. */
   readonly name: string;
   readonly hidden: HiddenState;
-  connect(parameters: Record<string, string>, password: () => Promise<string>): Promise<Backend>;
+  readonly aliases: Aliases;
+  readonly dialer: Dialer;
   /** Hears of a client's CancelRequest. */
   cancel(key: CancelKey): void;
-  /** Cancels the query of a backend. */
-  interrupt(key: CancelKey): void;
   /** Gives a promise where the database has yet to take the episode's time. */
   beforeQuery(): Promise<void> | undefined;
   refuse(database: string): void;
@@ -56,7 +53,7 @@ export interface SessionOwner {
   onChange(session: Session): void;
 }
 
-/** One connection of the application's, and the connection to PostgreSQL behind it. */
+/** One connection of the application's, and the backend that serves it, of which it may have none while it is idle. */
 export class Session {
   isClosed = false;
   /** Whether it has run LISTEN. */
@@ -69,14 +66,14 @@ export class Session {
   private readonly memory: SessionMemory;
   private login?: Login;
   private backend?: Backend;
-  private isConnecting = false;
-  /** Set while its messages wait for a backend, or for the database to take the time. */
-  private isHeld = false;
+  private seat?: Seat;
+  private readonly handshake: Handshake;
+  /** Set while its messages wait for a backend to come or go, or for the database to take the time. */
+  private held?: Promise<unknown>;
   /** Set where those messages have been cancelled meanwhile. */
   private isCancelled = false;
   /** Set once either side has said that it ends the connection. */
   private isEnding = false;
-  private takePassword?: (password: string) => void;
   private readonly listeners = {
     data: (chunk: Buffer) => {
       this.fromClient.push(chunk);
@@ -88,9 +85,10 @@ export class Session {
 
   constructor(
     readonly client: Socket,
-    private readonly origin: Origin,
+    origin: Origin,
     private readonly owner: SessionOwner,
   ) {
+    this.handshake = new Handshake(client, origin);
     this.memory = new SessionMemory(this.owed, owner.hidden);
     for (const [event, listener] of Object.entries(this.listeners)) client.on(event, listener);
   }
@@ -106,34 +104,57 @@ export class Session {
   /** Whether it waits for PostgreSQL. One whose client has stopped reading waits for that client. */
   get isPending(): boolean {
     if (this.isClosed || this.isBlocked) return false;
-    if (this.isConnecting) return !this.takePassword;
+    if (this.isConnecting) return !this.handshake.waitsForPassword;
     // A backend ends a transaction, and frees its locks, before it closes the connection.
     return this.isHeld || this.client.destroyed || (this.owed.isPending && !this.client.writableNeedDrain);
+  }
+
+  private get isHeld(): boolean {
+    return this.held !== undefined;
+  }
+
+  private get isConnecting(): boolean {
+    return this.handshake.hasBegun && !this.login;
+  }
+
+  private get isIdle(): boolean {
+    const isWorking = this.isHeld || this.isInTransaction || !this.owed.isAtRest || !this.fromClient.isEmpty;
+    return !isWorking && !this.isEnding && !this.isClosed;
   }
 
   /** A backend sends the notifications that it has been signalled of before it answers a Sync. */
   fetchNotifications(): void {
     if (!this.isListening || !this.owed.isAtRest || this.isEnding || this.isHeld) return;
+    this.seat?.use();
     this.owed.sent('S', {});
     this.backend?.socket.write(messageOfType('S'));
   }
 
   cancel(): void {
     if (this.isHeld) this.isCancelled = !this.fromClient.isEmpty;
-    else if (this.backend) this.owner.interrupt(this.backend.key);
+    else if (this.backend) this.owner.dialer.interrupt(this.backend.key);
+  }
+
+  /** Ends its backend, unless the session needs that one. Tells whether it is left with none. */
+  async release(): Promise<boolean> {
+    const { backend } = this;
+    if (!backend || !this.isIdle) return !backend;
+    const leaving = this.leave(backend, { isLast: false });
+    await this.holdUntil(leaving, { mayRest: false });
+    return !(await leaving);
   }
 
   /** Leaves the client's socket as it is, and gives what another session needs to go on from here. */
   async detach(): Promise<SavedSession> {
+    while (this.held) await this.held;
     const { login, backend } = this;
     const unfit = (cause: string) => new Unfit(`a connection to PostgreSQL ${cause}`);
     if (!login) throw unfit('has yet to sign in');
     if (this.isInTransaction) throw unfit('is in a transaction');
     if (!this.fromClient.isEmpty || !this.owed.isAtRest) throw unfit('is in the middle of a query');
-    const tie = backend && (await this.memory.save(backend, { isLast: true }));
+    const tie = backend && (await this.leave(backend, { isLast: true }));
     if (tie) throw unfit(tie);
     for (const [event, listener] of Object.entries(this.listeners)) this.client.off(event, listener);
-    backend?.end();
     this.isClosed = true;
     this.owner.onChange(this);
     return { login, remembered: this.memory.remembered };
@@ -152,6 +173,7 @@ export class Session {
     this.isClosed = true;
     this.backend?.socket.destroy();
     this.client.end();
+    this.handshake.answer('');
     this.owner.onChange(this);
   }
 
@@ -165,46 +187,33 @@ export class Session {
   }
 
   private readStart(): void {
-    for (let message; (message = this.fromClient.next(this.isConnecting));) {
-      const { takePassword } = this;
-      this.takePassword = undefined;
-      if (this.isConnecting) return takePassword?.(readText(message));
-      const code = message.readUInt32BE(4);
-      // The preload goes on in plain text after a yes. Any other client would begin a real handshake.
-      if (code === SSL_REQUEST) this.client.write(this.origin === 'native' ? 'N' : 'S');
-      else if (code === GSS_REQUEST) this.client.write('N');
-      else if (code === CANCEL_REQUEST) {
-        this.owner.cancel({ pid: message.readInt32BE(8), secret: message.readInt32BE(12) });
-        return this.close();
-      } else return void this.connect(readStartup(message));
-    }
+    const purpose = this.handshake.read(this.fromClient);
+    if (!purpose) return;
+    if ('parameters' in purpose) return void this.signIn(purpose.parameters);
+    this.owner.cancel(purpose.cancels);
+    this.close();
   }
 
-  private async connect(parameters: Record<string, string>): Promise<void> {
-    const { owner, client } = this;
+  private async signIn(parameters: Record<string, string>): Promise<void> {
+    const { owner, client, handshake } = this;
     const database = parameters.database || parameters.user || '';
-    if (database !== owner.name) {
+    if (database !== owner.name && database !== owner.dialer.database) {
       owner.refuse(database);
       return this.fail('3D000', `the database "${database}" is outside the simulation`);
     }
-    let password: Promise<string> | undefined;
-    const askPassword = () =>
-      (password ??= new Promise((resolve) => {
-        this.takePassword = resolve;
-        client.write(messageOfType('R', CLEARTEXT_PASSWORD));
-        if (client.destroyed) this.onClientClosed();
-        owner.onChange(this);
-      }));
-    this.isConnecting = true;
+    const askPassword = () => {
+      const password = handshake.askPassword();
+      if (client.destroyed || this.isClosed) this.close();
+      owner.onChange(this);
+      return password;
+    };
     try {
-      const backend = await owner.connect(parameters, askPassword);
-      this.login = { parameters, password: (await password) ?? '', key: backend.key };
-      this.isConnecting = false;
-      this.attach(backend);
+      const backend = await this.connect(parameters, askPassword);
+      this.login = { parameters, password: await handshake.givenPassword(), key: backend.key };
       if (client.destroyed) return this.onClientClosed();
       client.write(backend.greeting);
       this.readClient();
-      owner.onChange(this);
+      this.noteChange();
     } catch (error) {
       const { code = '', severity } = error as { code?: string; severity?: string };
       // PostgreSQL has turned down the password or a parameter, which is the application's own matter.
@@ -214,37 +223,62 @@ export class Session {
     }
   }
 
-  private attach(backend: Backend): void {
+  private async connect(
+    parameters: Record<string, string>,
+    password: () => Promise<string>,
+  ): Promise<Backend> {
+    const closed = () => new Error('the connection has been closed');
+    const [backend, seat] = await this.owner.dialer.open((client) =>
+      this.isClosed ? Promise.reject(closed()) : Backend.open(client, parameters, password),
+    );
+    backend.socket.once('close', () => seat.free());
+    if (this.isClosed) {
+      backend.end();
+      throw closed();
+    }
     this.backend = backend;
-    if (this.isClosed) return void backend.socket.destroy();
+    this.seat = seat;
+    this.owner.aliases.notePid(backend.key.pid, (this.key ?? backend.key).pid);
     backend.onMessages = (messages) => this.readBackend(messages);
     backend.onClose = () => this.onBackendClosed();
+    return backend;
   }
 
   /** Gives the session a new backend. Never rejects. */
   private async wake({ parameters, password }: Login): Promise<void> {
     const { owner, memory } = this;
     try {
-      const backend = await owner.connect({ ...parameters, ...memory.parameters }, () =>
-        Promise.resolve(password),
+      await memory.restore(
+        await this.connect({ ...parameters, ...memory.parameters }, () => Promise.resolve(password)),
       );
-      this.attach(backend);
-      await memory.restore(backend);
     } catch (error) {
       if (!this.isClosed) owner.lose(messageOf(error));
       this.fail('08006', messageOf(error));
     }
   }
 
+  /** Ends its backend, or else says why it can't. */
+  private async leave(backend: Backend, options: { isLast: boolean }): Promise<string | undefined> {
+    this.seat?.use();
+    const tie = await this.memory.save(backend, options);
+    if (tie) return tie;
+    backend.end();
+    this.backend = undefined;
+    this.seat = undefined;
+    this.isListening = false;
+    return undefined;
+  }
+
   private forward(login: Login): void {
     const { backend, fromClient } = this;
     if (this.isHeld || this.isClosed || fromClient.isEmpty) return;
+    this.seat?.use();
     if (!backend && fromClient.nextType === 'X') return this.close();
     const ready = this.owner.beforeQuery() ?? (backend ? undefined : this.wake(login));
     if (ready) return void this.holdUntil(ready);
     const messages: Buffer[] = [];
     for (let message; (message = fromClient.next());) {
-      const sent = onClock(message);
+      const sent = onClock(this.owner.aliases.toBackend(message));
       this.isEnding ||= typeOf(sent) === 'X';
       messages.push(...this.memory.before(sent), sent);
       this.owed.sent(typeOf(sent));
@@ -254,13 +288,20 @@ export class Session {
     this.isCancelled = false;
   }
 
-  private async holdUntil(ready: Promise<void>): Promise<void> {
-    this.isHeld = true;
+  /** With `mayRest` false, it keeps its backend at least until it has been used again. */
+  private async holdUntil(ready: Promise<unknown>, { mayRest = true } = {}): Promise<void> {
+    this.held = ready;
     await ready;
-    this.isHeld = false;
+    this.held = undefined;
     this.readClient();
     if (this.client.destroyed) this.onClientClosed();
+    if (mayRest) this.noteChange();
+    else this.owner.onChange(this);
+  }
+
+  private noteChange(): void {
     this.owner.onChange(this);
+    if (this.isIdle) this.seat?.rest(() => this.release());
   }
 
   private readBackend(received: Buffer[]): void {
@@ -270,12 +311,13 @@ export class Session {
       if (type === 'C') this.onDone(readText(message));
       if (type === 'Z') this.isInTransaction = message.toString('latin1', message.length - 1) !== 'I';
       if (type === 'E') this.onError(readError(message));
-      if (this.owed.received(type)) messages.push(message);
+      if (this.owed.received(type))
+        messages.push(type === 'A' ? this.owner.aliases.toClient(message) : message);
     }
     this.isBlocked = false;
     if (this.client.writable && messages.length > 0 && !this.client.write(joined(messages)))
       this.backend?.socket.pause();
-    this.owner.onChange(this);
+    this.noteChange();
   }
 
   private onDone(tag: string): void {
@@ -291,11 +333,10 @@ export class Session {
 
   /** What it has sent still runs, as it would with no proxy. */
   private onClientClosed(): void {
-    if (this.takePassword) {
-      this.close();
-      this.takePassword('');
-    } else if (this.backend && !this.isHeld) {
+    if (this.handshake.waitsForPassword) this.close();
+    else if (this.backend && !this.isHeld) {
       this.isEnding = true;
+      this.seat?.use();
       this.backend.socket.end().resume();
     } else if (!this.isHeld && !this.isConnecting) this.close();
   }

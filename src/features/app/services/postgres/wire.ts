@@ -1,7 +1,7 @@
 // The few messages of PostgreSQL's protocol that the proxy reads or writes itself.
 import { onEpisodeClock } from '../../../../world/postgres/clock-sql.js';
 
-const HEADER_BYTES = 5;
+export const HEADER_BYTES = 5;
 /** PostgreSQL's own limits. */
 const MAX_MESSAGE_BYTES = 2 ** 30;
 const MAX_STARTUP_BYTES = 10_000;
@@ -86,22 +86,21 @@ export function readStartup(message: Buffer): Record<string, string> {
   );
 }
 
-/** Puts the SQL of a Query or a Parse on the episode's clock. As Latin-1, the bytes of any encoding stay as they are. */
-export function onClock(message: Buffer): Buffer {
+/** A Query or a Parse with other SQL. */
+export function withSql(message: Buffer, sql: string): Buffer {
   const type = typeOf(message);
-  if (type !== 'Q' && type !== 'P') return message;
   // A Parse has the statement's name first.
   const start = type === 'P' ? message.indexOf(0, HEADER_BYTES) + 1 : HEADER_BYTES;
-  const end = message.indexOf(0, start);
-  const sql = message.toString('latin1', start, end);
+  const rest = message.subarray(message.indexOf(0, start));
+  return messageOfType(type, message.subarray(HEADER_BYTES, start), Buffer.from(sql, 'latin1'), rest);
+}
+
+/** Puts the SQL of a Query or a Parse on the episode's clock. */
+export function onClock(message: Buffer): Buffer {
+  const sql = sqlOf(message);
+  if (sql === undefined) return message;
   const text = onEpisodeClock(sql);
-  if (text === sql) return message;
-  return messageOfType(
-    type,
-    message.subarray(HEADER_BYTES, start),
-    Buffer.from(text, 'latin1'),
-    message.subarray(end),
-  );
+  return text === sql ? message : withSql(message, text);
 }
 
 /** The texts with which a message's body begins. As Latin-1, the bytes of any encoding stay as they are. */
