@@ -246,7 +246,7 @@ def test_a_server_that_is_full_or_gone(tmp_path):
         row = env.dataset()[0]
         rollout, _ = begin(env, row)
         with pytest.raises(ConnectionError, match=r"(?i)capacity"):
-            begin(env, row)
+            begin(Environment(server.url, reconnect_timeout_s=0.2), row)
         server.stop()
         assert rollout.get_reward() is None
         assert "keeps no record" in rollout.error

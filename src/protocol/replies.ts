@@ -16,6 +16,9 @@ export interface Metadata {
   harness?: string;
   /** Set where each episode has a database of its own, or another resource that reports changes. */
   database?: true;
+  /** How many episodes can be open at once, and what to raise for more. */
+  capacity: number;
+  capacity_bound: string;
   /** In seconds. A step takes at most its tool's deadline, or else `step_s`, and then `step_s` again to be scored. */
   timeouts: { step_s: number; tools: Record<string, number>; idle_s: number; turn_s?: number };
 }

@@ -28,6 +28,8 @@ export interface Resource<Value = unknown> {
   [Symbol.toStringTag]?: string;
   /** How many episodes can have it at once, where that is bounded. */
   readonly capacity?: number;
+  /** The option that sets `capacity`, where it is not that property itself. */
+  readonly capacityBound?: string;
   open(context: ResourceContext): Awaitable<Value>;
   close?(value: Value): unknown;
   baseline?(value: Value): unknown;

@@ -99,6 +99,20 @@ it('resumes after an interruption, on a running server, and plays nothing twice'
   ).toHaveLength(6);
 });
 
+it('plays no more episodes at once than the server can hold', async () => {
+  const server = await serve(COUNTER, { OPENENV_MAX_SESSIONS: '2' });
+  const args = [
+    'eval',
+    '--url',
+    server.url,
+    ...flags(await mockModel(solves), '--limit', '6', '--concurrency', '6'),
+  ];
+  expect(await cli(args, { env: { OPENENV_INFRA_TOKEN: INFRA } })).toMatchObject({
+    result: { passed: 6, errors: 0 },
+    stderr: expect.stringMatching(/Playing 2 at once.*Raise OPENENV_MAX_SESSIONS/),
+  });
+});
+
 it("plays retail's test split, and passes plain replies to the customer", async () => {
   const model = await mockModel(
     says('Hello.'),

@@ -20,6 +20,16 @@ it("refuses a reset past a resource's capacity, and admits one as soon as a slot
   expect((await refused.reset()).code).toBeUndefined();
 });
 
+it.each([
+  [{}, 2, 'the capacity of Library'],
+  [{ OPENENV_WORKERS: '2' }, 4, 'the capacity of Library'],
+  [{ OPENENV_MAX_SESSIONS: '1' }, 1, 'OPENENV_MAX_SESSIONS'],
+])('with %j, /metadata has a capacity of %i, and names %s', async (env, capacity, capacity_bound) => {
+  const server = await serve(SHELVES, env);
+  expect((await server.get('/metadata')).body).toMatchObject({ capacity, capacity_bound });
+  await server.stop();
+});
+
 it.each(['0', '1.5', 'many'])('stops the start for a capacity of %s', async (CAPACITY) => {
   await expect(serve(SHELVES, { CAPACITY })).rejects.toThrow(
     /Library.capacity must be a whole number above 0/,

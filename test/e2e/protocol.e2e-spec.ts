@@ -316,6 +316,8 @@ describe('HTTP', () => {
       readme_content: null,
       author: null,
       documentation_url: null,
+      capacity: expect.any(Number),
+      capacity_bound: 'OPENENV_MAX_SESSIONS',
       timeouts: { step_s: expect.any(Number), tools: { overstay: 0.1 }, idle_s: 900 },
     });
     expect((await server.get('/openapi.json')).body.info.version).toMatch(/^1\./);

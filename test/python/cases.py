@@ -255,6 +255,21 @@ def fragile_rewards(url, token, run, trainer):
     return outcomes
 
 
+def solved_batch(url, token, size, calls):
+    """Plays task 0 in a batch, in TRL's order, and gives each rollout's reward and error."""
+    from openenv_nest import Environment
+
+    env = Environment(url, token=token)
+    rollouts = [env.factory() for _ in range(size)]
+    for seed, rollout in enumerate(rollouts):
+        rollout.reset(seed=seed, split="train", index=0)
+    for each in calls:
+        for rollout in rollouts:
+            tools = {tool.__name__: tool for name, tool in vars(rollout).items() if name.startswith("tool_")}
+            tools[each["tool_name"]](**each.get("arguments", {}))
+    return [(rollout.get_reward(), rollout.error) for rollout in rollouts]
+
+
 def report(name, *args):
     try:
         outcome = globals()[name](*args)

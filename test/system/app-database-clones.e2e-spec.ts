@@ -71,6 +71,17 @@ it('a table that only the start has made is not left changed', async () => {
   await expect(clone.renew()).rejects.toThrow(/new copy/);
 });
 
+it("a clone's SQL reaches its own database by its parent's name", async () => {
+  const { made, clone } = await cloned((relay) => relay.client());
+  const name = clone.variables.DATABASE_NAME;
+  expect(
+    await made.rows(
+      `select current_database() = '${name}' as a, $1::text as b, current_database() = $2 as c, $3::text as d`,
+      [null, name, 'é'],
+    ),
+  ).toEqual([{ a: true, b: null, c: true, d: 'é' }]);
+});
+
 it('a session keeps its settings, and takes no backend until it sends something', async () => {
   const READ = `select current_user, current_setting('timezone') as zone, current_setting('work_mem') as memory, currval('notes_id_seq'), lastval(),
     current_setting('application_name') as name, array(select current_setting('app.' || n, true) from unnest('{a,b,inner,local,none}'::text[]) n) as custom`;

@@ -1,10 +1,27 @@
 """An episode for a framework that runs its own agent."""
 
 from contextlib import suppress
+from threading import get_ident
 from types import TracebackType
 
+from ._capacity import Capacity
 from ._episode import Broken, Episode
 from ._server import Fields, Server, Unavailable, log
+
+
+class OpenEpisodes:
+    """Opening one blocks its thread, so that thread's others can't end meanwhile. Those of other threads can."""
+
+    def __init__(self, capacity: Capacity) -> None:
+        self._capacity = capacity
+        self._threads: dict[Episode, int] = {}
+
+    def add(self, episode: Episode) -> None:
+        self._capacity.require(list(self._threads.values()).count(get_ident()) + 1)
+        self._threads[episode] = get_ident()
+
+    def discard(self, episode: Episode) -> None:
+        self._threads.pop(episode, None)
 
 
 class AgentEpisode:
@@ -18,8 +35,9 @@ class AgentEpisode:
     token: str
     """The bearer token for `mcp_url`, and the API key for `model_url`. It opens this episode alone."""
 
-    def __init__(self, server: Server, episode: Episode) -> None:
+    def __init__(self, server: Server, episode: Episode, open_episodes: OpenEpisodes) -> None:
         self._server = server
+        self._open_episodes = open_episodes
         self._episode = episode
         self._is_open = False
         self._reward: float | None = None
@@ -36,10 +54,11 @@ class AgentEpisode:
 
     def __enter__(self) -> "AgentEpisode":
         """Raises `Broken` where the reset fails, since there is then nothing for an agent to play."""
+        self._open_episodes.add(self._episode)
         try:
             observation = self._episode.begin()
         except BaseException:
-            self._episode.close()
+            self._close()
             raise
         self.observation = {name: value for name, value in observation.items() if name != "metadata"}
         self.token = self._episode.status["agent_token"]
@@ -81,4 +100,5 @@ class AgentEpisode:
 
     def _close(self) -> None:
         self._is_open = False
+        self._open_episodes.discard(self._episode)
         self._episode.close()

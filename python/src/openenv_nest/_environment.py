@@ -7,7 +7,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn
 from urllib.parse import quote
 
-from ._agent_episode import AgentEpisode
+from ._agent_episode import AgentEpisode, OpenEpisodes
+from ._capacity import Capacity
 from ._cuts import CompletionLimit, cut_counter
 from ._episode import Episode
 from ._rollout import Rollout, Training, rollout_class
@@ -32,6 +33,7 @@ class Environment:
         headers: Sent with every request.
         images: Whether the model is given a tool's images, rather than the text `[image]`.
         reconnect_timeout_s: How long to wait for a server that is down or full.
+        capacity: How many episodes can be open at once. By default, what one server says of itself.
     """
 
     def __init__(
@@ -44,6 +46,7 @@ class Environment:
         headers: Mapping[str, str] | None = None,
         images: bool = False,
         reconnect_timeout_s: float = 120,
+        capacity: int | None = None,
     ) -> None:
         if taken := {"run", "group"} & set(labels or {}):
             raise ValueError(f"labels can't have {' or '.join(sorted(taken))}: give run=, and groups name themselves.")
@@ -76,7 +79,9 @@ class Environment:
         if "labels" in schemas["reset"]["properties"]:
             log.warning("%s has its own reset option `labels`, so its episodes belong to no run.", self.name)
             common = None
-        self._training = Training(server, partial(Socket, server, reply_s), tools, is_typed, images, common)
+        room = Capacity(server, metadata, capacity)
+        self._training = Training(server, partial(Socket, server, reply_s), tools, is_typed, images, common, room)
+        self._agents = OpenEpisodes(room)
         self._rollout = rollout_class(self.name, len(tools))
 
     def episode(
@@ -101,7 +106,7 @@ class Environment:
         chosen = {"split": split, "index": index, "seed": seed}
         reset = self._own(options) | {name: value for name, value in chosen.items() if value is not None}
         labels = training.labels and training.labels | ({} if group is None else {"group": group})
-        return AgentEpisode(self._server, Episode(self._server, training.connect, reset, labels))
+        return AgentEpisode(self._server, Episode(self._server, training.connect, reset, labels), self._agents)
 
     def dataset(
         self,
@@ -172,8 +177,7 @@ class Environment:
 
     def close(self) -> None:
         """Abandons the episodes that an interrupted trainer left open. Scoring closes all others."""
-        for rollout in list(self._training.live):
-            rollout._close()
+        self._training.abandon()
 
     def _own(self, options: Mapping[str, Any] | None) -> dict[str, Any]:
         reserved = _SET_BY_ROWS | ({"labels"} if self._training.labels else set())

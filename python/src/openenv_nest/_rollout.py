@@ -6,7 +6,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import wraps
 from typing import Any, TypeVar, cast
+from weakref import WeakSet
 
+from ._capacity import Capacity
 from ._content import Content, error_text, observation_text, tool_content
 from ._episode import Broken, Episode
 from ._server import Fields, Server, Unavailable, log
@@ -29,6 +31,8 @@ class Training:
     images: bool
     # None where the class has taken that name for a reset option of its own.
     labels: dict[str, str] | None
+    capacity: Capacity
+    unused: WeakSet["Rollout"] = field(default_factory=WeakSet)
     live: set["Rollout"] = field(default_factory=set)
     batch: int = 0
     is_scoring: bool = True
@@ -37,6 +41,25 @@ class Training:
     # Once one rollout has waited for the server in vain, the rest of its batch need not.
     gave_up: bool = False
     cut_rollouts: int = 0
+
+    def note_made(self, rollout: "Rollout") -> None:
+        """TRL makes all the rollouts of its first batch before it resets any."""
+        self.unused.add(rollout)
+        # Each trainer makes one to list the tools, so one may be that of a trainer which has yet to run.
+        self.require_room(len(self.unused) - 1)
+
+    def require_room(self, episodes: int) -> None:
+        """A batch that is refused leaves nothing open."""
+        try:
+            self.capacity.require(episodes)
+        except ValueError:
+            self.unused.clear()
+            self.abandon()
+            raise
+
+    def abandon(self) -> None:
+        for rollout in list(self.live):
+            rollout._close()
 
     def note_reset(self) -> None:
         """TRL resets a whole batch, and later scores it. Every process counts the same batches."""
@@ -81,6 +104,7 @@ class Rollout:
         self._needed_finish = False
         for index, schema in enumerate(training.tools):
             setattr(self, _slot(index), _Tool(schema, self._call))
+        training.note_made(self)
 
     @property
     def trajectory_id(self) -> str | None:
@@ -106,6 +130,8 @@ class Rollout:
             labels = {**training.labels, "run": run, "group": f"{training.batch}.{row['seed']}"}
 
         self._close()
+        training.unused.discard(self)
+        training.require_room(len(training.live) + 1)
         self._fault = None
         self._needed_finish = False
         self._episode = Episode(training.server, training.connect, options, labels)

@@ -33,7 +33,10 @@ export class InfoController {
   metadata(): Metadata {
     const { name, version, options, tools } = this.definition;
     const harness = harnessOf(this.definition);
-    const { stepTimeoutS, idleTimeoutS } = this.pool.served.settings;
+    const { stepTimeoutS, idleTimeoutS, maxSessions, workers } = this.pool.served.settings;
+    const { worlds } = this.pool.served.scopes;
+    // Each thread has resources of its own.
+    const ofResources = worlds.capacity * Math.max(1, workers);
     const byTool = [...tools.values()].flatMap(({ name, timeoutS }) =>
       timeoutS ? [[name, timeoutS] as const] : [],
     );
@@ -51,7 +54,9 @@ export class InfoController {
         turn_s: harness?.timeoutS,
       },
       harness: harness?.name,
-      database: this.pool.served.scopes.worlds.reportChanges || undefined,
+      database: worlds.reportChanges || undefined,
+      capacity: Math.min(ofResources, maxSessions),
+      capacity_bound: (ofResources < maxSessions && worlds.capacityBound) || 'OPENENV_MAX_SESSIONS',
     };
   }
 

@@ -71,9 +71,16 @@ function resetOf(
 
 /** Plays what has no reward yet, until a signal stops it. */
 async function playAll(player: Player, results: Results, target: Target, options: EvalOptions) {
-  const { trials, concurrency } = options;
+  const { trials } = options;
   const all = upTo(trials).flatMap((trial) => target.indices.map((index) => ({ index, trial })));
   const left = all.filter(({ index, trial }) => results.get(index, trial)?.reward === undefined);
+  const { episodes, bound } = target.capacity;
+  // A reset past the capacity would fail, and its trial would count as broken.
+  const concurrency = Math.min(options.concurrency, episodes);
+  if (concurrency < Math.min(options.concurrency, left.length))
+    process.stderr.write(
+      `Playing ${episodes} at once, which is the server's capacity. Raise ${bound} for more.\n`,
+    );
   const stop = new AbortController();
   setMaxListeners(0, stop.signal);
   onInterrupt(() => stop.abort());

@@ -23,6 +23,8 @@ export interface Target {
   tools: ToolDescription[];
   /** By index, up to the last task that is played. Empty where there are none, or the server is too old to give them. */
   digests: string[];
+  /** How many episodes the server can have open at once, and what to raise for more. */
+  capacity: { episodes: number; bound: string };
 }
 
 export async function connect(environment: string | undefined, options: EvalOptions) {
@@ -45,7 +47,7 @@ export async function describeTarget(connection: ClientOptions, options: EvalOpt
       throw error;
     });
 
-  const { name, version, harness, timeouts } = await ask<Metadata>('/metadata');
+  const { name, version, harness, timeouts, capacity, capacity_bound } = await ask<Metadata>('/metadata');
   const { mode, tools } = await ask<Tools>('/tools');
   if (mode !== 'simulation') throw new StartupError('That server is in production, which has no rewards.');
   const splits = (await ask<{ name: string }[]>(`/${name}/splits`, undefined, [])).map((each) => each.name);
@@ -74,6 +76,7 @@ export async function describeTarget(connection: ClientOptions, options: EvalOpt
     name,
     version,
     harness,
+    capacity: { episodes: capacity, bound: capacity_bound },
     turnS: timeouts?.turn_s,
     split,
     indices,

@@ -76,6 +76,12 @@ export class Worlds implements WorldOwner {
     return Math.min(...this.resources.map(({ capacity = Infinity }) => capacity));
   }
 
+  /** What to raise for a larger `capacity`, where anything bounds it. */
+  get capacityBound(): string | undefined {
+    const tightest = this.resources.find(({ capacity }) => capacity === this.capacity);
+    return tightest && (tightest.capacityBound ?? `the capacity of ${nameOf(tightest)}`);
+  }
+
   get needFrames(): boolean {
     return this.recordsEffects || this.haveState || this.connections !== undefined;
   }
