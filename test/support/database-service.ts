@@ -67,6 +67,11 @@ export async function relayTo(service) {
     front.once('close', () => links.delete(link));
     service.endpoints[0].accept(await join(link), 'native');
   });
+  // A connection that has been detached is nobody else's to close.
+  atEnd(() => {
+    server.close();
+    for (const { front, near, far } of links) for (const socket of [front, near, far]) socket?.destroy();
+  });
   const url = service.variables.DATABASE_URL.replace(/:\d+\//, `:${server.address().port}/`);
   return {
     url,
