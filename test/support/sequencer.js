@@ -6,6 +6,7 @@ const SLOW = [
   'system/hosts.e2e-spec',
   'system/store.e2e-spec',
   'system/helpdesk.e2e-spec',
+  'system/helpdesk-batch.e2e-spec',
   'system/checkers-property.e2e-spec',
   'system/checkers.e2e-spec',
   'system/app-work.e2e-spec',
