@@ -76,7 +76,13 @@ export async function startPostgres({
   const pid = () => parseInt(readFileSync(join(folder, 'data/postmaster.pid'), 'utf8'));
   start();
   atEnd(stop);
-  return { url: `postgres://postgres@127.0.0.1:${port}/postgres`, log: join(folder, 'log'), start, stop, pid };
+  return {
+    url: `postgres://postgres@127.0.0.1:${port}/postgres`,
+    log: join(folder, 'log'),
+    start,
+    stop,
+    pid,
+  };
 }
 
 export async function query(url, sql) {

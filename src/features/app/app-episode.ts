@@ -16,8 +16,6 @@ import type { SignIns } from './sign-ins.js';
 
 /** The share of a step's deadline that the application has to become quiet, so that the step can still be scored. */
 const SETTLING_SHARE = 0.8;
-/** At a deadline, a wait of ours is to blame if it has lasted this share of the step's time. */
-const BLAMED_SHARE = 0.05;
 const MAX_HELD_OUTPUTS = 1000;
 
 /** Set by a function of `outbound`. While that runs, its own requests can't wait for the request that waits for it. */
@@ -139,8 +137,7 @@ export class AppEpisode implements Tenant {
   /** Only what happens after the reset, and for the first time, can be the policy's doing. */
   onFault({ kind, cause }: Fault): void {
     const { deployment, world } = this;
-    const blamed =
-      kind === 'timeout' && deployment.waitingSince(performance.now() - world.timeoutS * 1000 * BLAMED_SHARE);
+    const blamed = kind === 'timeout' && deployment.waits.blame(world.timeoutS * 1000);
     if (blamed) return this.lose(`the step passed its deadline while it waited for ${blamed}`);
     if (kind === 'lost' || !this.isReset || this.ending) return this.lose(cause);
     const changes = outside(() => deployment.halt().then(() => this.log.changes()));
@@ -164,6 +161,7 @@ export class AppEpisode implements Tenant {
     return this.inTurn(async () => {
       // What a tool has left behind must not reach a process or a database that now serves another episode.
       if (this.deployment.tenant !== this) throw new Error('App was used after its episode had ended.');
+      if (frame.call !== this.frame.call) this.deployment.waits.beginStep();
       // The reset's baseline has a frame with no call.
       this.frame = { ...frame, call: frame.call ?? this.frame.call };
       if (this.isReset) this.releaseOutput();

@@ -11,6 +11,7 @@ import type { Fault } from './runtime/exits.js';
 import type { Launch } from './runtime/launch.js';
 import type { ServiceHost, ServiceSource } from './services/service.js';
 import { Services } from './services/services.js';
+import { Waits } from './waits.js';
 
 /** How long the last queries of an application that has stopped may take to end. */
 const LAST_QUERIES_MS = 1000;
@@ -57,8 +58,7 @@ export class Deployment implements Pooled, ServiceHost, ApplicationHost {
   enclosure!: Enclosure;
   folder = '';
   tenant?: Tenant;
-  /** What it waits for that is not the policy's doing, and since when. */
-  private readonly waits = new Set<{ cause: string; since: number }>();
+  readonly waits = new Waits();
   private readonly releaseParent?: () => Promise<void>;
   private removeFolder?: () => Promise<unknown>;
 
@@ -90,15 +90,8 @@ export class Deployment implements Pooled, ServiceHost, ApplicationHost {
     return !this.application.fault && this.services.all.every(({ isUsable }) => isUsable !== false);
   }
 
-  /** What it has been waiting for since `sinceMs` or longer, by `performance.now`, that is not the policy's doing. */
-  waitingSince(sinceMs: number): string | undefined {
-    return [...this.waits].find(({ since }) => since <= sinceMs)?.cause;
-  }
-
   waitFor<T>(cause: string, work: Promise<T>): Promise<T> {
-    const wait = { cause, since: performance.now() };
-    this.waits.add(wait);
-    return work.finally(() => this.waits.delete(wait));
+    return this.waits.add(cause, work);
   }
 
   record(table: string, row: Fields): void {

@@ -31,6 +31,7 @@ export class SimulatedApp extends EmbeddedResource<AppEpisode> implements Backen
   readonly [Symbol.toStringTag] = 'The application';
   /** Known once it has started, unless `max` is set. */
   capacity: number;
+  readonly capacityBound = NAMES.max;
   private readonly launch: Launch;
   private readonly requests: Requests;
   private readonly stopping = new AbortController();
