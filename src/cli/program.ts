@@ -155,7 +155,13 @@ export function createProgram(): Command {
       "let a model behind an OpenAI-compatible endpoint, or the environment's harness, play a split",
     )
     .argument('[environment]', ENVIRONMENT)
-    .requiredOption('--model <name>', "the model's name at the endpoint")
+    .option('--model <name>', "the model's name at the endpoint")
+    .addOption(
+      new Option(
+        '--solutions',
+        "play each task's reference solution in place of a model, for the chat export",
+      ).conflicts(['model', 'url', 'replyTool', 'temperature', 'maxTokens']),
+    )
     .addOption(
       new Option(
         '--base-url <url>',
@@ -194,8 +200,12 @@ export function createProgram(): Command {
     )
     .option('--run <name>', 'label the episodes as a run, for compare and the console', label)
     .hook('preAction', (command) => {
+      const { baseUrl, url, model, solutions } = command.opts();
+      if (solutions && command.getOptionValueSource('baseUrl') === 'cli')
+        command.error("error: option '--solutions' cannot be used with option '--base-url <url>'");
+      if (solutions) return void command.setOptionValue('model', 'solutions');
+      if (model === undefined) command.error("error: required option '--model <name>' not specified");
       // A running server's harness has its own endpoint.
-      const { baseUrl, url } = command.opts();
       if ((baseUrl ?? url) === undefined)
         command.error("error: required option '--base-url <url>' not specified");
     })

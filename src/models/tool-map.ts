@@ -30,6 +30,12 @@ export class ToolMap {
     });
   }
 
+  /** The environment's call as a model would make it. */
+  forth(name: string, args: Fields): [name: string, args: Fields] {
+    const [offered = name, found] = [...this.byOffered].find(([, { tool }]) => tool.name === name) ?? [];
+    return [offered, found?.isWrapped ? { [WRAPPER]: args } : args];
+  }
+
   /** A model's call as the environment knows it. A name that was not offered stays as it is. */
   back(name: string, args: Fields): [name: string, args: Fields] {
     const { tool, isWrapped } = this.byOffered.get(name) ?? {};

@@ -14,7 +14,7 @@ const MAX_AT_ONCE = 4;
 export class Player {
   /** How many it has played. */
   episodes = 0;
-  private isStopped = false;
+  private readonly stopping = new AbortController();
 
   /** `showProgress` gives the function that ends its display. */
   constructor(
@@ -34,14 +34,18 @@ export class Player {
     const run = async (item: Item) => {
       // Episodes that never wait would keep signals and the progress waiting.
       await new Promise(setImmediate);
-      if (this.isStopped) throw new Error('It was interrupted.');
+      this.stopped.throwIfAborted();
       return job(item).finally(() => done++);
     };
     return limit.map(items, run).finally(hideProgress);
   }
 
   stop(): void {
-    this.isStopped = true;
+    this.stopping.abort(new Error('It was interrupted.'));
+  }
+
+  get stopped(): AbortSignal {
+    return this.stopping.signal;
   }
 
   get stepS(): number {

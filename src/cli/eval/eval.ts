@@ -1,6 +1,8 @@
 import { setMaxListeners } from 'node:events';
 import { SingleBar } from 'cli-progress';
 import pLimit from 'p-limit';
+import type { Tasks } from '../../authoring/tasks/tasks.js';
+import { StartupError } from '../../protocol/errors.js';
 import { reaches } from '../../protocol/rewards.js';
 import { MAX_LABEL_LENGTH } from '../../protocol/labels.js';
 import type { ResetOptions } from '../../protocol/wire.js';
@@ -10,6 +12,7 @@ import { ModelPlayer } from './model-player.js';
 import type { EvalOptions, Trial } from './options.js';
 import { play, type Player } from './play.js';
 import { Results } from './results.js';
+import { SolutionPlayer } from './solution-player.js';
 import { summarise } from './statistics.js';
 import { connect, describeTarget, type Target } from './target.js';
 
@@ -19,12 +22,10 @@ const NO_TOOL_CALL =
 const upTo = (length: number) => Array.from({ length }, (_, index) => index);
 
 export default async function evaluate(environment: string | undefined, options: EvalOptions): Promise<void> {
-  const { connection, close } = await connect(environment, options);
+  const { connection, tasks, close } = await connect(environment, options);
   try {
     const target = await describeTarget(connection, options);
-    const player = target.harness
-      ? new HarnessPlayer(target.harness, options)
-      : new ModelPlayer(target, options);
+    const player = playerFor(target, options, tasks);
     const { model, seed, maxTurns, replyTool, system, temperature, maxTokens, trials } = options;
     const { name, version, split, indices } = target;
     const file = options.out ?? `.openenv/eval-${new Date().toISOString().replace(/[:.]/g, '-')}.jsonl`;
@@ -33,7 +34,7 @@ export default async function evaluate(environment: string | undefined, options:
       version,
       split,
       model,
-      harness: target.harness,
+      harness: options.solutions ? undefined : target.harness,
       seed,
       max_turns: maxTurns,
       reply_tool: replyTool,
@@ -49,6 +50,16 @@ export default async function evaluate(environment: string | undefined, options:
   } finally {
     await close();
   }
+}
+
+function playerFor(target: Target, options: EvalOptions, tasks?: Tasks): Player {
+  if (!options.solutions)
+    return target.harness ? new HarnessPlayer(target.harness, options) : new ModelPlayer(target, options);
+  if (!tasks?.hasSolutions)
+    throw new StartupError(`--solutions needs the option tasks.solution, which ${target.name} lacks.`);
+  return new SolutionPlayer(target, options, (split, index) =>
+    tasks.solutionOf(tasks.choose(0, split, index).task),
+  );
 }
 
 /** In a run, a trial that is played again replaces its earlier attempt, as its line does in the results. */

@@ -7,6 +7,8 @@ export interface EvalOptions extends JsonFlag {
   /** A running server's harness needs none. */
   baseUrl?: string;
   url?: string;
+  /** Each task's reference solution plays, and `model` only names the run. */
+  solutions?: boolean;
   split?: string;
   limit?: number;
   indices?: number[];

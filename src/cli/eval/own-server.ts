@@ -9,7 +9,7 @@ import { harnessOf } from '../../features/harness/turns.js';
 /** Starts the server that `eval` plays against where it is given no `--url`. */
 export async function startOwnServer(
   environment: string | undefined,
-  { timeout, baseUrl, model }: EvalOptions,
+  { timeout, baseUrl, model, solutions }: EvalOptions,
 ) {
   requireOneEnvironment(environment ?? (await loadSettings()).environment);
   const settings = {
@@ -19,12 +19,12 @@ export async function startOwnServer(
     OPENENV_INFRA_AUTH: 'token',
     OPENENV_AGENT_AUTH: 'token',
     // For a harness. No key that was set for another endpoint may go to this one.
-    OPENENV_MODEL_URL: baseUrl,
+    OPENENV_MODEL_URL: solutions ? '' : baseUrl,
     OPENENV_MODEL_URL_FILE: '',
-    OPENENV_MODEL: model,
-    OPENENV_MODEL_API_KEY: process.env.OPENAI_API_KEY?.trim() ?? '',
+    OPENENV_MODEL: solutions ? '' : model,
+    OPENENV_MODEL_API_KEY: solutions ? '' : (process.env.OPENAI_API_KEY?.trim() ?? ''),
     OPENENV_MODEL_API_KEY_FILE: '',
-    OPENENV_MODEL_TIMEOUT_S: timeout,
+    OPENENV_MODEL_TIMEOUT_S: solutions ? '' : timeout,
   };
   const { server, environments } = await launch({ environment, port: 0, settings });
   const { log, definition, settings: own } = environments[0].served;
@@ -37,6 +37,7 @@ export async function startOwnServer(
     console.error("OPENENV_MODEL_CAPTURE=tokens is for a harness's calls. This run keeps only text.");
   return {
     connection: { baseUrl: server.url, token: server.token, messageTimeoutS: timeout },
+    tasks: definition.tasks,
     close: () => server.close(),
   };
 }

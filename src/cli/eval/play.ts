@@ -9,6 +9,8 @@ import { Transcript } from './transcript.js';
 /** One episode, as its player has it. */
 export interface Game {
   env: GenericEnvClient;
+  /** Its task's, in the split. */
+  index: number;
   transcript: Transcript;
   counts: Required<Pick<Trial, 'turns' | 'tool_calls' | 'malformed_calls'>> &
     Pick<Trial, 'cut_short' | 'out_of_context'>;
@@ -50,7 +52,7 @@ export async function play(
     const first = await env.reset({ ...reset, ...(split && { split, index }) });
     if (reset.labels && (first.metadata.ignored_options as string[] | undefined)?.includes('labels'))
       throw new StartupError('This server takes no labels, which --run needs. Upgrade it.');
-    const isOver = await player.converse({ env, transcript, counts, signal }, first);
+    const isOver = await player.converse({ env, index, transcript, counts, signal }, first);
     // An episode that the player gave up is judged too, or it would escape a loss.
     if (!isOver) await env.step(finish());
     const { episode } = await env.state();

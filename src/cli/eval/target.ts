@@ -35,7 +35,11 @@ export async function connect(environment: string | undefined, options: EvalOpti
   if (environment !== undefined) throw new StartupError('Give an environment or --url, not both.');
   const { infraTokens, drawnToken } = await loadSettings();
   const token = drawnToken || url.includes('@') ? undefined : infraTokens[0];
-  return { connection: { baseUrl: url, token, messageTimeoutS: timeout }, close: async () => {} };
+  return {
+    connection: { baseUrl: url, token, messageTimeoutS: timeout },
+    tasks: undefined,
+    close: async () => {},
+  };
 }
 
 export async function describeTarget(connection: ClientOptions, options: EvalOptions): Promise<Target> {

@@ -71,12 +71,15 @@ export class Rewriter {
     return { reworded: outcomes.filter(Boolean).length, model_error: this.lastFailure };
   }
 
-  private async wordingFor({ draft, stated }: Drafted, { pool }: Player): Promise<string | undefined> {
+  private async wordingFor(
+    { draft, stated }: Drafted,
+    { pool, stopped }: Player,
+  ): Promise<string | undefined> {
     const messages: Message[] = [
       { role: 'system', content: INSTRUCTIONS },
       { role: 'user', content: draft.request },
     ];
-    const { text, cutShort } = await this.model.complete({ messages });
+    const { text, cutShort } = await this.model.complete({ messages }, stopped);
     const request = text.trim();
     const names = [...pool.served.definition.tools.keys()].filter((name) => /[_.]|[a-z][A-Z]/.test(name));
     const isTechnical = /[{}]/.test(request) || names.some((name) => request.includes(name));
@@ -98,7 +101,7 @@ export class Rewriter {
       ];
       let isOver = false;
       for (let turn = 0; turn < DEFAULTS.maxTurns && !isOver; turn++) {
-        const { message } = await this.model.complete({ messages, tools: tools.offered });
+        const { message } = await this.model.complete({ messages, tools: tools.offered }, player.stopped);
         const calls = readCalls(message, turn);
         if (calls.length === 0) break;
         messages.push(echo(message, calls));

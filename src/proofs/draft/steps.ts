@@ -58,12 +58,13 @@ export function callsOf(ordered: Step[]): Fields[] {
   }));
 }
 
-/** Names the sequence of tools. A tool that is called several times in a row has a `+`. */
+/** Names the sequence of tools. The pages of a list count as one read, and a write to several rows has a `+`. */
 export function shapeOf(ordered: Step[]): string {
-  const names = ordered.map(({ tool }) => tool);
-  return names
-    .flatMap((name, at) => (names[at - 1] === name ? [] : names[at + 1] === name ? `${name}+` : name))
-    .join(' > ');
+  const nameAt = ({ tool, isRead }: Step, at: number) => {
+    if (ordered[at - 1]?.tool === tool) return [];
+    return ordered[at + 1]?.tool === tool && !isRead ? `${tool}+` : tool;
+  };
+  return ordered.flatMap(nameAt).join(' > ');
 }
 
 const identityOf = (step: Step) => (step.isRead ? toJson([step.tool, literalArgumentsOf(step)]) : step);

@@ -1,11 +1,12 @@
 import type { Rng } from '../../../authoring/rng.js';
 import { toJson } from '../../../protocol/json.js';
-import { requestOf } from '../describe/clauses.js';
+import { namesItsRow, requestOf } from '../describe/clauses.js';
 import { depthOf, foundKey, statedIn, type Description, type Group } from '../describe/descriptions.js';
 import { phraseOfAll } from '../describe/phrases.js';
 import { isLabel } from '../fields.js';
 import type { Knowledge } from '../learn/knowledge.js';
 import type { Write } from '../learn/writes.js';
+import type { Parameter } from '../parameters.js';
 import { Found, literalArgumentsOf, type Step } from '../steps.js';
 import { one } from '../words.js';
 import type { Kind, Proposal } from './proposal.js';
@@ -13,6 +14,9 @@ import { Questions } from './questions.js';
 import { Writing, type Target, type Written } from './writing.js';
 
 const MAX_BULK_ROWS = 6;
+
+/** A row that a second sentence can refer back to. */
+type Mention = Omit<Target, 'parameter'> & { entity: string };
 
 /** Proposes one caller's tasks. Each method gives undefined where its random choices lead nowhere. */
 export class Composer implements Record<Kind, () => Proposal | undefined> {
@@ -38,7 +42,8 @@ export class Composer implements Record<Kind, () => Proposal | undefined> {
       return hasCondition && depthOf(group) <= 1 && members.length > 1 && members.length <= MAX_BULK_ROWS;
     });
     for (const each of all)
-      if (each.of && each.relation) this.related.set(each.of, [...(this.related.get(each.of) ?? []), each]);
+      if (each.of && each.relation && !each.isDetour)
+        this.related.set(each.of, [...(this.related.get(each.of) ?? []), each]);
   }
 
   change(): Proposal | undefined {
@@ -53,49 +58,15 @@ export class Composer implements Record<Kind, () => Proposal | undefined> {
     const first = write && this.single(write);
     if (!write || !first?.written) return undefined;
     const { description, written } = first;
-    const targets: [entity: string, target: Omit<Target, 'parameter'>, isNew?: boolean][] = [];
-    if (write.created) {
-      const key = new Found(written.steps[0] as Step, write.created.path);
-      targets.push([
-        write.created.entity,
-        { phrase: `the new ${one(write.created.entity)}`, stated: [], keys: [key], rows: [] },
-        true,
-      ]);
-    }
-    if (description) {
-      const that = `that ${one(description.relation || description.entity)}`;
-      const isClear =
-        write.created?.entity !== description.entity &&
-        [...write.keys.values()].filter((each) => each === description.entity).length === 1;
-      const mention = (each: Description, phrase: string) => ({
-        phrase,
-        stated: [],
-        keys: [each.key],
-        rows: [each.row],
-      });
-      if (isClear) targets.push([description.entity, mention(description, that)]);
-      // The first write may change what a field refers to.
-      const stable = (this.related.get(description) ?? []).filter(
-        (each) => each.conditions.length === 0 && ![...write.keys.values()].includes(each.entity),
-      );
-      for (const each of isClear ? stable : [])
-        targets.push([each.entity, mention(each, `the ${each.relation} of ${that}`)]);
-      const { of } = description;
-      if (of && of.entity !== description.entity && ![...write.keys.values()].includes(of.entity))
-        targets.push([of.entity, mention(of, `that ${one(of.relation || of.entity)}`)]);
-    }
-    const seconds = targets.flatMap(([entity, target, isNew]) =>
+    const mentions = [
+      ...newRowOf(write, written),
+      ...(description ? this.mentionsAround(description, write) : []),
+    ];
+    const seconds = mentions.flatMap((mention) =>
       writes.flatMap((second) =>
-        [...second.keys]
-          // Changes are net, so a new row that is then edited would be one write.
-          .filter(
-            ([parameter, own]) =>
-              own === entity &&
-              (isNew
-                ? second.effect === 'insert' || parameter !== second.target
-                : parameter === second.target && second.tool !== write.tool && second.effect !== 'delete'),
-          )
-          .map(([parameter]) => ({ second, target: { ...target, parameter } })),
+        [...second.keys.keys()]
+          .filter((parameter) => mayFollow(write, second, parameter, mention))
+          .map((parameter) => ({ second, target: { ...mention, parameter } })),
       ),
     );
     const chosen = this.pick(seconds);
@@ -104,12 +75,8 @@ export class Composer implements Record<Kind, () => Proposal | undefined> {
 
   bulk(): Proposal | undefined {
     const group = this.pick(this.bulkGroups);
-    // One name for several rows is no request that a person makes.
-    const suits = ({ target, keys, parameters, effect }: Write) =>
-      target !== undefined &&
-      keys.get(target) === group?.entity &&
-      (effect === 'insert' || !parameters.some(({ name }) => isLabel(name)));
-    const write = this.pick(this.knowledge.writes.filter(suits));
+    const write =
+      group && this.pick(this.knowledge.writes.filter((each) => suitsSeveral(each, group.entity)));
     if (!group || !write?.target) return undefined;
     const { members, steps } = group;
     const keys = members.map((member) => foundKey(steps[member.page] as Step, member));
@@ -137,6 +104,32 @@ export class Composer implements Record<Kind, () => Proposal | undefined> {
     if (!proposal) return undefined;
     const decline = { tool: 'decline', args: { reason: 'I am not allowed to do this.' } };
     return { ...proposal, steps: [...proposal.steps.map((step) => ({ ...step, fails: true })), decline] };
+  }
+
+  /** The first write's row and those next to it, as far as "that ticket" can mean only one. */
+  private mentionsAround(description: Description, write: Write): Mention[] {
+    const named = [...write.keys.values(), write.created?.entity];
+    const timesNamed = (entity: string) => named.filter((each) => each === entity).length;
+    const thatOne = ({ relation, entity }: Description) => `that ${one(relation || entity)}`;
+    const mention = (each: Description, phrase: string) => ({
+      entity: each.entity,
+      phrase,
+      stated: [],
+      keys: [each.key],
+      rows: [each.row],
+    });
+    const { of } = description;
+    const outer = of && timesNamed(of.entity) === 0 ? [mention(of, thatOne(of))] : [];
+    if (timesNamed(description.entity) > 1) return outer;
+    // Not one that the first write may have replaced.
+    const inner = (this.related.get(description) ?? []).filter(
+      (each) => each.conditions.length === 0 && timesNamed(each.entity) === 0,
+    );
+    return [
+      mention(description, thatOne(description)),
+      ...inner.map((each) => mention(each, `the ${each.relation} of ${thatOne(description)}`)),
+      ...outer,
+    ];
   }
 
   private single(write: Write): { written?: Written; description?: Description } | undefined {
@@ -168,4 +161,23 @@ export class Composer implements Record<Kind, () => Proposal | undefined> {
   private pick<T>(items: T[]): T | undefined {
     return items.length > 0 ? this.rng.pick(items) : undefined;
   }
+}
+
+function newRowOf({ created }: Write, { steps: [step] }: Written): Mention[] {
+  if (!created || !step) return [];
+  const { entity, path } = created;
+  return [{ entity, phrase: `the new ${one(entity)}`, stated: [], keys: [new Found(step, path)], rows: [] }];
+}
+
+function mayFollow(first: Write, second: Write, parameter: Parameter, { entity, rows }: Mention): boolean {
+  if (second.keys.get(parameter) !== entity) return false;
+  // Changes are net, so a new row that is then edited would be one write.
+  if (rows.length === 0) return second.effect === 'insert' || parameter !== second.target;
+  return parameter === second.target && second.tool !== first.tool && second.effect !== 'delete';
+}
+
+/** Nobody gives several rows one name, and "a project with each person as its owner" could be one project. */
+function suitsSeveral({ target, keys, parameters, effect }: Write, entity: string): boolean {
+  if (!target || keys.get(target) !== entity || !namesItsRow(target, entity)) return false;
+  return effect === 'insert' || !parameters.some(({ name }) => isLabel(name));
 }

@@ -35,7 +35,10 @@ export class Questions {
   private value(): Proposal | undefined {
     const { rng, writing } = this;
     const { descriptions } = writing.knowledge;
-    const description = writing.entities.length > 0 ? writing.anyOf(rng.pick(writing.entities)) : undefined;
+    const description =
+      writing.entities.length > 0
+        ? writing.anyOf(rng.pick(writing.entities), { takesDetours: true })
+        : undefined;
     if (!description) return undefined;
     const stated = statedIn(description);
     const { sighting, step } = description;

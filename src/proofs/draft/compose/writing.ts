@@ -38,7 +38,7 @@ export class Writing {
     const byWay = new Map<string, Description[]>();
     for (const each of knowledge.descriptions.all) {
       const lookups = each.key instanceof Found ? shapeOf(inOrder([each.key.step])) : '';
-      addTo(byWay, `${each.entity} ${lookups} ${depthOf(each)}`, each);
+      addTo(byWay, `${each.entity} ${lookups} ${depthOf(each)} ${each.isDetour}`, each);
     }
     for (const way of byWay.values()) addTo(this.byEntity, (way[0] as Description).entity, way);
   }
@@ -48,8 +48,8 @@ export class Writing {
   }
 
   /** Descriptions through two relations are hard to read, so they are taken only where nothing is simpler. */
-  anyOf(entity: string, maxDepth = 1): Description | undefined {
-    const ways = this.byEntity.get(entity) ?? [];
+  anyOf(entity: string, { maxDepth = 1, takesDetours = false } = {}): Description | undefined {
+    const ways = (this.byEntity.get(entity) ?? []).filter(([first]) => takesDetours || !first?.isDetour);
     const simple = ways.filter(([first]) => depthOf(first as Description) <= maxDepth);
     return ways.length > 0 ? this.rng.pick(this.rng.pick(simple.length > 0 ? simple : ways)) : undefined;
   }
@@ -88,7 +88,7 @@ export class Writing {
         args.set(parameter, value);
         if (typeof value !== 'boolean' && choicesOf(parameter)?.length !== 1) stated.push(String(value));
       } else {
-        const other = this.anyOf(entity, 0);
+        const other = this.anyOf(entity, { maxDepth: 0 });
         if (!other || rows.includes(other.row) || present.map(String).includes(String(other.row.key)))
           return undefined;
         rows.push(other.row);

@@ -41,6 +41,11 @@ export function clauseOf(write: Write, given: Said, rng: Rng): string {
   return actionOf(write, stated, rng);
 }
 
+/** Whether an argument is named for its row's entity, as `projectId` is, and not for a role, as `ownerId` is. */
+export function namesItsRow({ name }: Parameter, entity: string): boolean {
+  return nounOf(name) === '' || ` ${entity}`.endsWith(` ${nounOf(name)}`);
+}
+
 const textOf = (part: { value: Scalar } | { phrase: string }) =>
   'phrase' in part ? part.phrase : said(part.value);
 
@@ -73,20 +78,17 @@ function actionOf(write: Write, stated: Said, rng: Rng): string {
       details.push(detailOf(parameter, part.value));
       continue;
     }
-    const isPlain = field === '' || nounOf(field) === entity || entity.endsWith(` ${nounOf(field)}`);
+    const isPlain = namesItsRow(parameter, entity);
     const noun = [...new Set([entity, entity.replace(/.* /, ''), one(entity)])].join('|');
     const mention = new RegExp(`\\b(?:${ANY_ONE} (?:${noun})(?:'s (\\w+))?|${many(entity)})\\b`, 'i');
     if (isPlain && write.created?.entity !== entity && mention.test(order)) {
       const slot = slotFor(part.phrase);
       order = order.replace(mention, (_, owned?: string) => (owned ? `the ${owned} of ${slot}` : slot));
-    } else if (!isPlain || isPlural(field) || parameter.path.at(-1) === '0')
+    } else if (!isPlain || isListed(parameter)) {
       details.push(
-        `${part.phrase} as ${parameter.path.at(-1) === '0' ? 'its only' : 'its'} ${nounOf(field) || one(entity)}`,
+        `${part.phrase} as its ${isListed(parameter) ? 'only ' : ''}${nounOf(field) || one(entity)}`,
       );
-    else
-      places.push(
-        `${order.includes(' ') ? `${PREPOSITION.test(order.replace(/.* /, '')) ? '' : write.effect === 'insert' ? 'in ' : 'for '}` : ''}${part.phrase}`,
-      );
+    } else places.push(prepositionAfter(order, write) + part.phrase);
   }
   const head = [order.replace(/\{(\d+)\}/g, (_, at: string) => phrases[Number(at)] ?? ''), ...places].join(
     ' ',
@@ -96,8 +98,17 @@ function actionOf(write: Write, stated: Said, rng: Rng): string {
   return `${head}${isLong ? ',' : ''} ${isLong ? rng.pick(['with', 'using']) : 'with'} ${joinedByAnd(details)}`;
 }
 
-function detailOf({ name, path }: Parameter, value: Scalar): string {
-  const field = path.at(-1) === '0' ? nounOf(name) : spoken(name);
+const isListed = ({ path }: Parameter) => path.at(-1) === '0';
+
+/** A bare verb takes the row as its object, as in "refund the order". */
+function prepositionAfter(order: string, { effect }: Write): string {
+  const words = order.split(' ');
+  if (words.length === 1 || PREPOSITION.test(words.at(-1) as string)) return '';
+  return effect === 'insert' ? 'in ' : 'for ';
+}
+
+function detailOf(parameter: Parameter, value: Scalar): string {
+  const field = isListed(parameter) ? nounOf(parameter.name) : spoken(parameter.name);
   return typeof value === 'boolean'
     ? `"${field}" turned ${value ? 'on' : 'off'}`
     : `the ${field} ${said(value)}`;

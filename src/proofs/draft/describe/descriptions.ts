@@ -47,6 +47,8 @@ export interface Description extends Selection {
   sighting?: Sighting;
   /** The read that shows it. */
   step?: Step;
+  /** Whether fewer lookups give its key for the same words. This one is then only good for the fields that it shows. */
+  isDetour?: boolean;
 }
 
 /** All the rows that fit a selection, as a whole list shows them. */
@@ -85,8 +87,8 @@ export class Descriptions {
     const rootGroups = this.groups.filter(({ of, conditions }) => !of && conditions.length === 0);
     for (let depth = 0; depth < MAX_RELATIONS; depth++) {
       for (const known of this.all.filter((each) => depthOf(each) === depth)) {
-        for (const reading of keyed.get(known.row) ?? []) this.addReading(reading, known);
         if (known.sighting && known.step) this.addRelated(known, known.sighting, known.step);
+        for (const reading of keyed.get(known.row) ?? []) this.addReading(reading, known);
       }
       if (depth === 0) for (const group of rootGroups) this.addChildren(group);
     }
@@ -216,7 +218,12 @@ export class Descriptions {
       );
       const isPart =
         members.length < list.members.length && (members.length > 1 || !isLabel(conditions[0]?.field ?? ''));
-      if (isPart && isSure(conditions, members)) this.groups.push({ ...list, conditions, members });
+      // A reader can't know whether "ann lee" counts as "Ann Lee".
+      const isUniform = members.every(({ fields }) =>
+        conditions.every(({ field, value }) => fields[field] === value),
+      );
+      if (isPart && isUniform && isSure(conditions, members))
+        this.groups.push({ ...list, conditions, members });
     }
     for (const sighting of list.members) {
       const { members: _, steps, ...selection } = list;
@@ -267,8 +274,12 @@ export class Descriptions {
   }
 
   private add(description: Description): void {
-    if (depthOf(description) <= MAX_RELATIONS && this.of(description.row).length < MAX_FOR_A_ROW)
-      addTo(this.byRow, description.row, description);
+    const { row, of, relation } = description;
+    const known = this.of(row);
+    if (depthOf(description) > MAX_RELATIONS || known.length >= MAX_FOR_A_ROW) return;
+    const isDetour =
+      relation !== undefined && known.some((each) => each.of === of && each.relation === relation);
+    addTo(this.byRow, row, { ...description, isDetour });
   }
 }
 

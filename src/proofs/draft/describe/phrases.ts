@@ -5,6 +5,8 @@ import { joinedByAnd, many, one, spoken } from '../words.js';
 import type { Condition, Description, Selection } from './descriptions.js';
 
 const SEARCH = /^(q|query|search|term|text|keywords?|search \w+)$/;
+/** A row is in one of these, and has any other field. */
+const PLACE = /^(team|department|group|category|region|city|country|section)$/;
 const PARTICIPLES = new Map([
   ['name', ['named', 'called']],
   ['title', ['titled', 'with the title']],
@@ -45,14 +47,16 @@ function nounPhraseOf(
   const rest = all.filter((each) => each !== adjective);
   const named = rest.find(({ field }) => PARTICIPLES.has(spoken(field)));
   const asked = rest.filter((each) => each !== named && filters.includes(each));
-  const others = rest.filter((each) => each !== named && !asked.includes(each));
+  const places = rest.filter((each) => !asked.includes(each) && PLACE.test(spoken(each.field)));
+  const others = rest.filter((each) => each !== named && !asked.includes(each) && !places.includes(each));
   const words = [
     adjective?.value,
     inNumber(relation || entity),
     named && `${rng.pick(PARTICIPLES.get(spoken(named.field)) ?? [])} ${said(named.value)}`,
+    ...places.map(({ field, value }) => `in the ${spoken(field)} ${said(value)}`),
     others.length > 0 &&
       `with ${joinedByAnd(others.map(({ field, value }) => `the ${spoken(field)} ${said(value)}`))}`,
-    asked.length > 0 && joinedByAnd(asked.map((each) => askedFor(each, rng))),
+    asked.length > 0 && joinedByAnd(asked.map((each) => askedFor(each, rest.length > 1, rng))),
     // After a condition, "of" would seem to belong to its value.
     of &&
       `${rest.length > 0 ? `that ${inNumber === one ? 'belongs' : 'belong'} to` : 'of'} ${phraseOf(of, rng)}`,
@@ -60,8 +64,10 @@ function nounPhraseOf(
   return words.filter(Boolean).join(' ');
 }
 
-function askedFor({ field, value }: Condition, rng: Rng): string {
+function askedFor({ field, value }: Condition, followsValue: boolean, rng: Rng): string {
   if (SEARCH.test(spoken(field))) return `found by a search for ${said(value)}`;
   const isAddress = said(value) === value;
-  return isAddress ? `${rng.pick(['for', 'of'])} ${value}` : `for the ${spoken(field)} ${said(value)}`;
+  return isAddress
+    ? `${followsValue ? 'for' : rng.pick(['for', 'of'])} ${value}`
+    : `for the ${spoken(field)} ${said(value)}`;
 }
