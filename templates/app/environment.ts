@@ -10,9 +10,11 @@ interface Task {
 @Environment({
   name: 'app',
   maxSteps: 30,
+  // Adds the tools `answer` and `decline`, for tasks that are questions or must be refused.
+  // finalAnswer: true,
   clock: { start: '2026-01-01T09:00:00Z', stepS: 60 },
   app: {
-    // Simulation starts the built application for each episode, with only these variables and its own .env.
+    // Each episode gets a clone of the built application, which starts with only these variables and its own .env.
     command: ['node', 'dist/main.js'],
     // processes: { worker: ['node', 'dist/worker.js'] },
     cwd: new URL('..', import.meta.url),
@@ -42,7 +44,7 @@ interface Task {
       // ROUTES
     },
   },
-  // `openenv-nest tasks build` makes tasks like this one from drafts, and works out their changes.
+  // `openenv-nest tasks draft` and then `tasks build` make tasks like this one from your application's own rows.
   tasks: {
     splits: {
       train: [
