@@ -50,8 +50,6 @@ export async function play(
   });
   try {
     const first = await env.reset({ ...reset, ...(split && { split, index }) });
-    if (reset.labels && (first.metadata.ignored_options as string[] | undefined)?.includes('labels'))
-      throw new StartupError('This server takes no labels, which --run needs. Upgrade it.');
     const isOver = await player.converse({ env, index, transcript, counts, signal }, first);
     // An episode that the player gave up is judged too, or it would escape a loss.
     if (!isOver) await env.step(finish());

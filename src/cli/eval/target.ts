@@ -21,7 +21,7 @@ export interface Target {
   /** A typed action is offered as the one tool `step`. */
   typed: boolean;
   tools: ToolDescription[];
-  /** By index, up to the last task that is played. Empty where there are none, or the server is too old to give them. */
+  /** By index, up to the last task that is played. Empty where there are none. */
   digests: string[];
   /** How many episodes the server can have open at once, and what to raise for more. */
   capacity: { episodes: number; bound: string };
@@ -46,8 +46,7 @@ export async function describeTarget(connection: ClientOptions, options: EvalOpt
   const endpoint = new Endpoint(connection);
   const ask = <Reply>(path: string, body?: Fields, ifAbsent?: Reply) =>
     endpoint.json<Reply>(path, body).catch((error: unknown) => {
-      if (ifAbsent && error instanceof ServerError && (error.code === 501 || error.code === 422))
-        return ifAbsent;
+      if (ifAbsent && error instanceof ServerError && error.code === 501) return ifAbsent;
       throw error;
     });
 
@@ -87,8 +86,7 @@ export async function describeTarget(connection: ClientOptions, options: EvalOpt
     typed,
     tools: offered,
     digests: split
-      ? (await ask(`/${name}/task_range`, { split, stop, digests: true }, { digests: [] as string[] }))
-          .digests
+      ? (await ask<{ digests: string[] }>(`/${name}/task_range`, { split, stop, digests: true })).digests
       : [],
   };
 }

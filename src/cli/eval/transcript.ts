@@ -5,7 +5,7 @@ import type { ModelCall, Trajectory } from '../../protocol/replies.js';
 
 /** The model calls in the record of a client's episode, and their failure. */
 export class Transcript {
-  /** Why a call could not be kept, as on a server of an earlier release. The episode is scored all the same. */
+  /** Why a call could not be kept, such as a failure of the store. The episode is scored all the same. */
   failure?: string;
   private readonly endpoint: Endpoint;
   private replica?: string;
