@@ -57,9 +57,12 @@ class Mailbox implements Service {
   private async resume(socket: Socket): Promise<void> {
     const replies = new EventEmitter();
     const write = (text: string | Buffer) => replies.emit(String(text).slice(0, 4)) || true;
+    const ready = once(replies, '220 ');
     const greeted = once(replies, '250 ');
     Object.assign(socket, { write });
     this.accept(socket);
+    // The library drops a client that talks first.
+    await ready;
     socket.unshift('HELO localhost\r\n');
     await greeted;
     Reflect.deleteProperty(socket, 'write');
