@@ -80,7 +80,7 @@ export default {
       displayName: 'unprivileged',
       globals: { isConfined: true, dropsRoot: true },
       testMatch: [
-        '<rootDir>/test/system/app-{boundary,database,redis}.e2e-spec.ts',
+        '<rootDir>/test/system/app-{boundary,clones,database,redis}.e2e-spec.ts',
         '<rootDir>/test/e2e/app-start.e2e-spec.ts',
         '<rootDir>/test/system/app-steps.slow-spec.ts',
       ],

@@ -28,6 +28,8 @@ export interface Resource<Value = unknown> {
   [Symbol.toStringTag]?: string;
   /** How many episodes can have it at once, where that is bounded. */
   readonly capacity?: number;
+  /** Only an application has this field. It is undefined while its episodes are clones. */
+  readonly whyNoClones?: string;
   open(context: ResourceContext): Awaitable<Value>;
   close?(value: Value): unknown;
   baseline?(value: Value): unknown;

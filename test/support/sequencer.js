@@ -16,6 +16,8 @@ const SLOW = [
   'system/prisma.e2e-spec',
   'system/audit.e2e-spec',
   'system/app-database.e2e-spec',
+  'system/app-clones-property.e2e-spec',
+  'system/check-clone.e2e-spec',
   'system/app-steps.slow-spec',
   'system/check.slow-spec',
   'system/app-world.slow-spec',

@@ -9,6 +9,7 @@ import { Log, type HiddenError } from '../../config/log.js';
 import { openPool } from '../../assembly/open-pool.js';
 // Now, since every import is slower once the TypeScript hooks are on.
 import '../../index.js';
+import { playScripts } from '../../proofs/check/clones.js';
 import { interleave, repeat } from '../../proofs/check/episodes.js';
 import { explore } from '../../proofs/check/explore.js';
 import type { Job } from '../../proofs/check/plan.js';
@@ -41,11 +42,13 @@ async function probe(job: Job) {
   const { pool, close } = await openPool(target, settings, { ports: [{ provide: Log, useValue: log }] });
   // So that no database copy is left behind.
   leave = () => void close().finally(() => process.exit(EXIT.interrupted));
-  const work =
-    job.kind === 'explore'
-      ? explore(new Player(pool, showProgress), job.options, hidden)
-      : { repeat, interleave }[job.kind](pool, job.played);
-  return work.finally(close);
+  return work(new Player(pool, showProgress), job).finally(close);
+}
+
+function work(player: Player, job: Job): Promise<unknown> {
+  if (job.kind === 'explore') return explore(player, job.options, hidden);
+  if (job.kind === 'scripts') return playScripts(player, job.scripts);
+  return { repeat, interleave }[job.kind](player.pool, job.played);
 }
 
 const [job] = (await once(process, 'message')) as [Job];

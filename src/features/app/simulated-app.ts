@@ -39,6 +39,7 @@ export class SimulatedApp extends EmbeddedResource<AppEpisode> implements Backen
   private starting?: Promise<void>;
   private blueprint?: Blueprint;
   private deployer?: Deployer;
+  private unfitCause?: string;
   private pool?: Pool<Deployment>;
   /** What is logged waits here until the log is ready. */
   private early?: (() => void)[] = [];
@@ -51,6 +52,12 @@ export class SimulatedApp extends EmbeddedResource<AppEpisode> implements Backen
     this.requests = new Requests(settings);
     this.isDebugging = /^(debug|trace)$/.test(settings.logLevel);
     setMaxListeners(0, this.stopping.signal);
+  }
+
+  get whyNoClones(): string | undefined {
+    const { clone, reuse } = this.launch.options;
+    if (reuse) return 'app.reuse is set';
+    return clone === false ? 'app.clone is false' : this.unfitCause;
   }
 
   fetchDocument(request: HttpRequest): Promise<HttpReply> {
@@ -141,9 +148,10 @@ export class SimulatedApp extends EmbeddedResource<AppEpisode> implements Backen
   /** Makes the first deployment, so that a fault shows at start, and learns from it how many the machine can hold. */
   private async fillPool(): Promise<void> {
     const { max, reuse, unconfined } = this.launch.options;
-    const deployer = (this.deployer = new Deployer(this.blueprint as Blueprint, (cause) =>
-      this.log(unconfined ? 'log' : 'warn', `Each episode starts the application afresh, since ${cause}.`),
-    ));
+    const deployer = (this.deployer = new Deployer(this.blueprint as Blueprint, (cause) => {
+      this.unfitCause = cause;
+      this.log(unconfined ? 'log' : 'warn', `Each episode starts the application afresh, since ${cause}.`);
+    }));
     const first = await deployer.deployFirst();
     const fitting =
       max === undefined &&

@@ -6,6 +6,7 @@ import type { SessionPool } from '../../engine/sessions/session-pool.js';
 import { describeIssues } from '../../protocol/errors.js';
 import type { Fields } from '../../protocol/wire.js';
 import { ActionMaker } from './actions.js';
+import { playClones } from './clones.js';
 import { look } from './episodes.js';
 import { olderTasksIn } from './older-tasks.js';
 import { disparitiesOf, modeDifferencesOf } from './parity.js';
@@ -64,6 +65,7 @@ export async function explore(
     solutions,
     olderTasks: tasks ? olderTasksIn(tasks, pool.served.settings.environment) : [],
     reuses: definition.options.app?.reuse === true,
+    cloning: await playClones(player, played, solutions?.samples ?? []),
   };
 }
 

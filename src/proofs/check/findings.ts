@@ -1,5 +1,7 @@
 import { describeDifference, firstMismatch } from '../../engine/episodes/rerun.js';
-import type { CheckOptions, Exploration, Job, Played } from './plan.js';
+import type { Round, Script } from '../unlike-fresh.js';
+import { unlikeNewStarts } from './clones.js';
+import type { CheckOptions, Cloning, Exploration, Job, Played } from './plan.js';
 
 export interface Finding {
   check: string;
@@ -23,12 +25,15 @@ export async function findingsOf(
     unrepeatable.length > 0 || remembered?.length
       ? undefined
       : differences(played, await playAgain('interleave'));
+  const playScripts = (scripts: Script[], app?: Job['app']) =>
+    probe<Round>({ kind: 'scripts', environment, scripts, app });
 
   const findings = [
     finding('hooks', 'reset, score and state throw nothing', found.failures),
     finding('determinism', 'the same seed and actions give the same episode', unrepeatable),
     finding('isolation', 'instances share no state', shared),
     ...(found.reuses ? [finding('reuse', 'a reused process plays as a fresh one does', remembered)] : []),
+    ...(found.cloning ? [await cloneFinding(found.cloning, playScripts)] : []),
     finding('schemas', 'outputs fit their schemas', found.misfits),
     finding('idle', `no task is passed by doing nothing (${idle?.tried ?? 0} tried)`, idle?.passed),
     finding(
@@ -80,6 +85,13 @@ async function repeatability(
   const unrepeatable =
     remembered.length > 0 ? differences(fresh, await playAgain('repeat', fresh, { reuse: false })) : [];
   return { unrepeatable, remembered: unrepeatable.length > 0 ? undefined : remembered };
+}
+
+async function cloneFinding(cloning: Cloning, play: Parameters<typeof unlikeNewStarts>[1]): Promise<Finding> {
+  const claim = 'a clone plays as a new start does';
+  return 'whyNot' in cloning
+    ? finding('clone', `${claim} (episodes are no clones, since ${cloning.whyNot})`)
+    : finding('clone', `${claim} (${cloning.scripts.length} tried)`, await unlikeNewStarts(cloning, play));
 }
 
 /** `again` has the episodes of `played` once or several times over. */

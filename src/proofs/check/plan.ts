@@ -1,4 +1,5 @@
 import type { Fields, ResetOptions } from '../../protocol/wire.js';
+import type { Round, Script } from '../unlike-fresh.js';
 
 export interface CheckOptions {
   episodes: number;
@@ -30,6 +31,9 @@ export interface SolutionFaults {
   samples: Played[];
 }
 
+/** What some episodes gave in clones of the application, or why episodes are none. */
+export type Cloning = { scripts: Script[]; round: Round } | { whyNot: string };
+
 export interface Exploration {
   name: string;
   played: Played[];
@@ -52,11 +56,13 @@ export interface Exploration {
   olderTasks: string[];
   /** Whether an application's process serves several episodes. */
   reuses: boolean;
+  /** Absent where there is no application. */
+  cloning?: Cloning;
 }
 
 /** What one probe is asked to do. Each runs in a process of its own, so that none sees another's leftovers. */
 export type Job = {
   environment?: string;
   /** Replaces these of the option `app`. */
-  app?: { reuse?: boolean; max?: number };
-} & ({ kind: 'explore'; options: CheckOptions } | { kind: 'repeat' | 'interleave'; played: Played[] });
+  app?: { reuse?: boolean; clone?: boolean; max?: number };
+} & ({ kind: 'explore'; options: CheckOptions } | { kind: 'repeat' | 'interleave'; played: Played[] } | { kind: 'scripts'; scripts: Script[] });

@@ -14,7 +14,7 @@ import { differences, identityOf, Proofs, type Solved } from '../proofs.js';
 import { StrictProof } from '../strict.js';
 import type { CheckOptions, SolutionFaults } from './plan.js';
 
-/** How many tasks are also farmed with calls that are not their solution's, and played in reused processes. */
+/** How many tasks are also farmed with calls that are not their solution's, and played in reused or cloned processes. */
 const SAMPLE = 3;
 /** How many tasks get the full repeat test. */
 const THOROUGH = 100;
