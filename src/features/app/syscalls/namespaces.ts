@@ -4,6 +4,8 @@ import { call, libc } from './libc.js';
 
 const CLONE_NEWUSER = 0x1000_0000;
 const PR_CAPBSET_DROP = 24;
+const PR_CAP_AMBIENT = 47;
+const PR_CAP_AMBIENT_RAISE = 2;
 const CAPABILITY_VERSION = 0x2008_0522;
 
 /** The boundary that a clone is to enter. */
@@ -56,4 +58,5 @@ function keepOnly(capabilities: number[]): void {
   const mask = capabilities.reduce((bits, each) => bits | (1 << each), 0);
   // The effective, permitted and inheritable sets, for the first 32 capabilities and then for the rest.
   call('capset', new Uint32Array([CAPABILITY_VERSION, 0]), new Uint32Array([mask, mask, mask, 0, 0, 0]));
+  for (const each of capabilities) call('prctl', PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, each, 0, 0);
 }
