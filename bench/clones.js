@@ -47,7 +47,9 @@ async function play(id) {
     // The file tells this episode's processes from the others'.
     const mark = EPISODES + id;
     await call('upload', { id: mark, n: 1 });
-    const pid = running(pick(SCRIPTS)).clones.find((pid) => existsSync(`/proc/${pid}/cwd/uploads/${mark}.txt`));
+    const pid = running(pick(SCRIPTS)).clones.find((pid) =>
+      existsSync(`/proc/${pid}/cwd/uploads/${mark}.txt`),
+    );
     assert.ok(pid, `Episode ${id} has no clone: ${JSON.stringify(replies)}`);
     const killing = sleep(Math.random() * 50).then(() => process.kill(pid, 'SIGKILL'));
     await Promise.all([call('order', { id: 1, n: 3 }), killing]);

@@ -49,5 +49,8 @@ export function applicationsOf(server, script) {
     const words = procFile(pid, 'cmdline').split('\0').slice(0, -1);
     return words[0]?.endsWith('node') && words.at(-1).endsWith(script);
   });
-  return { parents: all.filter((pid) => depthOf(pid) === 1), clones: all.filter((pid) => depthOf(pid) === 2) };
+  return {
+    parents: all.filter((pid) => depthOf(pid) === 1),
+    clones: all.filter((pid) => depthOf(pid) === 2),
+  };
 }

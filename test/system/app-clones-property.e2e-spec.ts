@@ -26,7 +26,9 @@ it(
 
     const tables = new Set(cloned.flatMap(({ changes }) => changes.map(({ table }) => table)));
     expect([...tables].sort()).toEqual(TABLES);
-    const heard = cloned.flatMap(({ replies }) => replies.at(-1).data.heard.map((text) => text.split(' ')[0]));
+    const heard = cloned.flatMap(({ replies }) =>
+      replies.at(-1).data.heard.map((text) => text.split(' ')[0]),
+    );
     expect(new Set(heard)).toEqual(new Set(['shipped', 'restocked']));
   },
   180_000 * Math.max(1, FUZZ_SCALE),

@@ -75,7 +75,7 @@ describe('a clone', () => {
   });
 
   it('has the user, capabilities, folder, id and flags of a new start', async () => {
-    const LOOK = `return { status: state.read('/proc/self/status').match(/^(Uid|Gid|Cap(Inh|Prm|Eff|Bnd|Amb)|NoNewPrivs|Umask):.*/gm), cwd: process.cwd(),
+    const LOOK = `return { status: state.read('/proc/self/status').match(/^(Uid|Gid|Cap(Inh|Prm|Eff|Amb)|NoNewPrivs|Umask):.*/gm), cwd: process.cwd(),
       pid: [process.pid, Number(state.fs.readlinkSync('/proc/self'))], execArgv: process.execArgv, argv: process.argv }`;
     const cloned = await server.run(LOOK);
     const fresh = await serveWith('', { clone: false, cwd: cloned.cwd, max: 1 });
@@ -83,7 +83,11 @@ describe('a clone', () => {
       await own.run('return state.isClone()'),
       await own.run(LOOK),
     ]);
-    expect([isClone, started.status.length, cloned]).toEqual([false, 9, started]);
+    expect([isClone, started.status.length, cloned]).toEqual([false, 8, started]);
+    // bubblewrap leaves the bounding set of root's new start whole. A clone's is just what it has.
+    const SETS = "return state.read('/proc/self/status').match(/(?<=^Cap(Eff|Bnd):\\s).*/gm)";
+    const [effective, bounding] = await server.run(SETS);
+    expect(bounding).toBe(effective);
     expect(linesOf(fresh, /^Each episode/)).toEqual([
       'Each episode gets a new start of the application. Up to 1 can be open at once (app.max).',
     ]);
@@ -103,7 +107,11 @@ describe('a clone', () => {
         const code = `state.fs.writeSync(state.log, '${line}'); return state.fs.readFileSync(state.input, 'utf8')`;
         expect(await own.run(code)).toBe('art');
         expect(await own.changes()).toMatchObject([
-          { table: '@files', before: { text: 'started\n' }, after: { path: 'app.log', text: `started\n${line}` } },
+          {
+            table: '@files',
+            before: { text: 'started\n' },
+            after: { path: 'app.log', text: `started\n${line}` },
+          },
         ]);
       });
   });
@@ -122,14 +130,22 @@ describe('a clone', () => {
     ));
 
   it.each([
-    ['fetch', "return (await (await fetch('https://api.example.test/', { method: 'POST', body: 'hi' })).json()).body", 'hi'],
+    [
+      'fetch',
+      "return (await (await fetch('https://api.example.test/', { method: 'POST', body: 'hi' })).json()).body",
+      'hi',
+    ],
     [
       'a worker thread',
       `const worker = new (require('worker_threads').Worker)("require('worker_threads').parentPort.postMessage(6 * 7)", { eval: true });
         return (await require('events').once(worker, 'message'))[0]`,
       42,
     ],
-    ['children', "return [await state.sh('echo sh'), await state.sh('node -p 6*7'), String(require('child_process').execSync('printf sync'))]", ['sh', '42', 'sync']],
+    [
+      'children',
+      "return [await state.sh('echo sh'), await state.sh('node -p 6*7'), String(require('child_process').execSync('printf sync'))]",
+      ['sh', '42', 'sync'],
+    ],
     [
       'jobs of crypto and zlib',
       `const { promisify } = require('util'); const crypto = require('crypto'); const zlib = require('zlib');
@@ -150,7 +166,8 @@ describe('a clone', () => {
   });
 
   it('generates other keys than its siblings', async () => {
-    const code = "return require('crypto').generateKeyPairSync('ed25519').publicKey.export({ format: 'jwk' }).x";
+    const code =
+      "return require('crypto').generateKeyPairSync('ed25519').publicKey.export({ format: 'jwk' }).x";
     const keys = [await server.run(code), await server.run(code)];
     expect(keys).toEqual([expect.stringMatching(/^[\w-]{43}$/), expect.not.stringContaining(keys[0])]);
   });
@@ -210,7 +227,10 @@ describe("a clone's connections", () => {
       `const counts = [await state.redis.publish('news', ''), await state.redis.publish('left', '')];
         while (state.heard.length < 4) await state.redis.ping();
         return [counts, state.heard.sort()]`,
-      [[4, 0], ['2n*', '2news', '3n*', '3news']],
+      [
+        [4, 0],
+        ['2n*', '2news', '3n*', '3news'],
+      ],
     ],
     [
       'blocking read',
@@ -228,16 +248,21 @@ describe("a clone's connections", () => {
       ['2', '3'],
     ],
   ])('to Redis keep their %s', async (_, code, expected) => {
-    const play = () => server.inClone(async (own) => [await own.run(code), await own.run('return state.closes')]);
+    const play = () =>
+      server.inClone(async (own) => [await own.run(code), await own.run('return state.closes')]);
     expect([await play(), await play()]).toEqual(Array(2).fill([expected, 0]));
   });
 
   it('that were kept alive carry its calls and its mail', () =>
     server.inClone(async (own) => {
-      const code = "const before = state.sockets; await state.mail('clone'); return [await state.post('clone'), before > 0, state.sockets - before]";
+      const code =
+        "const before = state.sockets; await state.mail('clone'); return [await state.post('clone'), before > 0, state.sockets - before]";
       expect(await own.run(code)).toEqual([[true, 'clone'], true, 0]);
       const changes = (await own.changes()).map(({ table, after }) => [table, after.subject ?? after.body]);
-      expect(changes.sort()).toEqual([['@http', 'clone'], ['@mail', 'clone']]);
+      expect(changes.sort()).toEqual([
+        ['@http', 'clone'],
+        ['@mail', 'clone'],
+      ]);
     }));
 });
 
@@ -254,7 +279,11 @@ it.each([
 });
 
 it.each([
-  ['a worker thread', "new (require('worker_threads').Worker)('setInterval(() => {}, 1e6)', { eval: true })", /app.command has a worker thread/],
+  [
+    'a worker thread',
+    "new (require('worker_threads').Worker)('setInterval(() => {}, 1e6)', { eval: true })",
+    /app.command has a worker thread/,
+  ],
   [
     'a native thread',
     `const libc = require('koffi').load('libc.so.6'); const pause = libc.func('void* dlsym(void*, const char*)')(null, 'pause');

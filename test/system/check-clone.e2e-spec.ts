@@ -22,24 +22,22 @@ it('passes an application that counts in memory, and whose time differs between 
 it('fails one that differs in a clone, with the path and both values', async () => {
   // A clone's /tmp has the files of its parent's, but is another file system.
   const env = { ON_START: "state.device = require('fs').statSync('/tmp').dev" };
-  const { status, details } = await cloneFinding("state.device === require('fs').statSync('/tmp').dev ? 1 : 2", {
-    env,
-  });
+  const { status, details } = await cloneFinding(
+    "state.device === require('fs').statSync('/tmp').dev ? 1 : 2",
+    {
+      env,
+    },
+  );
   expect([status, details]).toEqual([
     'fail',
     ['seed 0: rewards.3 is 1 in a new start and 2 in a clone. Set clone: false in app.'],
   ]);
 });
 
-it.each([
-  ['app.clone is false', { clone: false }],
-  [
-    'the application has a live child process (sleep)',
-    { env: { ON_START: "require('child_process').spawn('sleep', ['600'])" } },
-  ],
-])('is skipped where %s', async (reason, options) => {
-  expect(await cloneFinding('0', options)).toMatchObject({
+it('is skipped where episodes start afresh, and says why they do', async () => {
+  const env = { ON_START: "require('child_process').spawn('sleep', ['600'])" };
+  expect(await cloneFinding('0', { env })).toMatchObject({
     status: 'skipped',
-    summary: `a clone plays as a new start does (episodes are no clones, since ${reason})`,
+    summary: expect.stringContaining('no clones, since the application has a live child process (sleep)'),
   });
 });

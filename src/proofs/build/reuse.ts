@@ -2,7 +2,14 @@
 import { StartupError } from '../../protocol/errors.js';
 import { toJson } from '../../protocol/json.js';
 import type { Player } from '../player.js';
-import { differingPaths, playRound, unlikeFresh, type Round, type Unlikeness, type Values } from '../unlike-fresh.js';
+import {
+  differingPaths,
+  playRound,
+  unlikeFresh,
+  type Round,
+  type Unlikeness,
+  type Values,
+} from '../unlike-fresh.js';
 import type { ApplicationOptions } from '../../authoring/app.js';
 import type { Draft } from './drafts.js';
 import { firstResetOf } from './prove.js';

@@ -65,4 +65,8 @@ export type Job = {
   environment?: string;
   /** Replaces these of the option `app`. */
   app?: { reuse?: boolean; clone?: boolean; max?: number };
-} & ({ kind: 'explore'; options: CheckOptions } | { kind: 'repeat' | 'interleave'; played: Played[] } | { kind: 'scripts'; scripts: Script[] });
+} & (
+  | { kind: 'explore'; options: CheckOptions }
+  | { kind: 'repeat' | 'interleave'; played: Played[] }
+  | { kind: 'scripts'; scripts: Script[] }
+);
