@@ -33,6 +33,8 @@ let server;
 const pick = (list) => list[Math.floor(Math.random() * list.length)];
 const sum = (list) => list.reduce((total, each) => total + each, 0);
 const running = (script) => applicationsOf(server.child.pid, script);
+// swc may keep a cache there too.
+const ownFolders = () => readdirSync(TMPDIR).filter((name) => name.startsWith('openenv'));
 const descriptorsOf = (pid) => readdirSync(`/proc/${pid}/fd`).length;
 const mountsOf = (pid) => procFile(pid, 'mountinfo').split('\n').slice(0, -1);
 const copies = async () =>
@@ -84,7 +86,7 @@ async function whileFull(job) {
 async function census() {
   const all = descendantsOf(server.child.pid);
   const parents = SCRIPTS.flatMap((script) => running(script).parents);
-  const folders = readdirSync(TMPDIR).flatMap((name) => [name, ...readdirSync(`${TMPDIR}/${name}`)]);
+  const folders = ownFolders().flatMap((name) => [name, ...readdirSync(`${TMPDIR}/${name}`)]);
   return {
     processes: all.length,
     zombies: all.filter((pid) => statusOf(pid, 'State')[0] === 'Z').length,
@@ -135,7 +137,7 @@ async function killServer() {
   });
   await eventually(() => {
     const mounts = mountsOf('self').filter((line) => line.includes(TMPDIR));
-    assert.deepEqual([pids.filter(isRunning), mounts, readdirSync(TMPDIR)], [[], [], []]);
+    assert.deepEqual([pids.filter(isRunning), mounts, ownFolders()], [[], [], []]);
   });
   const next = await serveLight(seed, { max: 1 }, { TMPDIR });
   await next.stop();

@@ -326,6 +326,8 @@ describe('after a signal', () => {
     server = await serveWith('', { max: undefined }, { TMPDIR }, { spawn: true });
   });
   const running = () => applicationsOf(server.child.pid, 'main.js');
+  // swc keeps a cache there too.
+  const folders = () => readdirSync(TMPDIR).filter((name) => name.startsWith('openenv'));
 
   /** The id on the host of an episode's process. */
   async function pidOf(own) {
@@ -361,9 +363,9 @@ describe('after a signal', () => {
     await own.run("require('child_process').spawn('sleep', ['600'], { detached: true })");
     const pids = descendantsOf(server.child.pid);
     expect(pids).toContain(await pidOf(own));
-    expect(readdirSync(TMPDIR)).not.toEqual([]);
+    expect(folders()).not.toEqual([]);
     await server.stop('SIGKILL');
-    await eventually(() => expect([pids.filter(isRunning), readdirSync(TMPDIR)]).toEqual([[], []]));
+    await eventually(() => expect([pids.filter(isRunning), folders()]).toEqual([[], []]));
     expect(readFileSync('/proc/self/mountinfo', 'utf8')).not.toContain(TMPDIR);
   });
 });
