@@ -88,7 +88,8 @@ export class RedisProxy {
     this.bytesSent++;
     this.connections.set(client, connection);
     upstream.once('close', () => this.connections.delete(client));
-    client.once('close', () => upstream.end().resume());
+    // Left to itself, the pipe would pause it afterwards, and an unread reply would keep it open for good.
+    client.once('close', () => upstream.unpipe(client).end().resume());
     return connection;
   }
 
