@@ -6,7 +6,7 @@ import type { Pooled } from '../../world/pool.js';
 import type { TableKeys } from '../../world/world.js';
 import { Application, type ApplicationHost } from './runtime/application.js';
 import type { FrozenApplication } from './runtime/clones/frozen-application.js';
-import type { Enclosure, EnclosureSource } from './runtime/enclosure.js';
+import type { Enclosure, EnclosureSource, Layer } from './runtime/enclosure.js';
 import type { Fault } from './runtime/exits.js';
 import type { Launch } from './runtime/launch.js';
 import type { ServiceHost, ServiceSource } from './services/service.js';
@@ -56,6 +56,7 @@ export class Deployment implements Pooled, ServiceHost, ApplicationHost {
   readonly launch: Launch;
   application!: Application;
   enclosure!: Enclosure;
+  layers!: Promise<Layer[]>;
   folder = '';
   tenant?: Tenant;
   readonly waits = new Waits();
@@ -84,6 +85,10 @@ export class Deployment implements Pooled, ServiceHost, ApplicationHost {
       await deployment.drop();
       throw error;
     }
+  }
+
+  get serviceLauncher(): string[] | undefined {
+    return this.blueprint.enclosures.serviceLauncher;
   }
 
   get isUsable(): boolean {
@@ -159,7 +164,9 @@ export class Deployment implements Pooled, ServiceHost, ApplicationHost {
     const folder = await (parent?.scratchFolder() ?? scratchFolder('openenv-app-'));
     this.folder = folder.path;
     this.removeFolder = folder.remove;
-    this.enclosure = await blueprint.enclosures.open(this.folder, { isParent: this.isParent });
+    const enclosing = blueprint.enclosures.open(this.folder, { isParent: this.isParent });
+    this.layers = enclosing.then((enclosure) => (this.enclosure = enclosure).layers);
+    // The files are a service, so this also waits for the enclosure, and fails with it.
     await services.open();
     this.application = new Application(this, launch.startMs);
     await (parent ? this.application.startAsClone(parent.application) : this.application.start());

@@ -29,8 +29,6 @@ export interface Enclosure {
   readonly proc: string;
   /** Set where it is made for clones. */
   readonly entrance?: Entrance;
-  /** Set where a service's program can be tied to a parent's boundary: the command to put before it. */
-  readonly serviceLauncher?: string[];
   /** The application's processes, by their ids in `proc`. */
   pids(): number[];
   spawn(program: Program): ChildProcessWithoutNullStreams;
@@ -47,6 +45,8 @@ export interface Enclosure {
 export interface EnclosureSource {
   /** `folder` is empty, and the caller removes it. */
   open(folder: string, options?: { isParent: boolean }): Promise<Enclosure>;
+  /** Set where a service's program can be tied to a parent's boundary: the command to put before it. */
+  readonly serviceLauncher?: string[];
   /** False once it can make no more. */
   readonly isUsable?: boolean;
   close?(): Promise<unknown>;

@@ -3,7 +3,7 @@ import type { Awaitable } from '../../../authoring/hooks.js';
 import type { Change } from '../../../protocol/replies.js';
 import type { Fields } from '../../../protocol/wire.js';
 import type { TableKeys } from '../../../world/world.js';
-import type { Enclosure } from '../runtime/enclosure.js';
+import type { Layer } from '../runtime/enclosure.js';
 import type { Moment } from '../runtime/messages.js';
 
 /** The values of the `${NAME}`s in `app.env`. */
@@ -34,7 +34,10 @@ export type Origin = 'plain' | 'tls' | 'native';
 export interface ServiceHost {
   /** A folder for sockets and the like, which is removed when the application stops. */
   readonly folder: string;
-  readonly enclosure: Enclosure;
+  /** The application's files. Its enclosure is made while its services open. */
+  readonly layers: Promise<Layer[]>;
+  /** Where this is set, a service's program that is run behind this command ends with the server. */
+  readonly serviceLauncher?: string[];
   /** Whether this is the run whose writes all episodes start from. */
   readonly isFirstRun: boolean;
   /** Whether this is the run that is to be frozen and cloned. It serves no episode. */

@@ -39,6 +39,7 @@ export class ParentBoundary extends Boundary {
     const asParent = [plan.nsenter, `--user=/proc/${pid}/ns/user`, '--preserve-credentials'];
     const through = [...nursery.entry, ...(plan.hasUserNamespace ? asParent : [])];
     return {
+      serviceLauncher: nursery.entry,
       get isUsable() {
         return nursery.isOpen;
       },
@@ -69,7 +70,6 @@ export class ParentBoundary extends Boundary {
 /** The same boundary as a new start gets, made in a parent's nursery. */
 class CloneBoundary extends Boundary {
   readonly entrance: Entrance;
-  readonly serviceLauncher: string[];
 
   constructor(
     plan: BoundaryPlan,
@@ -81,7 +81,6 @@ class CloneBoundary extends Boundary {
     const { hasUserNamespace } = plan;
     const capabilities = hasUserNamespace ? [] : Object.values(ROOT_CAPABILITIES);
     this.entrance = { holder: holder.pid, hasUserNamespace, capabilities };
-    this.serviceLauncher = nursery.entry;
   }
 
   protected override openPorts(addresses: Address[]) {

@@ -37,8 +37,9 @@ export class FilesSource implements ServiceSource {
     return table === TABLE ? keyedBy('path') : undefined;
   }
 
-  async open({ enclosure: { layers }, isFirstRun }: ServiceHost): Promise<Service> {
-    if (isFirstRun)
+  async open(host: ServiceHost): Promise<Service> {
+    const layers = await host.layers;
+    if (host.isFirstRun)
       return { started: async () => void (this.firstRun = await Promise.all(layers.map(snapshotOf))) };
     await restoreAll(layers, this.firstRun);
     // A path in the project is given from `cwd`, so that a task fits any checkout.
@@ -84,7 +85,8 @@ class Files implements Service {
   async freeze(): Promise<ServiceSource> {
     const snapshots = await Promise.all(this.layers.map(snapshotOf));
     return {
-      open: async ({ enclosure: { layers } }) => {
+      open: async (host) => {
+        const layers = await host.layers;
         await restoreAll(layers, snapshots);
         return new Files(layers, this.labelOf, false);
       },

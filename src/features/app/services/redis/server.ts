@@ -32,7 +32,7 @@ export class RedisServer {
 
   /** `snapshot` is the data that it starts with. */
   static async start(host: ServiceHost, password?: string, snapshot?: Buffer): Promise<RedisServer> {
-    const { folder, enclosure } = host;
+    const { folder, serviceLauncher } = host;
     const path = join(folder, SOCKET);
     const command = locate('redis-server') ?? locate('valkey-server');
     if (!command)
@@ -51,7 +51,7 @@ export class RedisServer {
       ...(password ? ['--requirepass', password] : []),
     ];
     if (snapshot) await writeFile(join(folder, SNAPSHOT), snapshot);
-    const running = run(command, args, enclosure.serviceLauncher);
+    const running = run(command, args, serviceLauncher);
     const { child } = running;
     let output = '';
     await new Promise<void>((resolve, reject) => {
