@@ -19,8 +19,6 @@ const KILLED_SHARE = 0.05;
 const ROUNDS_THAT_KILL_THE_PARENT = 4;
 /** V8 fills its young generation before it collects any of it. */
 const PARENT_GROWTH_MB = 16;
-/** The server's own connections to PostgreSQL come and go. */
-const SPARE_DESCRIPTORS = 2 * MAX;
 const SCRIPTS = ['main.js', 'worker.js'];
 
 const TMPDIR = temporaryFolder();
@@ -39,6 +37,12 @@ const descriptorsOf = (pid) => readdirSync(`/proc/${pid}/fd`).length;
 const mountsOf = (pid) => procFile(pid, 'mountinfo').split('\n').slice(0, -1);
 const copies = async () =>
   (await query(postgres.url, "select from pg_database where datname like 'openenv%'")).length;
+
+function connectionsToPostgres() {
+  const port = Number(new URL(seed).port).toString(16).toUpperCase().padStart(4, '0');
+  const ESTABLISHED = '01';
+  return procFile('self', 'net/tcp').split(`:${port} ${ESTABLISHED} `).length - 1;
+}
 
 async function play(id) {
   const socket = await server.socket();
@@ -91,7 +95,8 @@ async function census() {
     processes: all.length,
     zombies: all.filter((pid) => statusOf(pid, 'State')[0] === 'Z').length,
     mounts: sum(all.map((pid) => mountsOf(pid).length)),
-    serverFds: descriptorsOf(server.child.pid),
+    // Its connections to PostgreSQL come and go, and max_connections bounds them.
+    serverFds: descriptorsOf(server.child.pid) - connectionsToPostgres(),
     parentFds: sum(parents.map(descriptorsOf)),
     folders: folders.length,
     copies: await copies(),
@@ -102,7 +107,7 @@ async function census() {
 /** Gives a census that has nothing more than `first`. */
 async function censusWithin(first) {
   const now = await census();
-  const most = { ...first, zombies: 0, serverFds: first.serverFds + SPARE_DESCRIPTORS, parentMb: Infinity };
+  const most = { ...first, zombies: 0, parentMb: Infinity };
   for (const [name, count] of Object.entries(now))
     assert.ok(count <= most[name], `There are ${count} ${name}, after ${first[name]} at first.`);
   return now;
