@@ -23,14 +23,16 @@ export class Deployer {
     if (unconfined) this.onUnfit('a clone needs the namespaces that app.unconfined does without');
     else if (!HAS_SYSTEM_CALLS) this.onUnfit(`cloning is for x64 and arm64, not ${process.arch}`);
     else this.parent = this.startParent();
-    const parent = await this.parent;
-    if (!parent) return this.deploy();
-    return parent.clone().catch(async (error: unknown) => {
-      this.blueprint.launch.stopping.throwIfAborted();
-      this.onUnfit(`its first clone failed. ${messageOf(error)}`);
+    try {
+      return await ((await this.parent)?.clone() ?? this.deploy());
+    } catch (error) {
+      if (!(await this.wasCloning())) throw error;
       await this.close();
-      return this.deploy();
-    });
+      // Where the application itself is at fault, this fails too, and says so in its own words.
+      const first = await this.deploy();
+      this.onUnfit(`it could not be started as a parent and cloned. ${messageOf(error)}`);
+      return first;
+    }
   }
 
   async deploy(): Promise<Deployment> {
@@ -46,6 +48,11 @@ export class Deployer {
     const { parent } = this;
     this.parent = undefined;
     await (await parent?.catch(() => undefined))?.retire();
+  }
+
+  private async wasCloning(): Promise<boolean> {
+    const parent = await this.parent?.catch(() => null);
+    return parent !== undefined && !this.blueprint.launch.stopping.aborted;
   }
 
   /** A parent that has died is started again, once for all who wait. So is one whose start has failed. */

@@ -234,6 +234,7 @@ export class Application {
   /** What a start that takes too long has failed to do. */
   private lateness(): string {
     const { commands, options } = this.host.launch;
+    if (this.isClone) return 'its clone did not take up its connections';
     const isListening = this.peers.main !== undefined;
     const absent = commands.slice(0, isListening ? undefined : 1).find((command) => !this.hasJoined(command));
     if (absent)

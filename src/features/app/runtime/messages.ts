@@ -16,6 +16,9 @@ export const PARENT_FLAGS = [
   // Functions are compiled once, in the parent, and not again in every clone.
   '--no-lazy',
   '--no-flush-bytecode',
+  // Most code runs only a few times in an episode, which doesn't repay machine code for it.
+  '--no-sparkplug',
+  '--regexp-tier-up-ticks=50',
 ];
 
 /** The preload leads a connection for `host` and `port` to a service's Unix socket. */
