@@ -6,20 +6,23 @@ import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
+import pLimit from 'p-limit';
 import { GenericEnvClient } from '../dist/client/index.js';
 import { startServer } from '../dist/index.js';
 import { runCleanups } from '../test/support/cleanup.ts';
 import { freePort, query, startPostgres } from '../test/support/postgres.ts';
 import { check } from './callers.js';
 import { median } from './load.js';
-import { commandOf, cpuS, pssMb, treeCpuS, treeOf, treePssMb, untilAtRest } from './process-tree.js';
+import { commandOf, cpuS, pssMb, sum, treeCpuS, treeOf, treePssMb, untilAtRest } from './process-tree.js';
 import { ours, TOKEN, using } from './servers.js';
 
 const HELPDESK = join(import.meta.dirname, '../examples/helpdesk');
-const ROUNDS = 7;
-const STEPS = 1500;
+const ROUNDS = 5;
+const STEPS = 1000;
 const QUERIES = 5000;
-const { BENCH_EPISODES = '8,32,64,128,256' } = process.env;
+/** More would only wait for the same cores, and a reset that waits past its deadline is refused. */
+const PLAYED_AT_ONCE = 32;
+const { BENCH_EPISODES = '8,64,256' } = process.env;
 /** After a sign-in: six reads, three writes, of which one sends a mail by the worker's queue, and the score. */
 const TEN_STEPS = [
   ['find_tickets', { email: 'customer222@example.com' }],
@@ -148,26 +151,33 @@ function oneAtATime(app) {
   });
 }
 
-/** `count` sessions all play at once, in waves. The first wave only makes the copies of the database. */
+/** `count` sessions each keep an episode open, and play a new one in each wave. The first wave only makes the copies of the database. */
 function manyAtOnce(app, count) {
   return withHelpdesk(app, async ({ pid, open }) => {
     const idle = { pssMb: treePssMb(pid), episodes: episodesOf(pid) };
     const sessions = Array.from({ length: count }, open);
-    const wave = () => Promise.all(sessions.map(({ play }) => play()));
+    const wave = () => pLimit(PLAYED_AT_ONCE).map(sessions, ({ play }) => play());
     await wave();
     await untilAtRest(pid);
     const addedMb = treePssMb(pid) - idle.pssMb;
     const memoryMb = addedMb / (episodesOf(pid) - idle.episodes);
 
     const waves = app.clone === false ? 1 : Math.ceil(64 / count);
+    // The processes of a new start end with their namespaces, and nobody gets their account. A parent gets its clones'.
+    const unreaped = app.clone === false ? treeOf(pid).map((each) => [each, cpuS(each)]) : [];
     const [before, postgresBefore] = [pid, postgres.pid()].map(treeCpuS);
     const waveMs = await medianMs(waves, wave);
     await untilAtRest(pid);
+    const goneS = sum(unreaped.flatMap(([each, usedS]) => (commandOf(each) ? [] : usedS)));
     const perEpisodeMs = (root, since) => ((treeCpuS(root) - since) * 1000) / (waves * count);
     const cpu = {
-      cpuMs: perEpisodeMs(pid, before),
+      cpuMs: perEpisodeMs(pid, before - goneS),
       postgresCpuMs: perEpisodeMs(postgres.pid(), postgresBefore),
     };
+    // Every open episode takes a step at the same moment.
+    await pLimit(PLAYED_AT_ONCE).map(sessions, ({ reset }) => reset());
+    await Promise.all(sessions.map(({ call }) => call(...TEN_STEPS[3])));
+    await untilAtRest(pid);
     // One session resets again and again, which soon uses up the spares.
     const [{ reset }] = sessions;
     const resets = app.clone === false ? 3 : 20;
