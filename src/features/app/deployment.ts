@@ -6,7 +6,7 @@ import type { Pooled } from '../../world/pool.js';
 import type { TableKeys } from '../../world/world.js';
 import { Application, type ApplicationHost } from './runtime/application.js';
 import type { FrozenApplication } from './runtime/clones/frozen-application.js';
-import type { Enclosure, EnclosureSource, Layer } from './runtime/enclosure.js';
+import { SCRATCH_PREFIX, type Enclosure, type EnclosureSource, type Layer } from './runtime/enclosure.js';
 import type { Fault } from './runtime/exits.js';
 import type { Launch } from './runtime/launch.js';
 import type { ServiceHost, ServiceSource } from './services/service.js';
@@ -161,7 +161,7 @@ export class Deployment implements Pooled, ServiceHost, ApplicationHost {
     const { services, blueprint, launch } = this;
     launch.stopping.throwIfAborted();
     const { parent } = blueprint;
-    const folder = await (parent?.scratchFolder() ?? scratchFolder('openenv-app-'));
+    const folder = await (parent?.scratchFolder() ?? scratchFolder(SCRATCH_PREFIX));
     this.folder = folder.path;
     this.removeFolder = folder.remove;
     const enclosing = blueprint.enclosures.open(this.folder, { isParent: this.isParent });

@@ -4,6 +4,9 @@ import type { Address } from '../../../world/namespaces/listen-inside.js';
 import type { Program } from '../../../world/processes/process-tree.js';
 import type { Entrance } from '../syscalls/namespaces.js';
 
+/** How the names of the server's scratch folders begin. */
+export const SCRATCH_PREFIX = 'openenv-app-';
+
 /** A folder that the application may write to, and how the server reaches it. */
 export interface Layer {
   /** Where the application sees it. */

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { locatePrograms } from '../../../../world/namespaces/holder.js';
 import { scratchFolder } from '../../../../world/processes/process-tree.js';
 import type { AppPlan } from '../../options.js';
-import type { EnclosureSource } from '../enclosure.js';
+import { SCRATCH_PREFIX, type EnclosureSource } from '../enclosure.js';
 import { Boundary, refusal } from './boundary.js';
 import { planOverlays, writableFolders } from './overlays.js';
 import { pathsNeededBy, View } from './view.js';
@@ -12,7 +12,7 @@ const CAP_SYS_ADMIN = 21n;
 /** Stops the start where this machine can't give an episode a boundary. `preloads` are the files that its processes load. */
 export async function boundarySource(options: AppPlan, preloads: string[]): Promise<EnclosureSource> {
   const folders = writableFolders(options);
-  const { path: scratch, remove: close } = await scratchFolder('openenv-app-');
+  const { path: scratch, remove: close } = await scratchFolder(SCRATCH_PREFIX);
   try {
     if (process.platform !== 'linux') throw new Error(`this is ${process.platform}.`);
     const programs = locatePrograms();

@@ -6,7 +6,7 @@ import { mappedUsers, type HolderPlan } from '../../../../world/namespaces/holde
 import { locate } from '../../../../world/sandbox/programs.js';
 import { isWithin } from '../../../../world/sandbox/view.js';
 import type { AppPlan } from '../../options.js';
-import type { Layer } from '../enclosure.js';
+import { SCRATCH_PREFIX, type Layer } from '../enclosure.js';
 import type { Overlay } from './overlays.js';
 
 /** Where the boundary keeps what is its own. */
@@ -108,14 +108,20 @@ export class View {
 
   /** The host's listening sockets that would be in view. One beneath an overlay can't be connected to. */
   private exposedSockets(): string[] {
+    const ours = join(tmpdir(), SCRATCH_PREFIX);
     const bound = readFileSync('/proc/net/unix', 'utf8').matchAll(/^(?:\S+ +){7}(\/.*)$/gm);
-    return [...new Set([...bound].map(([, path]) => path as string))]
-      .filter(existsSync)
-      .map((path) => join(realpathSync(dirname(path)), basename(path)))
-      .filter((path) => {
-        const top = this.topOf(path);
-        return (!top || this.shown.includes(top)) && !this.overlays.some((each) => isWithin(path, each.path));
-      });
+    return (
+      [...new Set([...bound].map(([, path]) => path as string))]
+        // Our own are hidden with the temporary folder. With many episodes open, they are nearly all.
+        .filter((path) => !path.startsWith(ours) && existsSync(path))
+        .map((path) => join(realpathSync(dirname(path)), basename(path)))
+        .filter((path) => {
+          const top = this.topOf(path);
+          return (
+            (!top || this.shown.includes(top)) && !this.overlays.some((each) => isWithin(path, each.path))
+          );
+        })
+    );
   }
 }
 

@@ -40,14 +40,9 @@ export class RedisServer {
         'app.env uses Redis, but neither redis-server nor valkey-server is on the PATH. Install one: apt-get install redis-server, or brew install redis.',
       );
     const args = [
-      '--port',
-      '0',
-      '--unixsocket',
-      path,
-      '--dir',
-      folder,
-      '--save',
-      '',
+      ...['--port', '0', '--unixsocket', path, '--dir', folder, '--save', ''],
+      // At the default of ten a second, the housekeeping of hundreds of idle episodes takes a fifth of a core.
+      ...['--hz', '2'],
       ...(password ? ['--requirepass', password] : []),
     ];
     if (snapshot) await writeFile(join(folder, SNAPSHOT), snapshot);
