@@ -30,6 +30,8 @@ export interface Resource<Value = unknown> {
   readonly capacity?: number;
   /** The option that sets `capacity`, where it is not that property itself. */
   readonly capacityBound?: string;
+  /** Only an application has this field. It is undefined while its episodes are clones. */
+  readonly whyNoClones?: string;
   open(context: ResourceContext): Awaitable<Value>;
   close?(value: Value): unknown;
   baseline?(value: Value): unknown;

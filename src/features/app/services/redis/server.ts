@@ -32,7 +32,7 @@ export class RedisServer {
 
   /** `snapshot` is the data that it starts with. */
   static async start(host: ServiceHost, password?: string, snapshot?: Buffer): Promise<RedisServer> {
-    const { folder, enclosure } = host;
+    const { folder, serviceLauncher } = host;
     const path = join(folder, SOCKET);
     const command = locate('redis-server') ?? locate('valkey-server');
     if (!command)
@@ -40,18 +40,13 @@ export class RedisServer {
         'app.env uses Redis, but neither redis-server nor valkey-server is on the PATH. Install one: apt-get install redis-server, or brew install redis.',
       );
     const args = [
-      '--port',
-      '0',
-      '--unixsocket',
-      path,
-      '--dir',
-      folder,
-      '--save',
-      '',
+      ...['--port', '0', '--unixsocket', path, '--dir', folder, '--save', ''],
+      // At the default of ten a second, the housekeeping of hundreds of idle episodes takes a fifth of a core.
+      ...['--hz', '2'],
       ...(password ? ['--requirepass', password] : []),
     ];
     if (snapshot) await writeFile(join(folder, SNAPSHOT), snapshot);
-    const running = run(command, args, enclosure.serviceLauncher);
+    const running = run(command, args, serviceLauncher);
     const { child } = running;
     let output = '';
     await new Promise<void>((resolve, reject) => {
