@@ -1,5 +1,6 @@
 // Libraries of many files, which synchronous code needs only at times. Each is loaded by its first call.
 import { createRequire } from 'node:module';
+import type { FormatsPlugin } from 'ajv-formats';
 
 const require = createRequire(import.meta.url);
 
@@ -10,4 +11,4 @@ export const dtoConverter = () =>
 
 export const ajvDraft7 = () => (require('ajv') as typeof import('ajv')).Ajv;
 export const ajv2020 = () => (require('ajv/dist/2020.js') as typeof import('ajv/dist/2020.js')).Ajv2020;
-export const ajvFormats = () => (require('ajv-formats') as typeof import('ajv-formats')).default.default;
+export const ajvFormats = () => (require('ajv-formats') as { default: FormatsPlugin }).default;

@@ -75,7 +75,11 @@ export class Pool<Item extends Pooled> {
       const cancel = () => giveUp(signal.reason);
       const settled =
         <T>(settle: (value: T) => void) =>
-        (value: T) => (clearTimeout(timer), signal.removeEventListener('abort', cancel), settle(value));
+        (value: T) => {
+          clearTimeout(timer);
+          signal.removeEventListener('abort', cancel);
+          settle(value);
+        };
       const waiter: Waiter<Item> = { resolve: settled(resolve), reject: settled(reject) };
       this.waiting.push(waiter);
       signal.addEventListener('abort', cancel);

@@ -56,10 +56,7 @@ it('gives 1 for the solutions of its own tasks, and 0 for empty bodies', async (
       .trim()
       .split('\n')
       .map((line) => JSON.parse(line));
-    const rewards = await rewardsOf(
-      await serve('code', { OPENENV_CODE_TASKS: HUMANEVAL }),
-      tasks,
-    );
+    const rewards = await rewardsOf(await serve('code', { OPENENV_CODE_TASKS: HUMANEVAL }), tasks);
     expect(rewards).toEqual([Array(164).fill(1), Array(164).fill(0)]);
   },
   240_000,
