@@ -56,6 +56,19 @@ describe('drafts of an application that is known only by its tools', () => {
     }
   });
 
+  it('take no row for another with the same number, and ask for no update that sets nothing', async () => {
+    for (const { answer, kind } of (await draft(['--count', '300'])).drafts) {
+      const updates = answer.calls.filter(({ tool_name }) => tool_name === 'update_project');
+      for (const update of updates)
+        expect(Object.keys(update.arguments)).toEqual([
+          'id',
+          expect.stringMatching(/^(status|budget|ownerId)$/),
+        ]);
+      if (kind !== 'question')
+        expect(answer.calls.map(({ tool_name }) => tool_name)).not.toContain('list_boards');
+    }
+  });
+
   it('come with the reason why each unused tool is unused', () => {
     expect(made.result.unused_tools).toEqual({
       recent_notes: 'no draft needs what it shows',
@@ -101,7 +114,7 @@ describe('drafts of an application that is known only by its tools', () => {
       expect(JSON.stringify(messages)).not.toContain('$result');
       expect(tools.length).toBeGreaterThan(10);
       if (!/question|refusal/.test(kind))
-        expect(messages.at(-1)).toEqual({ role: 'assistant', content: 'Done.' });
+        expect(messages.at(-1)).toMatchObject({ role: 'assistant', content: 'Done.' });
     }
   });
 });

@@ -43,7 +43,12 @@ export function isSayable(value: unknown): value is string {
 
 /** Whether a field can tell a person which row is meant. */
 export const isTelling = (name: string, value: unknown): value is string =>
-  isSayable(value) && !namesKey(name) && !isSecret(name) && !isTime(name) && !name.startsWith('_');
+  isSayable(value) &&
+  (isLabel(name) || /\p{L}/u.test(value)) &&
+  !namesKey(name) &&
+  !isSecret(name) &&
+  !isTime(name) &&
+  !name.startsWith('_');
 
 /** Two values that a person would not tell apart are one. */
 export const folded = (value: unknown): string =>

@@ -1,7 +1,9 @@
 import { facetsOf } from '../../authoring/schemas/subschemas.js';
 import { isFields, objectOf, type Fields } from '../../protocol/wire.js';
+import { wordsOf } from './words.js';
 
 const MAX_DEPTH = 4;
+const SETS = /^(update|set|change|edit|patch|modify|modifies|rename)s?$/;
 
 /** One value that a tool takes, however deep in its arguments. A list stands for its first item. */
 export interface Parameter {
@@ -44,9 +46,16 @@ export function toolOf(name: string, description: string, root: Fields): Tool {
       });
     }
     if (isFields(schema.items)) return walk(schema.items, [...path, '0'], optionalAt);
-    return path.length > 0 ? [{ ...own, type: types[0] ?? 'string' }] : [];
+    return path.length > 0
+      ? [{ ...own, type: types[0] ?? (schema.enum || optionalAt === undefined ? 'string' : 'object') }]
+      : [];
   };
   return { name, description, parameters: walk(root, []) };
+}
+
+/** Whether a tool's job is to set the fields that it is given. */
+export function setsFields({ name, description }: Tool): boolean {
+  return [name, description].some((text) => SETS.test(wordsOf(text)[0] ?? ''));
 }
 
 export const isRequired = ({ optionalAt }: Parameter): boolean => optionalAt === undefined;

@@ -2,13 +2,13 @@ import type { Rng } from '../../../authoring/rng.js';
 import { toJson } from '../../../protocol/json.js';
 import { namesItsRow, requestOf } from '../describe/clauses.js';
 import { depthOf, foundKey, statedIn, type Description, type Group } from '../describe/descriptions.js';
-import { phraseOfAll } from '../describe/phrases.js';
+import { deedIn, phraseOfAll } from '../describe/phrases.js';
 import { isLabel } from '../fields.js';
 import type { Knowledge } from '../learn/knowledge.js';
 import type { Write } from '../learn/writes.js';
 import type { Parameter } from '../parameters.js';
 import { Found, literalArgumentsOf, type Step } from '../steps.js';
-import { one } from '../words.js';
+import { one, wordsOf } from '../words.js';
 import type { Kind, Proposal } from './proposal.js';
 import { Questions } from './questions.js';
 import { Writing, type Target, type Written } from './writing.js';
@@ -54,7 +54,7 @@ export class Composer implements Record<Kind, () => Proposal | undefined> {
   /** A second write, to the row that the first has made or changed, or to one that this row refers to. */
   chain(): Proposal | undefined {
     const { writes } = this.knowledge;
-    const write = this.pick(writes.filter(({ effect }) => effect !== 'delete'));
+    const write = this.pick(writes.filter((each) => !removes(each)));
     const first = write && this.single(write);
     if (!write || !first?.written) return undefined;
     const { description, written } = first;
@@ -110,7 +110,8 @@ export class Composer implements Record<Kind, () => Proposal | undefined> {
   private mentionsAround(description: Description, write: Write): Mention[] {
     const named = [...write.keys.values(), write.created?.entity];
     const timesNamed = (entity: string) => named.filter((each) => each === entity).length;
-    const thatOne = ({ relation, entity }: Description) => `that ${one(relation || entity)}`;
+    const thatOne = ({ relation, entity }: Description) =>
+      `that ${one((!deedIn(relation) && relation) || entity)}`;
     const mention = (each: Description, phrase: string) => ({
       entity: each.entity,
       phrase,
@@ -123,7 +124,7 @@ export class Composer implements Record<Kind, () => Proposal | undefined> {
     if (timesNamed(description.entity) > 1) return outer;
     // Not one that the first write may have replaced.
     const inner = (this.related.get(description) ?? []).filter(
-      (each) => each.conditions.length === 0 && timesNamed(each.entity) === 0,
+      (each) => each.conditions.length === 0 && !deedIn(each.relation) && timesNamed(each.entity) === 0,
     );
     return [
       mention(description, thatOne(description)),
@@ -169,11 +170,19 @@ function newRowOf({ created }: Write, { steps: [step] }: Written): Mention[] {
   return [{ entity, phrase: `the new ${one(entity)}`, stated: [], keys: [new Found(step, path)], rows: [] }];
 }
 
+/** An application often only marks a row as deleted. */
+function removes({ effect, tool }: Write): boolean {
+  return (
+    effect === 'delete' ||
+    wordsOf(tool.name).some((word) => /^(delete|remove|trash|archive|destroy)$/.test(word))
+  );
+}
+
 function mayFollow(first: Write, second: Write, parameter: Parameter, { entity, rows }: Mention): boolean {
   if (second.keys.get(parameter) !== entity) return false;
   // Changes are net, so a new row that is then edited would be one write.
   if (rows.length === 0) return second.effect === 'insert' || parameter !== second.target;
-  return parameter === second.target && second.tool !== first.tool && second.effect !== 'delete';
+  return parameter === second.target && second.tool !== first.tool && !removes(second);
 }
 
 /** Nobody gives several rows one name, and "a project with each person as its owner" could be one project. */

@@ -2,7 +2,7 @@ import type { Rng } from '../../../authoring/rng.js';
 import { toJson } from '../../../protocol/json.js';
 import { depthOf, statedIn, type Group } from '../describe/descriptions.js';
 import { phraseOf, pluralPhraseOf } from '../describe/phrases.js';
-import { folded, isSayable, isSecret, isTime } from '../fields.js';
+import { folded, isAdjective, isSayable, isSecret, isTime } from '../fields.js';
 import { Found } from '../steps.js';
 import { isPlural, many, namesKey, spoken } from '../words.js';
 import type { Proposal } from './proposal.js';
@@ -22,10 +22,12 @@ export class Questions {
     private readonly rng: Rng,
   ) {
     const { groups } = writing.knowledge.descriptions;
-    // A lookup of one row by its name would count 1 by definition.
-    this.countable = groups.filter(
-      (each) => depthOf(each) <= 1 && each.members.length <= MAX_COUNT && each.members[0]?.isInList,
-    );
+    // Nobody asks how many rows have a value that names one.
+    const isWorthCounting = ({ members, conditions }: Group) =>
+      members[0]?.isInList &&
+      members.length <= MAX_COUNT &&
+      (members.length > 1 || conditions.every(({ field, value }) => isAdjective(field, value)));
+    this.countable = groups.filter((each) => depthOf(each) <= 1 && isWorthCounting(each));
   }
 
   propose(): Proposal | undefined {

@@ -2,7 +2,7 @@
 import type { Rng } from '../../../authoring/rng.js';
 import type { Scalar } from '../fields.js';
 import type { Write } from '../learn/writes.js';
-import { choicesOf, type Parameter } from '../parameters.js';
+import { choicesOf, setsFields, type Parameter } from '../parameters.js';
 import {
   capitalised,
   isPlural,
@@ -16,11 +16,12 @@ import {
 } from '../words.js';
 import { said } from './phrases.js';
 
-const SETS = /^(update|set|change|edit|patch|modify|rename|put)$/;
 /** A description that begins so is no order. */
 const NO_VERB =
   /^(this|the|an?|use[sd]?|allows?|lets?|endpoint|api|route|mutation|handler|method|it|for|only|to|if|when|calls?|runs?)$/;
 const PREPOSITION = /^(to|from|in|into|on|with|for|of)$/;
+/** The name of a flag that can follow "mark it as". */
+const QUALITY = /^is |^(\w+(ed|ive|[ai]ble)|public|private|hidden|done|paid|read)$/;
 const ANY_ONE = '(?:an?|the|one|another)(?: (?:single|existing|specific|given|specified))?';
 
 /** Each argument as it is said: a value, or the phrase for a row. */
@@ -30,11 +31,13 @@ export type Said = Map<Parameter, { value: Scalar } | { phrase: string }>;
 export function clauseOf(write: Write, given: Said, rng: Rng): string {
   const stated = new Map([...given].filter(([parameter]) => choicesOf(parameter)?.length !== 1));
   const target = write.target && stated.get(write.target);
-  const [verb = ''] = wordsOf(write.tool.name);
-  const setsFields = [verb, ...wordsOf(write.tool.description).slice(0, 1).map(infinitiveOf)].some((word) =>
-    SETS.test(word),
-  );
-  if (target && 'phrase' in target && write.effect === 'update' && setsFields && stated.size > 1) {
+  if (
+    target &&
+    'phrase' in target &&
+    write.effect === 'update' &&
+    setsFields(write.tool) &&
+    stated.size > 1
+  ) {
     stated.delete(write.target as Parameter);
     return settingOf(target.phrase, stated, rng);
   }
@@ -52,9 +55,11 @@ const textOf = (part: { value: Scalar } | { phrase: string }) =>
 function settingOf(target: string, fields: Said, rng: Rng): string {
   const parts = [...fields].map(([{ name }, part], at) => {
     const field = spoken(name);
-    if ('value' in part && typeof part.value === 'boolean')
-      return `mark ${at === 0 ? target : 'it'} as ${part.value ? '' : 'not '}${field.replace(/^is /, '')}`;
     const owned = at === 0 ? `the ${field} of ${target}` : `its ${field}`;
+    if ('value' in part && typeof part.value === 'boolean')
+      return QUALITY.test(field)
+        ? `mark ${at === 0 ? target : 'it'} as ${part.value ? '' : 'not '}${field.replace(/^is /, '')}`
+        : `turn ${part.value ? 'on' : 'off'} "${field}" for ${at === 0 ? target : 'it'}`;
     const value = textOf(part);
     const ways = [`set ${owned} to ${value}`, `change ${owned} to ${value}`, `update ${owned} to ${value}`];
     if ('phrase' in part) return rng.pick([`make ${value} ${owned}`, ...ways.slice(0, 1)]);
@@ -75,7 +80,7 @@ function actionOf(write: Write, stated: Said, rng: Rng): string {
     const entity = write.keys.get(parameter) ?? '';
     const field = spoken(parameter.name);
     if ('value' in part) {
-      details.push(detailOf(parameter, part.value));
+      details.push(detailOf(parameter, part.value, order));
       continue;
     }
     const isPlain = namesItsRow(parameter, entity);
@@ -85,9 +90,7 @@ function actionOf(write: Write, stated: Said, rng: Rng): string {
       const slot = slotFor(part.phrase);
       order = order.replace(mention, (_, owned?: string) => (owned ? `the ${owned} of ${slot}` : slot));
     } else if (!isPlain || isListed(parameter)) {
-      details.push(
-        `${part.phrase} as its ${isListed(parameter) ? 'only ' : ''}${nounOf(field) || one(entity)}`,
-      );
+      details.push(`${part.phrase} as its ${nounOf(field) || one(entity)}`);
     } else places.push(prepositionAfter(order, write) + part.phrase);
   }
   const head = [order.replace(/\{(\d+)\}/g, (_, at: string) => phrases[Number(at)] ?? ''), ...places].join(
@@ -104,13 +107,16 @@ const isListed = ({ path }: Parameter) => path.at(-1) === '0';
 function prepositionAfter(order: string, { effect }: Write): string {
   const words = order.split(' ');
   if (words.length === 1 || PREPOSITION.test(words.at(-1) as string)) return '';
+  if (/^(add|attach|append|send)$/.test(words[0] as string)) return 'to ';
   return effect === 'insert' ? 'in ' : 'for ';
 }
 
-function detailOf(parameter: Parameter, value: Scalar): string {
-  const field = isListed(parameter) ? nounOf(parameter.name) : spoken(parameter.name);
+function detailOf(parameter: Parameter, value: Scalar, order: string): string {
+  const name = isListed(parameter) ? nounOf(parameter.name) : spoken(parameter.name);
+  // Not "add a note with the note".
+  const field = /^(note|comment|message|reply)$/.test(name) && order.includes(name) ? 'text' : name;
   return typeof value === 'boolean'
-    ? `"${field}" turned ${value ? 'on' : 'off'}`
+    ? `"${field.replace(/^is /, '')}" turned ${value ? 'on' : 'off'}`
     : `the ${field} ${said(value)}`;
 }
 
@@ -119,7 +125,11 @@ function orderOf({ tool, keys }: Write): string {
   const [sentence = ''] = tool.description
     .trim()
     .split(/[.:;!\n(]|, | - | — | and (?=returns?\b)| by (?:its )?(?:unique )?id/i);
-  const words = sentence.trim().split(/\s+/);
+  // A type's name, such as `CustomerGroup`, is said as its words.
+  const words = sentence
+    .trim()
+    .replace(/\p{Lu}\p{Ll}+(\p{Lu}\p{Ll}+)+/gu, spoken)
+    .split(/\s+/);
   const isTitle = words.length > 1 && words.every((word) => word.length < 4 || /^\p{Lu}/u.test(word));
   const [first = '', ...rest] = isTitle ? words.map((word) => word.toLowerCase()) : words;
   const isProse =

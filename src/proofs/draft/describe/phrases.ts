@@ -34,11 +34,16 @@ export const phraseOfAll = (selection: Selection, rng: Rng): string =>
 /** Such as `open tickets for ann@example.com`. */
 export const pluralPhraseOf = (selection: Selection, rng: Rng): string => nounPhraseOf(selection, many, rng);
 
+/** `uploaded` for the relation `uploaded by`, which is no noun. */
+export const deedIn = (relation = ''): string | undefined => /^(.+) by$/.exec(relation)?.[1];
+
 function nounPhraseOf(
   { entity, relation, filters, conditions, of }: Selection,
   inNumber: (noun: string) => string,
   rng: Rng,
 ): string {
+  const deed = deedIn(relation);
+  if (deed && of) return `${inNumber(entity)} who ${deed} ${phraseOf(of, rng)}`;
   const isShown = ({ value }: Condition) => conditions.some((each) => each.value === value);
   const all = [...conditions, ...filters.filter((each) => !isShown(each))];
   const adjective = all.find(

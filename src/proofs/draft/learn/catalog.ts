@@ -135,13 +135,18 @@ export const keyOf = ({ fields, keyName }: Sighting): Scalar => fields[keyName] 
 export const placeOf = ({ reading, path }: Sighting): string =>
   [reading.tool.name, ...path.map((key) => (/^\d+$/.test(key) ? '*' : key))].join('.');
 
-/** Numbers repeat from table to table, so rows with equal ones must also agree in their texts. */
-function isSameRow(sighting: Sighting, row?: Row): boolean {
+/**
+ * Numbers repeat from table to table, and so may a name, as that of a product and its variant. So rows with equal numbers
+ * must agree in their texts, and one must have all the fields of the other.
+ */
+function isSameRow({ fields, keyName }: Sighting, row?: Row): boolean {
   if (!row || isOpaque(row.key)) return row !== undefined;
-  const shared = Object.entries(sighting.fields).filter(
-    ([name, value]) => name !== sighting.keyName && isSayable(value) && name in row.fields,
+  const texts = Object.keys(fields).filter(
+    (name) => name !== keyName && isSayable(fields[name]) && name in row.fields,
   );
-  return shared.length > 0 && shared.every(([name, value]) => row.fields[name] === value);
+  const isWithin = (part: Fields, whole: Fields) => Object.keys(part).every((name) => name in whole);
+  const agrees = texts.length > 0 && texts.every((name) => row.fields[name] === fields[name]);
+  return agrees && (texts.length > 1 || isWithin(fields, row.fields) || isWithin(row.fields, fields));
 }
 
 /** The field by which an object is a row. That may also be `ticket_id` in a ticket. */

@@ -83,7 +83,10 @@ function numberFor({ schema }: Parameter, samples: Scalar[], rng: Rng): number |
 
 /** Such as another SKU. */
 function withOtherDigits(sample: string, rng: Rng): string | undefined {
-  return /\d/.test(sample) ? sample.replace(/\d/g, () => String(rng.int(1, 9))) : undefined;
+  // A single digit leaves too few others.
+  const digitsFor = ({ length }: string) =>
+    Array.from({ length: Math.max(2, length) }, () => rng.int(1, 9)).join('');
+  return /\d/.test(sample) ? sample.replace(/\d+/g, digitsFor) : undefined;
 }
 
 function fits(

@@ -12,6 +12,7 @@ import {
   asTypeOf,
   choicesOf,
   isRequired,
+  setsFields,
   withCompanions,
   type Parameter,
   type Tool,
@@ -91,10 +92,9 @@ export class WriteLearner {
     }
     const found = writes.filter((each) => each !== undefined);
     // A tool that takes the fields to set has nothing to do without one, though it may touch a time.
-    const useful = found.filter(
-      (each) =>
-        each !== plain || each.effect !== 'update' || found.length === 1 || each.parameters.length > 1,
-    );
+    const isEmpty = ({ parameters, target }: Write) =>
+      setsFields(tool) && optional.length > 0 && parameters.every((each) => each === target);
+    const useful = found.filter((each) => !isEmpty(each));
     if (useful.length > 0) this.failures.delete(tool.name);
     else if (!this.failures.has(tool.name))
       this.fail(tool, 'it takes no argument that a request could state');
@@ -109,7 +109,7 @@ export class WriteLearner {
       !isSecret(each.name) &&
       spoken(each.name) !== '' &&
       !(isTime(each.name) && !/due|deadline|start|end/i.test(each.name)) &&
-      !/^(fields?|meta|sort|filter|format|include|expand|search)$/.test(spoken(each.name)) &&
+      !/^(fields?|meta|sort|filter|format|include|expand|search|.* by)$/.test(spoken(each.name)) &&
       !/^(object|array)$/.test(each.type) &&
       each.path.length <= 3;
     const rank = (each: Parameter) =>
@@ -187,6 +187,11 @@ export class WriteLearner {
     if (![...rows].every(isAbout) || !shown.every(isShown) || (rows.size === 0 && !texts.some(isShown)))
       return void this.fail(tool, "its changes don't show its arguments");
 
+    const sets = target !== undefined && setsFields(tool);
+    // Only a log has a row for it, as when the value was the same before.
+    if (sets && changes.every(({ before, table }) => !before && isLog(table)))
+      return void this.fail(tool, 'it changes nothing');
+
     const own = targetRow && changes.find((change) => change.before && this.isRow(change, targetRow));
     const created = this.createdBy(move?.result, changes, attempt);
     const isSet =
@@ -197,7 +202,7 @@ export class WriteLearner {
     const effect =
       own && !own.after
         ? 'delete'
-        : isSet || !changes.some(({ before }) => !before) || (own && !created)
+        : sets || isSet || !changes.some(({ before }) => !before) || (own && !created)
           ? 'update'
           : 'insert';
     return { ...attempt, target, effect, created: effect === 'insert' ? created : undefined };
@@ -291,6 +296,9 @@ export function subjectOf(attempt: Attempt, { entities }: Catalog): string {
 export function fieldOf({ fields }: Row, { name }: Parameter): unknown {
   return Object.entries(fields).find(([field]) => spoken(field) === spoken(name))?.[1];
 }
+
+const isLog = (table: string) =>
+  wordsOf(table).some((word) => /^(activity|audit|history|logs?|revisions?|events?)$/.test(word));
 
 function cellsOf(change: Change): string[] {
   const kind = kindOf(change);
