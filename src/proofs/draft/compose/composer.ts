@@ -1,11 +1,11 @@
 import type { Rng } from '../../../authoring/rng.js';
 import { toJson } from '../../../protocol/json.js';
 import { namesItsRow, requestOf } from '../describe/clauses.js';
-import { depthOf, foundKey, statedIn, type Description, type Group } from '../describe/descriptions.js';
+import { depthOf, foundKey, statedIn, type Description, type Group } from '../describe/selection.js';
 import { deedIn, phraseOfAll } from '../describe/phrases.js';
 import { isLabel } from '../fields.js';
 import type { Knowledge } from '../learn/knowledge.js';
-import type { Write } from '../learn/writes.js';
+import type { Write } from '../learn/write.js';
 import type { Parameter } from '../parameters.js';
 import { Found, literalArgumentsOf, type Step } from '../steps.js';
 import { one, wordsOf } from '../words.js';

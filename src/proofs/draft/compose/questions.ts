@@ -1,6 +1,6 @@
 import type { Rng } from '../../../authoring/rng.js';
 import { toJson } from '../../../protocol/json.js';
-import { depthOf, statedIn, type Group } from '../describe/descriptions.js';
+import { depthOf, statedIn, type Group } from '../describe/selection.js';
 import { phraseOf, pluralPhraseOf } from '../describe/phrases.js';
 import { folded, isAdjective, isSayable, isSecret, isTime } from '../fields.js';
 import { Found } from '../steps.js';

@@ -1,11 +1,11 @@
 import { addTo } from '../../../authoring/changes/rows.js';
 import type { Rng } from '../../../authoring/rng.js';
 import { clauseOf, type Said } from '../describe/clauses.js';
-import { depthOf, statedIn, type Description } from '../describe/descriptions.js';
+import { depthOf, statedIn, type Description } from '../describe/selection.js';
 import { phraseOf } from '../describe/phrases.js';
 import type { Row } from '../learn/catalog.js';
 import type { Knowledge } from '../learn/knowledge.js';
-import { fieldOf, subjectOf, type Write } from '../learn/writes.js';
+import { fieldOf, subjectOf, type Write } from '../learn/write.js';
 import { argumentsFrom, choicesOf, type Parameter } from '../parameters.js';
 import { Found, inOrder, shapeOf, type Step } from '../steps.js';
 

@@ -1,7 +1,7 @@
 // A write in words: what a person would ask for, with no word of how it is done.
 import type { Rng } from '../../../authoring/rng.js';
 import type { Scalar } from '../fields.js';
-import type { Write } from '../learn/writes.js';
+import type { Write } from '../learn/write.js';
 import { choicesOf, setsFields, type Parameter } from '../parameters.js';
 import {
   capitalised,

@@ -4,7 +4,6 @@ import { replacedAt } from '../../moves.js';
 import type { Fields } from '../../../protocol/wire.js';
 import { folded, isLabel, isNaturalKey, isTelling } from '../fields.js';
 import {
-  keyOf,
   placeOf,
   type Catalog,
   type Input,
@@ -16,54 +15,18 @@ import { hasMore, longestPageOf, mayBeCut } from '../learn/paging.js';
 import { choicesOf } from '../parameters.js';
 import { Found, type Step } from '../steps.js';
 import { isAlike, nounOf, spoken } from '../words.js';
+import { depthOf, foundKey, type Condition, type Description, type Group } from './selection.js';
+import { fewestOf, fits, Namesakes } from './uniqueness.js';
 
 /** How many relations a description may go through. A person gets lost in more. */
 const MAX_RELATIONS = 2;
 const MAX_FOR_A_ROW = 6;
 
-export interface Condition {
-  field: string;
-  value: string;
-}
-
-/** Says which rows are meant. */
-export interface Selection {
-  entity: string;
-  /** What the rows are to the row that `of` describes, where that is not just their entity. */
-  relation?: string;
-  /** What the lookup is asked for. */
-  filters: Condition[];
-  /** What the agent then looks for among its results. */
-  conditions: Condition[];
-  of?: Description;
-}
-
-/** Fits exactly one row. */
-export interface Description extends Selection {
-  row: Row;
-  /** Its key: as a lookup gives it, or as the request states it. */
-  key: Found | string;
-  /** Where the agent has the row before it, if it does. */
-  sighting?: Sighting;
-  /** The read that shows it. */
-  step?: Step;
-  /** Whether fewer lookups give its key for the same words. This one is then only good for the fields that it shows. */
-  isDetour?: boolean;
-}
-
-/** All the rows that fit a selection, as a whole list shows them. */
-export interface Group extends Selection {
-  members: Sighting[];
-  /** The reads of all pages. */
-  steps: Step[];
-}
-
 export class Descriptions {
   readonly groups: Group[] = [];
   private readonly byRow = new Map<Row, Description[]>();
   private readonly byReading = new Map<Reading, Sighting[]>();
-  /** For each entity, field and value, the rows that have it. */
-  private readonly namesakes = new Map<string, Row[]>();
+  private readonly namesakes: Namesakes;
   private readonly longest = new Map<string, number>();
 
   constructor(readonly catalog: Catalog) {
@@ -73,9 +36,7 @@ export class Descriptions {
         reading.tool.name,
         Math.max(this.longest.get(reading.tool.name) ?? 0, longestPageOf([reading])),
       );
-    for (const row of catalog.entities.flatMap((entity) => catalog.rowsOf(entity)))
-      for (const [field, value] of Object.entries(row.fields))
-        addTo(this.namesakes, namesakeKey(row.entity, field, value), row);
+    this.namesakes = new Namesakes(catalog);
 
     const keyed = new Map<Row | undefined, Reading[]>();
     for (const reading of catalog.readings) {
@@ -209,7 +170,7 @@ export class Descriptions {
         fits(member.fields, conditions),
       );
     const isSure = (conditions: Condition[], members: Sighting[]) =>
-      !this.hasRivals({ ...list, conditions, members });
+      !this.namesakes.hasRivals({ ...list, conditions, members });
 
     if (isSure([], list.members)) this.groups.push(list);
     for (const members of byValue.values()) {
@@ -243,29 +204,6 @@ export class Descriptions {
     }
   }
 
-  /** Whether another read has shown a row that the words fit and the list lacks, such as an archived namesake. */
-  private hasRivals({ entity, filters, conditions, of, members }: Group): boolean {
-    const shown = (members[0] as Sighting).fields;
-    const checkable = filters.flatMap(({ field, value }) => {
-      const own = Object.keys(shown).find((name) => spoken(name) === spoken(field));
-      return own === undefined ? [] : { field: own, value };
-    });
-    const all = [...conditions, ...checkable];
-    // A search may find more or less than its words say.
-    if (
-      checkable.some(({ field, value }) =>
-        members.some(({ fields }) => folded(fields[field]) !== folded(value)),
-      )
-    )
-      return true;
-    if (of || checkable.length < filters.length) return false;
-    const candidates = all[0]
-      ? (this.namesakes.get(namesakeKey(entity, all[0].field, all[0].value)) ?? [])
-      : this.catalog.rowsOf(entity);
-    const own = new Set(members.map(({ row }) => row));
-    return candidates.some((row) => !own.has(row) && fits(row.fields, all));
-  }
-
   /** A key such as `agent-1` needs no lookup. */
   private addNaturalKeys(): void {
     for (const row of this.catalog.entities.flatMap((entity) => this.catalog.rowsOf(entity)))
@@ -281,47 +219,6 @@ export class Descriptions {
       relation !== undefined && known.some((each) => each.of === of && each.relation === relation);
     addTo(this.byRow, row, { ...description, isDetour });
   }
-}
-
-export const depthOf = ({ of }: Selection): number => (of ? 1 + depthOf(of) : 0);
-
-/** Every value that a request must state for a selection. */
-export function statedIn({ filters, conditions, of, key }: Selection & { key?: unknown }): string[] {
-  const own = [...filters, ...conditions].map(({ value }) => value);
-  return [...own, ...(typeof key === 'string' ? [key] : []), ...(of ? statedIn(of) : [])];
-}
-
-export const foundKey = (step: Step, sighting: Sighting): Found =>
-  new Found(step, [...sighting.path, sighting.keyName], keyOf(sighting));
-
-const namesakeKey = (entity: string, field: string, value: unknown) => `${entity}.${field} ${folded(value)}`;
-
-const fits = (fields: Fields, conditions: Condition[]) =>
-  conditions.every(({ field, value }) => folded(fields[field]) === folded(value));
-
-/** The smallest sets of up to two conditions that are enough, with names before other fields. */
-function fewestOf(
-  all: Condition[],
-  mayBeEmpty: boolean,
-  isEnough: (conditions: Condition[]) => boolean,
-): Condition[][] {
-  if (mayBeEmpty && isEnough([])) return [[]];
-  const labels = all.filter(({ field }) => isLabel(field));
-  const others = all.filter((each) => !labels.includes(each));
-  const pairsOf = (firsts: Condition[]) =>
-    firsts.flatMap((first) =>
-      [...labels, ...others].filter((each) => each !== first).map((each) => [first, each]),
-    );
-  for (const sets of [
-    labels.map((each) => [each]),
-    pairsOf(labels),
-    others.map((each) => [each]),
-    pairsOf(others),
-  ]) {
-    const enough = sets.filter(isEnough);
-    if (enough.length > 0) return enough.slice(0, sets[0]?.length === 1 ? 2 : 1);
-  }
-  return [];
 }
 
 function listsIn(sightings: Sighting[]): [Sighting, ...Sighting[]][] {

@@ -2,7 +2,7 @@
 import type { Rng } from '../../../authoring/rng.js';
 import { isAdjective, type Scalar } from '../fields.js';
 import { joinedByAnd, many, one, spoken } from '../words.js';
-import type { Condition, Description, Selection } from './descriptions.js';
+import type { Condition, Description, Selection } from './selection.js';
 
 const SEARCH = /^(q|query|search|term|text|keywords?|search \w+)$/;
 /** A row is in one of these, and has any other field. */

@@ -6,7 +6,8 @@ import { isRequired, toolOf, type Tool } from '../parameters.js';
 import { Catalog } from './catalog.js';
 import { ReadExplorer } from './reads.js';
 import { Values } from './values.js';
-import { WriteLearner, type Write } from './writes.js';
+import type { Write } from './write.js';
+import { WriteLearner } from './write-learner.js';
 
 /** The tools of `finalAnswer` and `codeMode`, which are the server's and no application's. */
 const OWN_TOOLS = { finalAnswer: ['answer', 'decline'], codeMode: ['run_code'] };
