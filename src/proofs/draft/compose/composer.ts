@@ -70,7 +70,12 @@ export class Composer implements Record<Kind, () => Proposal | undefined> {
       ),
     );
     const chosen = this.pick(seconds);
-    return chosen && this.proposal([written, this.writing.write(chosen.second, chosen.target)]);
+    const second = chosen && this.writing.write(chosen.second, chosen.target);
+    // A new row that refers to an old one of its kind must not also become that one's parent.
+    const isCircle = second?.rows.some(
+      (row) => row.entity === write.created?.entity && written.rows.includes(row),
+    );
+    return isCircle ? undefined : this.proposal([written, second]);
   }
 
   bulk(): Proposal | undefined {

@@ -24,6 +24,8 @@ export interface Written {
   steps: Step[];
   clause: string;
   stated: string[];
+  /** All that its arguments name. */
+  rows: Row[];
 }
 
 /** Fills in one caller's writes with described rows and made-up values. */
@@ -107,6 +109,7 @@ export class Writing {
       steps: target ? target.keys.map(stepFor) : [stepFor()],
       clause: clauseOf(write, said, rng),
       stated,
+      rows,
     };
   }
 }
