@@ -1,6 +1,12 @@
+import { StartupError } from '../../protocol/errors.js';
 import type { JsonFlag } from '../output.js';
 
 export const DEFAULTS = { maxTurns: 50, retries: 4 };
+
+export function requireBaseUrl(url: string): void {
+  if (!/^https?:\/\//i.test(url) || !URL.canParse(url))
+    throw new StartupError('--base-url must be a URL such as http://127.0.0.1:8001/v1.');
+}
 
 export interface EvalOptions extends JsonFlag {
   model: string;

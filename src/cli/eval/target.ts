@@ -4,7 +4,7 @@ import { loadSettings } from '../../config/load-settings.js';
 import { quote, StartupError } from '../../protocol/errors.js';
 import type { Metadata, Schemas, TaskCount, Tools } from '../../protocol/replies.js';
 import type { Fields, ToolDescription } from '../../protocol/wire.js';
-import type { EvalOptions } from './options.js';
+import { requireBaseUrl, type EvalOptions } from './options.js';
 
 /** The server that a model plays against, and what it offers. */
 export interface Target {
@@ -29,8 +29,7 @@ export interface Target {
 
 export async function connect(environment: string | undefined, options: EvalOptions) {
   const { url, timeout, baseUrl } = options;
-  if (baseUrl !== undefined && !(/^https?:\/\//i.test(baseUrl) && URL.canParse(baseUrl)))
-    throw new StartupError('--base-url must be a URL such as http://127.0.0.1:8001/v1.');
+  if (baseUrl !== undefined) requireBaseUrl(baseUrl);
   if (url === undefined) return (await import('./own-server.js')).startOwnServer(environment, options);
   if (environment !== undefined) throw new StartupError('Give an environment or --url, not both.');
   const { infraTokens, drawnToken } = await loadSettings();

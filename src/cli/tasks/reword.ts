@@ -8,11 +8,11 @@ import { draftOf } from '../../proofs/build/drafts.js';
 import { deriveAnswers } from '../../proofs/build/prove.js';
 import type { Drafted } from '../../proofs/draft/drafter.js';
 import type { Player } from '../../proofs/player.js';
-import { messageOf, StartupError } from '../../protocol/errors.js';
+import { messageOf } from '../../protocol/errors.js';
 import { reaches } from '../../protocol/rewards.js';
 import type { Fields } from '../../protocol/wire.js';
 import { credentialsIn } from '../eval/credentials.js';
-import { DEFAULTS } from '../eval/options.js';
+import { DEFAULTS, requireBaseUrl } from '../eval/options.js';
 import { observationText } from '../eval/play.js';
 import { echo, readCalls } from '../eval/tool-calls.js';
 
@@ -35,8 +35,7 @@ export class Rewriter {
   private lastFailure?: string;
 
   constructor({ model, baseUrl: url }: RewordingFlags) {
-    if (!/^https?:\/\//i.test(url) || !URL.canParse(url))
-      throw new StartupError('--base-url must be a URL such as http://127.0.0.1:8001/v1.');
+    requireBaseUrl(url);
     this.model = new ModelClient({
       url,
       model,
