@@ -33,6 +33,13 @@ export function procFile(pid, name) {
 export const statusOf = (pid, field) =>
   new RegExp(`^${field}:\\s*(.*)`, 'm').exec(procFile(pid, 'status'))?.[1].split(/\s+/) ?? [];
 
+/** The Node process with this text in its command line, or its clone if it has one. Ids wrap around, so they tell no age. */
+export const innermostNodeWith = (text) =>
+  processesWith(text)
+    .filter((pid) => procFile(pid, 'cmdline').split('\0')[0].endsWith('node'))
+    .map(Number)
+    .sort((a, b) => statusOf(b, 'NSpid').length - statusOf(a, 'NSpid').length)[0];
+
 /** With zombies, and with those in namespaces below. */
 export const descendantsOf = (pid) =>
   (procFile(pid, `task/${pid}/children`).match(/\d+/g) ?? [])

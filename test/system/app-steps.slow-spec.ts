@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { serveApp, usersFolder } from '../support/app.js';
-import { processesWith } from '../support/processes.js';
+import { innermostNodeWith } from '../support/processes.js';
 import { fixture, ROOT } from '../support/server.js';
 import { eventually } from '../support/wait.js';
 
@@ -315,8 +315,7 @@ describe('whose failure it is', () => {
 
   it.each(['SIGKILL', 'SIGTERM'])('a %s from outside is an error', (signal) =>
     server.within({}, async (own) => {
-      const [pid] = processesWith(`\0--max-old-space-size=64\0main.js\0${mark}`).sort((a, b) => b - a);
-      process.kill(Number(pid), signal);
+      process.kill(innermostNodeWith(`\0--max-old-space-size=64\0main.js\0${mark}`), signal);
       expect((await own.run('return 1')).message).toMatch(/killed from outside/);
       expect(await own.outcome()).toMatchObject({ end_reason: 'error', total_reward: null });
     }),
