@@ -14,7 +14,7 @@ import { adviceFor, differences, fault, type Proofs, type Solved } from './proof
 
 const MAX_EXTRA_READS = 4;
 
-interface Variant {
+export interface Variant {
   how: string;
   moves: Move[];
   /** False where it is right only if it changes what the answer wants, since its calls may depend on their order. */
@@ -25,13 +25,18 @@ interface Variant {
 
 type Task = Solved & { wanted: WantedChanges };
 
-/** Stops at the first right solution that loses. `reads` has a call of each tool that reads. */
-export async function proveFair(
-  proofs: Proofs,
-  solved: Task,
-  reads: Fields[],
-  turn: number,
-): Promise<string[]> {
+/** `reads` has a call of each tool that reads, and `turn` differs from task to task. */
+export function variantsOf(proofs: Proofs, solved: Task, reads: Fields[], turn: number): Variant[] {
+  const all = [
+    unhurried(proofs, solved, reads, turn),
+    withoutReads(proofs, solved),
+    reordered(proofs, solved),
+  ];
+  return all.filter((variant) => variant !== undefined);
+}
+
+/** Stops at the first right solution that loses. */
+export async function proveFair(proofs: Proofs, solved: Task, variants: Variant[]): Promise<string[]> {
   const faultOf = async ({ how, moves, isSurelyRight, parts = [] }: Variant): Promise<string[]> => {
     const attempt = await proofs.player.play(solved.reset, moves);
     // The application needs that read, or that order.
@@ -52,12 +57,8 @@ export async function proveFair(
       ...adviceFor(attempt, solved.wanted),
     ]);
   };
-  for (const variant of [
-    unhurried(proofs, solved, reads, turn),
-    withoutReads(proofs, solved),
-    reordered(proofs, solved),
-  ]) {
-    const found = variant ? await faultOf(variant) : [];
+  for (const variant of variants) {
+    const found = await faultOf(variant);
     if (found.length > 0) return found;
   }
   return [];

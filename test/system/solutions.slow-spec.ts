@@ -1,5 +1,6 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { buildTasks } from '../support/built-tasks.js';
 import { temporaryFolder } from '../support/cleanup.js';
 import { cli, startCli } from '../support/cli.js';
 import { fixture } from '../support/server.js';
@@ -152,6 +153,43 @@ describe('tasks build', () => {
       1,
       ['strict', 'strict'],
     ]);
+  });
+
+  describe('of many drafts that differ only in their values', () => {
+    const renamings = Array.from({ length: 30 }, (_, at) => ({
+      request: `Rename ${at}.`,
+      answer: { calls: [call('update', { id: (at % 4) + 1, name: `Name ${at}` })] },
+    }));
+    const promotion = {
+      request: 'Promote 1.',
+      answer: { calls: [call('update', { id: 1, role: 'admin' })] },
+    };
+    const buildAll = (drafts, env) => buildTasks(ACCOUNTS, drafts, { TASKS: join(folder, 'none'), ...env });
+    const episodesIn = ({ summary }) => Number(/took (\d+) episodes/.exec(summary)[1]);
+
+    it('lets the later ones take turns at the spoiled solutions', async () => {
+      const [few, all] = [await buildAll(renamings.slice(0, 10)), await buildAll(renamings)];
+      expect(all.tasks.size).toBe(30);
+      expect(all.summary).toMatch(/27 of them differ from others only in their values/);
+      // Two to work out its changes, its solution, doing nothing, and two trials.
+      expect(episodesIn(all) - episodesIn(few)).toBe(20 * 6);
+    });
+
+    it('rejects them all for a hole that only one of their spoiled solutions finds', async () => {
+      const { reasons, summary } = await buildAll([...renamings, promotion], { FAULTS: 'loose' });
+      for (const { request } of renamings) expect(reasons.get(request)).toMatch(/^strict: /);
+      expect(summary).not.toMatch(/took turns/);
+    });
+
+    it('proves in full each one whose calls or caller are unlike theirs', async () => {
+      const ofOthers = ['a', 'b'].map((name) => ({
+        request: `Rename to ${name}, for another caller.`,
+        caller: name,
+        answer: { calls: [call('update', { id: 1, name })] },
+      }));
+      const { tasks, summary } = await buildAll([...renamings, promotion, ...ofOthers]);
+      expect([tasks.size, /(\d+) of them differ/.exec(summary)[1]]).toEqual([33, '27']);
+    });
   });
 
   it('shows progress, and writes nothing when it is interrupted', async () => {

@@ -39,7 +39,7 @@ export default async function build(
     throw new StartupError(`--out can't be made: ${messageOf(error)}`);
   });
 
-  const { drafts, noise, episodes } = await proved(environment, file, pass);
+  const { drafts, noise, sharing, episodes } = await proved(environment, file, pass);
   const kept = drafts.filter(({ reason }) => reason === undefined);
   const rejected = drafts.filter(({ reason }) => reason !== undefined);
   const held = new Set(
@@ -67,6 +67,11 @@ export default async function build(
     { kept: kept.length, rejected: rejected.length, ...(noise.length > 0 && { ignored: noise }) },
     [
       `Kept ${kept.length} tasks in ${out}: ${lines.train.length} to train on and ${lines.test.length} to test. Rejected ${rejected.length}. That took ${episodes} episodes.`,
+      ...(sharing > 0
+        ? [
+            `${sharing} of them differ from others only in their values, and took turns at the spoiled solutions. check plays all of those for every task.`,
+          ]
+        : []),
       ...(noise.length > 0
         ? [
             'Ignored as noise, since reads change it or calls are logged there:',
@@ -86,6 +91,7 @@ export default async function build(
 interface Built {
   drafts: Draft[];
   noise: string[];
+  sharing: number;
   episodes: number;
 }
 
@@ -95,7 +101,7 @@ async function proved(environment: string, path: string, pass: number): Promise<
   if (target.reusesProcesses) await requireSoundReuse(target, read);
   return target.run(async (player) => {
     const drafts = await read(player);
-    const noise = await proveDrafts(player, drafts, pass);
-    return { drafts, noise: noise.map(describeNoise), episodes: player.episodes };
+    const { noise, sharing } = await proveDrafts(player, drafts, pass);
+    return { drafts, noise: noise.map(describeNoise), sharing, episodes: player.episodes };
   });
 }

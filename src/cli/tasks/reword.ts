@@ -5,7 +5,7 @@ import { ModelError } from '../../models/model-error.js';
 import { forModel } from '../../models/tool-content.js';
 import { ToolMap } from '../../models/tool-map.js';
 import { draftOf } from '../../proofs/build/drafts.js';
-import { deriveAnswers } from '../../proofs/build/prove.js';
+import { deriveAnswers } from '../../proofs/build/answers.js';
 import type { Drafted } from '../../proofs/draft/drafter.js';
 import type { Player } from '../../proofs/player.js';
 import { messageOf } from '../../protocol/errors.js';

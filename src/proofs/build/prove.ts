@@ -1,139 +1,103 @@
-import { ANSWER_VERSION } from '../../authoring/changes/answer-version.js';
 import type { Noise, WantedChanges } from '../../authoring/changes/answer.js';
-import { counted } from '../../authoring/changes/counted.js';
-import type { Fields, ResetOptions } from '../../protocol/wire.js';
-import { deriveChanges, playFirst, playSecond, Unstable } from '../derive/derive.js';
-import { effectsOf } from '../effects.js';
-import { proveFair } from '../fair.js';
-import { misspeltIn } from '../match-options.js';
+import type { Fields } from '../../protocol/wire.js';
+import { proveFair, variantsOf } from '../fair.js';
 import { Mutator } from '../mutator.js';
-import { noiseOf } from '../noise/reads.js';
-import { surveyNoise, type Survey } from '../noise/survey.js';
-import type { Play } from '../play.js';
 import type { Player } from '../player.js';
 import { adviceFor, identityOf, Proofs } from '../proofs.js';
 import { StrictProof } from '../strict.js';
+import { derive, resetOf } from './answers.js';
 import type { Draft } from './drafts.js';
+import { formOf, shareOf, turnsIn } from './forms.js';
 
-/** Stands for the changes until they are known. No episode makes it, so no `score` ends a play early. */
-const UNKNOWN: WantedChanges = { changes: [{ table: '(not yet known)', insert: {} }] };
 const NO_CHANGE =
   ", since its calls change nothing that a read doesn't. For a question, set finalAnswer: true and end with a call of answer. For a tool that only looks like a read, set annotations: { readOnlyHint: false }";
 
-function resetOf({ task }: Pick<Draft, 'task'>, { changes, noise = [] }: WantedChanges, seed: number) {
-  const { noise: _, ...answer } = task.answer;
-  return {
-    task: {
-      ...task,
-      answer: { ...answer, version: ANSWER_VERSION, changes, ...(noise.length > 0 && { noise }) },
-    },
-    seed,
-  };
+export interface Proved {
+  /** What is noise for all tasks. */
+  noise: Noise[];
+  /** How many of the kept tasks had only their share of their form's trials. */
+  sharing: number;
 }
 
-/** For the plays that find out what a draft changes. */
-export function firstResetOf(draft: Pick<Draft, 'task'>): ResetOptions {
-  return resetOf(draft, UNKNOWN, 0);
+interface Candidate {
+  draft: Draft;
+  wanted: WantedChanges;
+  form: string;
+  /** Its place among all candidates. */
+  turn: number;
 }
 
-/** Plays each draft twice, and works out what it must change. One for which that fails gets its `reason`. */
-async function derive(player: Player, drafts: Draft[]) {
-  const kept = () => drafts.filter(({ reason }) => reason === undefined);
-  const firsts = new Map<Draft, Play>();
-  const firstOf = (draft: Draft) => firsts.get(draft) as Play;
-  const wanted = new Map<Draft, WantedChanges>();
-
-  await player.each('Playing drafts', kept(), async (draft) => {
-    const play = await playFirst(player, firstResetOf(draft), draft.moves);
-    firsts.set(draft, play);
-    draft.reason = faultOf(play) ?? misspeltIn(draft.options, play.changes ?? []);
-  });
-  const survey = await surveyNoise(
-    player,
-    kept().map((draft) => ({ reset: firstResetOf(draft), moves: draft.moves, play: firstOf(draft) })),
-  );
-
-  await player.each('Playing them again', kept(), async (draft) => {
-    try {
-      wanted.set(draft, await wantedOf(player, draft, firstOf(draft), survey));
-    } catch (error) {
-      if (!(error instanceof Unstable)) throw error;
-      draft.reason = error.message;
-    }
-  });
-
-  return { firstOf, wanted, survey };
-}
-
-/** Each draft as a task that can be scored, though it is not yet proved. Undefined for one that is rejected. */
-export async function deriveAnswers(player: Player, drafts: Draft[]): Promise<(Fields | undefined)[]> {
-  const { wanted } = await derive(player, drafts);
-  return drafts.map((draft) => {
-    const own = wanted.get(draft);
-    return own && resetOf(draft, own, 0).task;
-  });
-}
-
-/** Gives each draft its `answer.changes`, or else its `reason`. Gives what is noise for all of them. */
-export async function proveDrafts(player: Player, drafts: Draft[], pass: number): Promise<Noise[]> {
-  const kept = () => drafts.filter(({ reason }) => reason === undefined);
+/** Gives each draft its `answer.changes`, or else its `reason`. */
+export async function proveDrafts(player: Player, drafts: Draft[], pass: number): Promise<Proved> {
   const { firstOf, wanted, survey } = await derive(player, drafts);
+  const candidates = withoutDuplicates(drafts, wanted).map((draft, turn) => {
+    const own = wanted.get(draft) as WantedChanges;
+    return { draft, wanted: own, form: formOf(draft, own), turn };
+  });
+  const mutator = new Mutator(
+    player,
+    candidates.map(({ draft }) => firstOf(draft)),
+  );
+  const prover = new Prover(new Proofs(player, pass), mutator, survey.reads);
 
+  const turns = turnsIn(candidates);
+  await player.each('Proving tasks', candidates, (each) => prover.prove(each, turns.get(each)));
+  const isRejected = ({ draft }: Candidate) => draft.reason !== undefined;
+  const suspectForms = new Set(candidates.filter(isRejected).map(({ form }) => form));
+  const sharing = [...turns.keys()].filter((each) => !isRejected(each));
+  const suspects = sharing.filter(({ form }) => suspectForms.has(form));
+  await player.each('Proving those like a rejected task', suspects, (each) => prover.prove(each));
+  return { noise: survey.noise, sharing: sharing.length - suspects.length };
+}
+
+/** Those that are still kept, once each later copy has got its `reason`. */
+function withoutDuplicates(drafts: Draft[], wanted: Map<Draft, WantedChanges>): Draft[] {
   const seen = new Map<string, Draft>();
-  for (const draft of kept()) {
+  for (const draft of drafts.filter(({ reason }) => reason === undefined)) {
     const identity = identityOf({ ...draft.task, answer: undefined }, wanted.get(draft)?.changes);
     const twin = seen.get(identity);
     if (twin) draft.reason = `it is a duplicate of ${twin.place}`;
     else seen.set(identity, draft);
   }
+  return [...seen.values()];
+}
 
-  const proofs = new Proofs(player, pass);
-  const mutator = new Mutator(player, kept().map(firstOf));
-  await player.each('Proving tasks', [...kept().entries()], async ([turn, draft]) => {
+class Prover {
+  /** `reads` has a call of each tool that reads. */
+  constructor(
+    private readonly proofs: Proofs,
+    private readonly mutator: Mutator,
+    private readonly reads: Fields[],
+  ) {}
+
+  /** With `formTurn`, it plays only that turn's share of the spoiled and the other right solutions. */
+  async prove({ draft, wanted, turn }: Candidate, formTurn?: number): Promise<void> {
+    const { proofs } = this;
     const { moves, options } = draft;
-    const own = wanted.get(draft) as WantedChanges;
     // A third seed, which also shows a value that the first two had in common by chance.
-    const reset = resetOf(draft, own, 2);
-    const play = await player.play(reset, moves, { traces: true });
-    const solved = { reset, moves, play, wanted: own, free: options.free };
+    const reset = resetOf(draft, wanted, 2);
+    const play = await proofs.player.play(reset, moves, { traces: true });
+    const solved = { reset, moves, play, wanted, free: options.free };
     const failed = (check: string, [fault]: string[]) => fault && `${check}: ${fault}`;
     const idle = async () =>
       (await proofs.idle(reset))
-        ? [`doing nothing passes it${own.changes.every(({ optional }) => optional) ? NO_CHANGE : ''}`]
+        ? [`doing nothing passes it${wanted.changes.every(({ optional }) => optional) ? NO_CHANGE : ''}`]
         : [];
-    const mutants = async () => {
-      const { strict, fair } = await new StrictProof(proofs, solved).run(mutator.mutate(moves, play, turn));
-      return failed('strict', strict) ?? failed('fair', fair);
+    const trials = async () => {
+      const all = {
+        mutants: this.mutator.mutate(moves, play, turn),
+        variants: variantsOf(proofs, solved, this.reads, turn),
+      };
+      const { mutants, variants } = formTurn === undefined ? all : shareOf(all, formTurn);
+      const { strict, fair } = await new StrictProof(proofs, solved).run(mutants);
+      return (
+        failed('strict', strict) ??
+        failed('fair', fair) ??
+        failed('fair', await proveFair(proofs, solved, variants))
+      );
     };
-    const unsolved = proofs.solvable(solved).map((fault) => [fault, ...adviceFor(play, own)].join('; '));
+    const unsolved = proofs.solvable(solved).map((fault) => [fault, ...adviceFor(play, wanted)].join('; '));
     draft.task = reset.task;
-    draft.reason =
-      failed('solvable', unsolved) ??
-      failed('idle', await idle()) ??
-      (await mutants()) ??
-      failed('fair', await proveFair(proofs, solved, survey.reads, turn));
-  });
-  return survey.noise;
-}
-
-async function wantedOf(player: Player, draft: Draft, first: Play, survey: Survey): Promise<WantedChanges> {
-  const { moves, options } = draft;
-  const second = await playSecond(player, firstResetOf(draft), moves, first);
-  const fault = faultOf(second);
-  if (fault)
-    throw new Unstable(
-      `with another seed and time, ${fault}. Take a value that is generated from its call, by { $result: … }.`,
-    );
-  const ignore = [...options.ignore, ...(player.pool.served.scopes.worlds.ignored ?? [])];
-  const common = { version: ANSWER_VERSION, ignore, noise: survey.noise };
-  // The agent need not try a call that must fail, and may. So the trace that such a call leaves doesn't count.
-  const attempts = effectsOf(first, player).flatMap((effect) =>
-    effect.move.fails ? { ...effect, changes: counted(effect.changes, common) } : [],
-  );
-  const exclusions = { ...common, noise: [...survey.noise, ...noiseOf(attempts, [])] };
-  return { ...exclusions, changes: deriveChanges(player, moves, [first, second], options, exclusions) };
-}
-
-function faultOf({ error, refusals: [refusal] }: Play): string | undefined {
-  return error === undefined ? refusal : `its episode broke: ${error}`;
+    draft.reason = failed('solvable', unsolved) ?? failed('idle', await idle()) ?? (await trials());
+  }
 }

@@ -12,7 +12,7 @@ import {
 } from '../unlike-fresh.js';
 import type { ApplicationOptions } from '../../authoring/app.js';
 import type { Draft } from './drafts.js';
-import { firstResetOf } from './prove.js';
+import { firstResetOf } from './answers.js';
 
 /** Runs the environment for as long as `job` does, with these options of `app` in place of its own. */
 export interface BuildTarget {

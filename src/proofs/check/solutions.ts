@@ -4,7 +4,7 @@ import type { Tasks } from '../../authoring/tasks/tasks.js';
 import { messageOf } from '../../protocol/errors.js';
 import { objectOf, type Fields, type ResetOptions } from '../../protocol/wire.js';
 import { deriveChanges, playFirst, playSecond, Unstable } from '../derive/derive.js';
-import { proveFair } from '../fair.js';
+import { proveFair, variantsOf } from '../fair.js';
 import { MatchOptions } from '../match-options.js';
 import { movesOf, type Move } from '../moves.js';
 import { Mutator } from '../mutator.js';
@@ -88,7 +88,8 @@ export async function checkSolutions(
     const { strict = [], fair = [] } = task
       ? await new StrictProof(proofs, task).run(mutator.mutate(each.moves, each.play, turn))
       : {};
-    if (task && fair.length === 0) fair.push(...(await proveFair(proofs, task, survey?.reads ?? [], turn)));
+    if (task && fair.length === 0)
+      fair.push(...(await proveFair(proofs, task, variantsOf(proofs, task, survey?.reads ?? [], turn))));
     return {
       unproved: named(each.label, unstable ? [unstable] : []),
       strict: named(each.label, strict),

@@ -1,7 +1,7 @@
 import { StartupError } from '../../protocol/errors.js';
 import { toJson } from '../../protocol/json.js';
 import type { Fields } from '../../protocol/wire.js';
-import { firstResetOf } from '../build/prove.js';
+import { firstResetOf } from '../build/answers.js';
 import { movesOf } from '../moves.js';
 import type { Play } from '../play.js';
 import type { Player } from '../player.js';
