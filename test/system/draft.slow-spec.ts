@@ -132,7 +132,7 @@ describe.each([1, 2, 3, 4])('with the rows of seed %i, among which are namesakes
   const valueAt = (value, path) => path.split('.').reduce((inner, key) => inner?.[key], value);
   let drafts;
   beforeAll(
-    async () => ({ drafts } = await draft(['--count', '150', '--seed', `${seed}`], { DATA_SEED: `${seed}` })),
+    async () => ({ drafts } = await draft(['--count', '200', '--seed', `${seed}`], { DATA_SEED: `${seed}` })),
   );
 
   /** The rows that a draft's last writes take by each argument, by playing its reads on the rows themselves. */
@@ -184,6 +184,15 @@ describe.each([1, 2, 3, 4])('with the rows of seed %i, among which are namesakes
           .sort((a, b) => b.length - a.length)[0];
         expect({ request: each.request, rows: fits }).toEqual({ request: each.request, rows: [...targets] });
       }
+  });
+
+  it('no write sets a value that its row has already, even where no read shows that', () => {
+    const writes = drafts.filter(({ kind, shape }) => kind === 'change' && shape.endsWith('set_billing'));
+    expect(writes.length).toBeGreaterThan(0);
+    for (const each of writes) {
+      const [{ id }] = targetsOf(each).get('projects');
+      expect(each.answer.calls.at(-1).arguments.billing).not.toBe(rows.contracts[id - 1].billing);
+    }
   });
 
   it('no call has a value that the agent could not know', () => {

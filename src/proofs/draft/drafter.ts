@@ -108,12 +108,13 @@ async function holds(
   const play = await knowledge.caller.play(callsOf(ordered));
   if (!isClean(play) || !ordered.every((step, at) => foundTheSame(step, play.taken[at]?.action ?? {})))
     return false;
-  if (kind !== 'refusal') return kind === 'question' || knowledge.learner.hasEffect(play.changes);
+  const stored = ordered.flatMap(({ stores = [] }) => stores);
+  if (kind !== 'refusal') return kind === 'question' || knowledge.learner.hasEffect(play.changes, stored);
   // A call that nobody may make is impossible, and says nothing of this caller's rights.
   const attempts = play.taken.filter(({ fails }) => fails).map(({ action }) => action);
   for (const other of known.filter((each) => each !== knowledge)) {
     const allowed = await other.caller.play(attempts);
-    if (isClean(allowed) && other.learner.hasEffect(allowed.changes)) return true;
+    if (isClean(allowed) && other.learner.hasEffect(allowed.changes, stored)) return true;
   }
   return false;
 }

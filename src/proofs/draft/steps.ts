@@ -1,6 +1,7 @@
 // The calls of a solution, before they are put in order.
 import { toJson } from '../../protocol/json.js';
 import { isFields, mapFields, type Fields } from '../../protocol/wire.js';
+import type { Scalar } from './fields.js';
 
 export interface Step {
   tool: string;
@@ -8,6 +9,8 @@ export interface Step {
   args: Fields;
   isRead?: boolean;
   fails?: boolean;
+  /** Values that must show in the changes. One that doesn't was there before, in a field that no read shows. */
+  stores?: Scalar[];
   /** Reads that an agent needs first, though no argument comes from them. */
   after?: Step[];
 }

@@ -2,9 +2,9 @@ import type { Rng } from '../../../authoring/rng.js';
 import { toJson } from '../../../protocol/json.js';
 import { depthOf, statedIn, type Group } from '../describe/selection.js';
 import { phraseOf, pluralPhraseOf } from '../describe/phrases.js';
-import { folded, isAdjective, isSayable, isSecret, isTime } from '../fields.js';
+import { folded, isAdjective, isInternal, isSayable } from '../fields.js';
 import { Found } from '../steps.js';
-import { isPlural, many, namesKey, spoken } from '../words.js';
+import { isPlural, many, spoken } from '../words.js';
 import type { Proposal } from './proposal.js';
 import type { Writing } from './writing.js';
 
@@ -47,10 +47,7 @@ export class Questions {
     const shown = [...(sighting && step ? [{ sighting, step }] : []), ...descriptions.detailsOf(description)];
     const isAskable = ([name, value]: [string, unknown]) =>
       (isSayable(value) || typeof value === 'number') &&
-      !namesKey(name) &&
-      !isSecret(name) &&
-      !isTime(name) &&
-      !name.startsWith('_') &&
+      !isInternal(name, value) &&
       !stated.some((each) => folded(each).includes(folded(value)));
     const answers = new Map<string, Found>();
     // Each field from the first read that shows it, as an agent would take it.
@@ -80,12 +77,18 @@ export class Questions {
     const group = rng.pick(this.countable);
     const { entity, relation, filters, conditions, of, members, steps } = group;
     const rows = pluralPhraseOf(group, rng);
-    const ways = [`What is the number of ${rows}?`, `Please count the ${rows}. How many are there?`];
+    // A list has only the rows that its caller may see.
+    const ofAll = [`How many ${rows} can you see in all?`, `Please count all the ${rows} that you can see.`];
+    const ofSome = [
+      `How many ${rows} are there?`,
+      `What is the number of ${rows}?`,
+      `Please count the ${rows}. How many are there?`,
+    ];
     const isPlain = filters.length + conditions.length === 0;
     const request =
       of && isPlain
         ? `How many ${many(relation || entity)} does ${phraseOf(of, rng)} have?`
-        : rng.pick([`How many ${rows} are there?`, ...ways]);
+        : rng.pick(isPlain ? ofAll : ofSome);
     const answer = { tool: 'answer', args: { value: members.length }, after: steps.slice(-1) };
     return {
       request,

@@ -3,6 +3,7 @@ import type { Rng } from '../../../authoring/rng.js';
 import { clauseOf, type Said } from '../describe/clauses.js';
 import { depthOf, statedIn, type Description } from '../describe/selection.js';
 import { phraseOf } from '../describe/phrases.js';
+import type { Scalar } from '../fields.js';
 import type { Row } from '../learn/catalog.js';
 import type { Knowledge } from '../learn/knowledge.js';
 import { fieldOf, subjectOf, type Write } from '../learn/write.js';
@@ -73,6 +74,7 @@ export class Writing {
     const args = new Map<Parameter, unknown>();
     const stated = [...(target?.stated ?? [])];
     const rows = [...(target?.rows ?? [])];
+    const stores: Scalar[] = [];
     for (const parameter of write.parameters) {
       const entity = write.keys.get(parameter);
       const present =
@@ -88,6 +90,7 @@ export class Writing {
         if (value === undefined) return undefined;
         said.set(parameter, { value });
         args.set(parameter, value);
+        if (write.stored.includes(parameter)) stores.push(value);
         if (typeof value !== 'boolean' && choicesOf(parameter)?.length !== 1) stated.push(String(value));
       } else {
         const other = this.anyOf(entity, { maxDepth: 0 });
@@ -103,7 +106,7 @@ export class Writing {
       const values = write.parameters.map(
         (each) => [each, each === target?.parameter ? key : args.get(each)] as const,
       );
-      return { tool: write.tool.name, args: argumentsFrom(values) };
+      return { tool: write.tool.name, args: argumentsFrom(values), stores };
     };
     return {
       steps: target ? target.keys.map(stepFor) : [stepFor()],

@@ -80,13 +80,18 @@ function actionOf(write: Write, stated: Said, rng: Rng): string {
     const entity = write.keys.get(parameter) ?? '';
     const field = spoken(parameter.name);
     if ('value' in part) {
-      details.push(detailOf(parameter, part.value, order));
+      const object = listedObjectOf(order, parameter);
+      if (object)
+        order = order.replace(` ${object}`, ` ${slotFor(`the ${nounOf(object)} ${said(part.value)}`)}`);
+      else details.push(detailOf(parameter, part.value, order));
       continue;
     }
     const isPlain = namesItsRow(parameter, entity);
     const noun = [...new Set([entity, entity.replace(/.* /, ''), one(entity)])].join('|');
     const mention = new RegExp(`\\b(?:${ANY_ONE} (?:${noun})(?:'s (\\w+))?|${many(entity)})\\b`, 'i');
-    if (isPlain && write.created?.entity !== entity && mention.test(order)) {
+    // The members that an order speaks of may be listed as `userIds`.
+    const isMentioned = (isPlain || isListed(parameter)) && mention.test(order);
+    if (isMentioned && write.created?.entity !== entity) {
       const slot = slotFor(part.phrase);
       order = order.replace(mention, (_, owned?: string) => (owned ? `the ${owned} of ${slot}` : slot));
     } else if (!isPlain || isListed(parameter)) {
@@ -102,6 +107,14 @@ function actionOf(write: Write, stated: Said, rng: Rng): string {
 }
 
 const isListed = ({ path }: Parameter) => path.at(-1) === '0';
+
+/** The word `labels` in "add labels to a page", where the argument is the list of those. */
+function listedObjectOf(order: string, parameter: Parameter): string | undefined {
+  const [, object = '', next = 'to'] = order.split(' ');
+  const isWholeObject = isPlural(object) && PREPOSITION.test(next);
+  const listsThem = ['name', 'value', nounOf(object)].includes(nounOf(parameter.name));
+  return isListed(parameter) && isWholeObject && listsThem ? object : undefined;
+}
 
 /** A bare verb takes the row as its object, as in "refund the order". */
 function prepositionAfter(order: string, { effect }: Write): string {

@@ -1,10 +1,9 @@
 // A selection in words.
 import type { Rng } from '../../../authoring/rng.js';
-import { isAdjective, type Scalar } from '../fields.js';
+import { isAdjective, isSearch, type Scalar } from '../fields.js';
 import { joinedByAnd, many, one, spoken } from '../words.js';
 import type { Condition, Description, Selection } from './selection.js';
 
-const SEARCH = /^(q|query|search|term|text|keywords?|search \w+)$/;
 /** A row is in one of these, and has any other field. */
 const PLACE = /^(team|department|group|category|region|city|country|section)$/;
 const PARTICIPLES = new Map([
@@ -70,7 +69,7 @@ function nounPhraseOf(
 }
 
 function askedFor({ field, value }: Condition, followsValue: boolean, rng: Rng): string {
-  if (SEARCH.test(spoken(field))) return `found by a search for ${said(value)}`;
+  if (isSearch(field)) return `found by a search for ${said(value)}`;
   const isAddress = said(value) === value;
   return isAddress
     ? `${followsValue ? 'for' : rng.pick(['for', 'of'])} ${value}`

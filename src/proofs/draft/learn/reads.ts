@@ -3,7 +3,7 @@ import { toJson } from '../../../protocol/json.js';
 import type { Change } from '../../../protocol/replies.js';
 import type { Fields } from '../../../protocol/wire.js';
 import type { Caller } from '../caller.js';
-import { isLabel, isScalar, isSayable, isTelling, type Scalar } from '../fields.js';
+import { isLabel, isScalar, isSayable, isSearch, isTelling, type Scalar } from '../fields.js';
 import { argumentsFrom, asTypeOf, choicesOf, isRequired, type Parameter, type Tool } from '../parameters.js';
 import { isAlike, spoken, subjectOfTool } from '../words.js';
 import { Catalog, type Input, type Reading } from './catalog.js';
@@ -15,7 +15,6 @@ const ROUNDS = 5;
 const MAX_CALLS_AN_EPISODE = 50;
 /** How many calls show whether an argument takes some kind of value. */
 const FIRST_TRIES = 6;
-const SEARCH = /^(q|query|search|term|text|keywords?|search (term|text|query))$/;
 
 interface Asked {
   tool: Tool;
@@ -154,8 +153,7 @@ export class ReadExplorer {
       ];
     }
     if (keys.length > 0) return keys;
-    if (!SEARCH.test(spoken(parameter.name)))
-      return way('samples', catalog.samplesOf(parameter.name).filter(isSayable));
+    if (!isSearch(parameter.name)) return way('samples', catalog.samplesOf(parameter.name).filter(isSayable));
     const searched = catalog.entities.filter((each) => !subject || isAlike(subject, each));
     return searched.flatMap((each) => {
       const fields = catalog.rowsOf(each).flatMap((row) => Object.entries(row.fields));

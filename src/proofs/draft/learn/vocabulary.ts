@@ -25,6 +25,8 @@ const MATTERS = list(
 const NEWS = list(
   'is planned for, has moved to, should be ready by, was confirmed for, will follow on, needs a second look before',
 );
+const JOBS = list('Analyst, Buyer, Designer, Editor, Engineer, Office Manager, Planner, Team Lead');
+const SALUTATIONS = list('Dr, Mr, Ms, Mx, Prof');
 const DAYS = list('Monday, Tuesday, Wednesday, Thursday, Friday, the weekend');
 
 const title = (rng: Rng) => `${rng.pick(QUALITIES)} ${rng.pick(THINGS)}`;
@@ -47,6 +49,8 @@ const BY_NAME: [RegExp, (rng: Rng) => string][] = [
     /\b(full name|display name|contact|(user|customer|member|employee|person|author|patient|guest) name)$/,
     person,
   ],
+  [/\b(job|user|member|employee|staff) title$/, (rng) => rng.pick(JOBS)],
+  [/\b(customer|contact|patient|guest) title$|\bsalutation$/, (rng) => rng.pick(SALUTATIONS)],
   [/\b(username|login|handle)\b/, (rng) => login(rng).replace('.', '')],
   [/\b(slug|code)$/, (rng) => slug(rng).replace('-', '')],
   [
@@ -59,7 +63,7 @@ const BY_NAME: [RegExp, (rng: Rng) => string][] = [
   [/\b(names?|title|subject|summary|headline)$/, title],
   [
     /\b(text|body|content|message|notes?|comment|description|reason|details|bio)$/,
-    (rng) => `${rng.pick(MATTERS)} ${rng.pick(NEWS)} ${rng.pick(DAYS)}.`,
+    (rng) => `${rng.pick(MATTERS)} ${rng.pick(NEWS)} ${rng.pick(DAYS)}`,
   ],
 ];
 

@@ -1,8 +1,9 @@
 import { changedColumns, kindOf } from '../../../authoring/changes/counted.js';
 import { createRng, type Rng } from '../../../authoring/rng.js';
 import type { Change } from '../../../protocol/replies.js';
+import type { Play } from '../../play.js';
 import type { Caller } from '../caller.js';
-import { isLabel, isSecret, isTime, type Scalar } from '../fields.js';
+import { isLabel, isScalar, isSecret, isTime, type Scalar } from '../fields.js';
 import {
   argumentsFrom,
   asTypeOf,
@@ -57,9 +58,10 @@ export class WriteLearner {
     return (await this.caller.player.each(title, tools, (tool) => this.learnTool(tool))).flat();
   }
 
-  /** Whether these changes are more than reads make. */
-  hasEffect(changes: Change[] = []): boolean {
-    return this.withoutNoise(changes).length > 0;
+  /** Whether these changes are more than reads make, and show each of `values`. */
+  hasEffect(changes: Change[] = [], values: Scalar[] = []): boolean {
+    const evidence = this.evidenceIn(changes);
+    return this.withoutNoise(changes).length > 0 && values.every((value) => evidence.shows(value));
   }
 
   private async learnTool(tool: Tool): Promise<Write[]> {
@@ -144,7 +146,7 @@ export class WriteLearner {
     const filled = this.fill(attempt, rng);
     if (!filled) return undefined;
     const { values, rows } = filled;
-    const play = await this.caller.play([{ tool_name: tool.name, arguments: argumentsFrom(values) }]);
+    const play = await this.play(tool, values);
     const [move] = play.taken;
     const refusal = play.error ?? move?.refusal;
     if (refusal !== undefined) {
@@ -152,7 +154,7 @@ export class WriteLearner {
       return void this.fail(tool, `it was refused: ${refusal}`);
     }
 
-    const evidence = new Evidence(this.withoutNoise(play.changes ?? []), this.catalog, this.caller.player);
+    const evidence = this.evidenceIn(play.changes);
     const target = targetOf(attempt);
     if (!this.hasEffect(play.changes) || (target && setsFields(tool) && evidence.isOnlyLogged))
       return void this.fail(tool, 'it changes nothing');
@@ -167,7 +169,27 @@ export class WriteLearner {
     if (!isExplained) return void this.fail(tool, "its changes don't show its arguments");
     const created = evidence.createdBy(move?.result, objectOfTool(tool));
     const effect = effectOf(attempt, filled, evidence, created !== undefined);
-    return { ...attempt, target, effect, created: effect === 'insert' ? created : undefined };
+    const stored = await this.storedOf(tool, values, evidence);
+    return { ...attempt, target, effect, stored, created: effect === 'insert' ? created : undefined };
+  }
+
+  /** A choice that doesn't show may be the one that its row had, so another is tried. */
+  private async storedOf(tool: Tool, values: Filled['values'], evidence: Evidence): Promise<Parameter[]> {
+    const showsAnother = async (parameter: Parameter, value: Scalar) => {
+      const choices = choicesOf(parameter) ?? (parameter.type === 'boolean' ? [true, false] : []);
+      const other = choices.filter(isScalar).find((each) => each !== value);
+      if (other === undefined) return false;
+      const { changes } = await this.play(tool, new Map(values).set(parameter, other));
+      return this.evidenceIn(changes).shows(other);
+    };
+    const stored: Parameter[] = [];
+    for (const [parameter, value] of values)
+      if (evidence.shows(value) || (await showsAnother(parameter, value))) stored.push(parameter);
+    return stored;
+  }
+
+  private play(tool: Tool, values: Filled['values']): Promise<Play> {
+    return this.caller.play([{ tool_name: tool.name, arguments: argumentsFrom(values) }]);
   }
 
   private fill(attempt: Attempt, rng: Rng): Filled | undefined {
@@ -188,6 +210,10 @@ export class WriteLearner {
       values.set(parameter, asTypeOf(parameter, value) as Scalar);
     }
     return { values, rows };
+  }
+
+  private evidenceIn(changes: Change[] = []): Evidence {
+    return new Evidence(this.withoutNoise(changes), this.catalog, this.caller.player);
   }
 
   private withoutNoise(changes: Change[]): Change[] {

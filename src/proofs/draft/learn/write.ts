@@ -16,6 +16,8 @@ export interface Write extends Attempt {
   target?: Parameter;
   /** What happens to that row. For `insert`, it stays as it is. */
   effect: 'insert' | 'update' | 'delete';
+  /** The arguments whose values the changes have shown. */
+  stored: Parameter[];
   /** The new row, and where the result has its key. */
   created?: { entity: string; path: string[] };
 }
