@@ -1,4 +1,4 @@
-import type { Provider } from '@nestjs/common';
+import type { LoggerService, Provider } from '@nestjs/common';
 import { ApplicationConfig, NestFactory } from '@nestjs/core';
 import type { EnvironmentClass, Override } from '../authoring/decorators.js';
 import { nestLogger } from '../config/nest-logger.js';
@@ -30,11 +30,14 @@ export async function openPool(
     extensions: extensionsOf(environment, settings),
   });
   const quiet = () => {};
-  // Nest would log a failed start, which is thrown anyway.
-  const logger = { log: quiet, warn: quiet, error: quiet };
-  const module = await NestFactory.createApplicationContext(root, { abortOnError: false, logger });
+  // The start's warnings wait for the log that it makes. Nest would also log a failed start, which is thrown anyway.
+  const warnings: Parameters<LoggerService['warn']>[] = [];
+  const early: LoggerService = { log: quiet, warn: (...warning) => warnings.push(warning), error: quiet };
+  const module = await NestFactory.createApplicationContext(root, { abortOnError: false, logger: early });
   const pool = module.get(SessionPool);
-  module.useLogger({ ...nestLogger(pool.served.log), log: quiet, debug: quiet, verbose: quiet });
+  const logger = { ...nestLogger(pool.served.log), log: quiet, debug: quiet, verbose: quiet };
+  module.useLogger(logger);
+  for (const warning of warnings) logger.warn(...warning);
   let closing: Promise<void> | undefined;
   const close = () => (closing ??= pool.stop().then(() => module.close()));
   try {
