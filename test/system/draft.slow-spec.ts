@@ -221,6 +221,33 @@ describe.each([1, 2, 3, 4])('with the rows of seed %i, among which are namesakes
   });
 });
 
+describe('among rows that refer to one another', () => {
+  let drafts, chains;
+  beforeAll(async () => {
+    ({ drafts } = await draft(['--count', '300'], { LINKS: '1' }));
+    chains = drafts.filter(({ kind, shape }) => kind === 'chain' && shape.includes('link_project'));
+    expect(chains.length).toBeGreaterThan(2);
+  });
+
+  it('no question asks for a key', () => {
+    const asked = drafts.flatMap(
+      ({ answer }) => answer.calls.at(-1).arguments.value?.$result?.split('.').at(-1) ?? [],
+    );
+    expect(asked).toContain('budget');
+    expect(asked.filter((field) => /^(todo|manager|ownerId)$/.test(field))).toEqual([]);
+  });
+
+  it('a second sentence calls no old row new', () => {
+    for (const { request, shape } of chains)
+      if (!shape.includes('create_project')) expect(request).not.toContain('the new project');
+  });
+
+  it('a second sentence says "that project" only where it names no other', () => {
+    for (const { request, answer } of chains)
+      if (answer.calls.at(-1).tool_name === 'link_project') expect(request).not.toContain('that project');
+  });
+});
+
 describe('tasks draft', () => {
   it('says which kinds it lacks, and why', async () => {
     const { result } = await draft(['--count', '9'], { FINAL_ANSWER: '0' });
@@ -251,6 +278,7 @@ describe('tasks draft', () => {
       1,
       /nothing to draft.*update_project: it was refused: The studio is closed/s,
     ],
+    ['an environment with no tasks', CALLERS, { TASKS: 'none' }, 1, /option tasks, such as \{ splits/],
     ['a caller that is no JSON', ['--as', '{user:ann}'], {}, 2, /must be a JSON object/],
     ['a caller with a field of ours', ['--as', '{"request":"x"}'], {}, 1, /can't set request/],
     ['a model with no endpoint', [...CALLERS, '--model', 'm'], {}, 2, /need each other/],

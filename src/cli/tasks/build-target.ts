@@ -62,7 +62,7 @@ export class BuildTarget {
 function requireBuildable({ pool }: Player, command: string): void {
   const { definition, scopes } = pool.served;
   const lack = !definition.tasks
-    ? 'the option tasks'
+    ? "the option tasks, such as { splits: { train: 'tasks/train.jsonl' } }, whose files need not exist yet"
     : !definition.has.score
       ? 'a score method'
       : !scopes.worlds.reportChanges && 'app, an EpisodePool or another resource that reports changes';

@@ -7,6 +7,8 @@ const NO_NOUN =
   /^(get|list|find|search|read|show|fetch|view|look|lookup|up|query|describe|count|retrieve|browse|all|one|many|my|recent|latest|single|details?|info|admin|api|v\d+|controller)$/;
 /** What follows one of these says how a tool looks, and not for what. */
 const QUALIFIER = /^(by|for|of|in|with|from)$/;
+const PERSON =
+  /\b(author|user|customer|client|member|person|contact|employee|staff|agent|owner|assignee|manager|creator)$/;
 const ONE_OF = new Map([
   ['staff', 'staff member'],
   ['personnel', 'staff member'],
@@ -46,6 +48,7 @@ export function isAlike(a: string, b: string): boolean {
   return a !== '' && b !== '' && (` ${a}`.endsWith(` ${b}`) || ` ${b}`.endsWith(` ${a}`));
 }
 
+export const isPerson = (noun: string): boolean => PERSON.test(noun);
 export const one = (noun: string): string => ONE_OF.get(noun) ?? noun;
 export const many = (noun: string): string => pluralize.plural(one(noun));
 export const isPlural = (words: string): boolean => pluralize.singular(words) !== words;

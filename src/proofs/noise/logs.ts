@@ -54,12 +54,12 @@ export function logsIn(writes: Effect[], repeats: Effect[]): Noise[] {
     if (onlyGrows && (isOfEveryKind || notesEachCall)) logs.set(log, { isOfEveryKind });
   }
 
-  const meant = writes.filter((write) => isAboutLogs(write, (change) => logs.has(logOf(change))));
+  const meant = new Set(writes.filter((write) => isAboutLogs(write, (change) => logs.has(logOf(change)))));
   return [...logs].flatMap(([log, { isOfEveryKind }]): Noise[] => {
     const rowsOf = (effects: Effect[]) =>
       effects.flatMap(({ changes }) => changes.filter((change) => logOf(change) === log));
-    const needed = rowsOf(meant);
-    const incidental = rowsOf(writes.filter((write) => !meant.includes(write)));
+    const needed = rowsOf([...meant]);
+    const incidental = rowsOf(writes.filter((write) => !meant.has(write)));
     const [sample] = incidental;
     if (!sample) return [];
     const { table, after } = sample;

@@ -15,8 +15,8 @@ import { Writing, type Target, type Written } from './writing.js';
 
 const MAX_BULK_ROWS = 6;
 
-/** A row that a second sentence can refer back to. */
-type Mention = Omit<Target, 'parameter'> & { entity: string };
+/** A row that a second sentence can refer back to. `anchor` is the entity of the row that its phrase calls "that". */
+type Mention = Omit<Target, 'parameter'> & { entity: string; anchor?: string };
 
 /** Proposes one caller's tasks. Each method gives undefined where its random choices lead nowhere. */
 export class Composer implements Record<Kind, () => Proposal | undefined> {
@@ -117,8 +117,9 @@ export class Composer implements Record<Kind, () => Proposal | undefined> {
     const timesNamed = (entity: string) => named.filter((each) => each === entity).length;
     const thatOne = ({ relation, entity }: Description) =>
       `that ${one((!deedIn(relation) && relation) || entity)}`;
-    const mention = (each: Description, phrase: string) => ({
+    const mention = (each: Description, phrase: string, anchor = each.entity) => ({
       entity: each.entity,
+      anchor,
       phrase,
       stated: [],
       keys: [each.key],
@@ -133,7 +134,9 @@ export class Composer implements Record<Kind, () => Proposal | undefined> {
     );
     return [
       mention(description, thatOne(description)),
-      ...inner.map((each) => mention(each, `the ${each.relation} of ${thatOne(description)}`)),
+      ...inner.map((each) =>
+        mention(each, `the ${each.relation} of ${thatOne(description)}`, description.entity),
+      ),
       ...outer,
     ];
   }
@@ -183,8 +186,15 @@ function removes({ effect, tool }: Write): boolean {
   );
 }
 
-function mayFollow(first: Write, second: Write, parameter: Parameter, { entity, rows }: Mention): boolean {
+function mayFollow(
+  first: Write,
+  second: Write,
+  parameter: Parameter,
+  { entity, anchor, rows }: Mention,
+): boolean {
   if (second.keys.get(parameter) !== entity) return false;
+  // Beside another customer, "that customer" could be either.
+  if ([...second.keys].some(([other, named]) => other !== parameter && named === anchor)) return false;
   // Changes are net, so a new row that is then edited would be one write.
   if (rows.length === 0) return second.effect === 'insert' || parameter !== second.target;
   return parameter === second.target && second.tool !== first.tool && !removes(second);

@@ -4,7 +4,7 @@ import { depthOf, statedIn, type Group } from '../describe/selection.js';
 import { phraseOf, pluralPhraseOf } from '../describe/phrases.js';
 import { folded, isAdjective, isInternal, isSayable } from '../fields.js';
 import { Found } from '../steps.js';
-import { isPlural, many, spoken } from '../words.js';
+import { isPerson, isPlural, many, spoken } from '../words.js';
 import type { Proposal } from './proposal.js';
 import type { Writing } from './writing.js';
 
@@ -45,8 +45,11 @@ export class Questions {
     const stated = statedIn(description);
     const { sighting, step } = description;
     const shown = [...(sighting && step ? [{ sighting, step }] : []), ...descriptions.detailsOf(description)];
+    // Whoever asks for the author wants no number.
+    const refers = (name: string) =>
+      descriptions.catalog.referredBy(name) !== undefined || isPerson(spoken(name));
     const isAskable = ([name, value]: [string, unknown]) =>
-      (isSayable(value) || typeof value === 'number') &&
+      (isSayable(value) || (typeof value === 'number' && !refers(name))) &&
       !isInternal(name, value) &&
       !stated.some((each) => folded(each).includes(folded(value)));
     const answers = new Map<string, Found>();

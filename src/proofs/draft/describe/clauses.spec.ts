@@ -7,14 +7,18 @@ const TEXT = { type: 'string' };
 const TEXTS = { type: 'array', items: TEXT };
 
 /** `given` has each argument's schema, and its value or its row's entity and phrase. */
-function clauseFor(description, given) {
+function clauseFor(description, given, how = {}) {
   const properties = Object.fromEntries(Object.entries(given).map(([name, [schema]]) => [name, schema]));
   const tool = toolOf('tool', description, { properties, required: Object.keys(given) });
   const keys = new Map(
     tool.parameters.map((each) => [each, given[each.name][1].entity]).filter(([, of]) => of),
   );
   const said = new Map(tool.parameters.map((each) => [each, given[each.name][1]]));
-  return clauseOf({ tool, parameters: tool.parameters, keys, effect: 'insert' }, said, createRng(1));
+  return clauseOf(
+    { tool, parameters: tool.parameters, keys, effect: 'insert', target: tool.parameters[0], ...how },
+    said,
+    createRng(1),
+  );
 }
 
 const PAGE = [TEXT, { entity: 'page', phrase: 'the page titled "Plan"' }];
@@ -45,6 +49,22 @@ it.each([
   ],
 ])('"%s" is said with its one item in place of the plural', (description, given, clause) => {
   expect(clauseFor(description, given)).toBe(clause);
+});
+
+it('a row takes the place that its argument names, where that is no role', () => {
+  const given = { userGroupId: [TEXT, { entity: 'group', phrase: 'the group named "Sales"' }], pageId: PAGE };
+  expect(clauseFor('Share a page with a UserGroup.', given)).toBe(
+    'share the page titled "Plan" with the group named "Sales"',
+  );
+  expect(clauseFor('Give a page a UserGroup.', given)).toMatch(/"Sales" as its user group$/);
+});
+
+it('"an item" is said as what it is, and a row is made for a person', () => {
+  const author = [TEXT, { entity: 'author', phrase: 'the author named "Ann"' }];
+  expect([
+    clauseFor('Delete an Item', { id: PAGE }, { effect: 'delete' }),
+    clauseFor('Create an Item', { author }, { created: { entity: 'page' } }),
+  ]).toEqual(['delete the page titled "Plan"', 'create a page for the author named "Ann"']);
 });
 
 it('no row is named by its key in an ordering, though it may be by a job', () => {

@@ -5,6 +5,7 @@ import type { Write } from '../learn/write.js';
 import { choicesOf, setsFields, type Parameter } from '../parameters.js';
 import {
   capitalised,
+  isPerson,
   isPlural,
   joinedByAnd,
   many,
@@ -23,6 +24,7 @@ const PREPOSITION = /^(to|from|in|into|on|with|for|of)$/;
 /** The name of a flag that can follow "mark it as". */
 const QUALITY = /^is |^(\w+(ed|ive|[ai]ble)|public|private|hidden|done|paid|read)$/;
 const ANY_ONE = '(?:an?|the|one|another)(?: (?:single|existing|specific|given|specified))?';
+const ANY_ROW = new RegExp(`(?<=^\\w+ )${ANY_ONE}(?: new)? (?:item|record|entry|row|object|resource)$`);
 
 /** Each argument as it is said: a value, or the phrase for a row. */
 export type Said = Map<Parameter, { value: Scalar } | { phrase: string }>;
@@ -73,7 +75,7 @@ function actionOf(write: Write, stated: Said, rng: Rng): string {
   // The phrases are put in last, so that no word of theirs is taken for one of the sentence.
   const phrases: string[] = [];
   const slotFor = (phrase: string) => `{${phrases.push(phrase) - 1}}`;
-  let order = orderOf(write);
+  let order = withOwnNoun(orderOf(write), write);
   const details: string[] = [];
   const places: string[] = [];
   for (const [parameter, part] of stated) {
@@ -86,6 +88,11 @@ function actionOf(write: Write, stated: Said, rng: Rng): string {
       else details.push(detailOf(parameter, part.value, order));
       continue;
     }
+    const place = placeNamedBy(order, parameter, entity);
+    if (place) {
+      order = order.replace(place, slotFor(part.phrase));
+      continue;
+    }
     const isPlain = namesItsRow(parameter, entity);
     const noun = [...new Set([entity, entity.replace(/.* /, ''), one(entity)])].join('|');
     const mention = new RegExp(`\\b(?:${ANY_ONE} (?:${noun})(?:'s (\\w+))?|${many(entity)})\\b`, 'i');
@@ -96,7 +103,7 @@ function actionOf(write: Write, stated: Said, rng: Rng): string {
       order = order.replace(mention, (_, owned?: string) => (owned ? `the ${owned} of ${slot}` : slot));
     } else if (!isPlain || isListed(parameter)) {
       details.push(`${part.phrase} as its ${nounOf(field) || one(entity)}`);
-    } else places.push(prepositionAfter(order, write) + part.phrase);
+    } else places.push(prepositionAfter(order, write, entity) + part.phrase);
   }
   const head = [order.replace(/\{(\d+)\}/g, (_, at: string) => phrases[Number(at)] ?? ''), ...places].join(
     ' ',
@@ -116,12 +123,18 @@ function listedObjectOf(order: string, parameter: Parameter): string | undefined
   return isListed(parameter) && isWholeObject && listsThem ? object : undefined;
 }
 
+/** "A customer group" in "add customers to a customer group", for the argument `customerGroupId` of a group. */
+function placeNamedBy(order: string, { name }: Parameter, entity: string): RegExp | undefined {
+  const place = new RegExp(`(?<= (?:to|from|in|into|with) )${ANY_ONE} ${nounOf(name)}$`, 'i');
+  return nounOf(name).endsWith(` ${entity}`) && place.test(order) ? place : undefined;
+}
+
 /** A bare verb takes the row as its object, as in "refund the order". */
-function prepositionAfter(order: string, { effect }: Write): string {
+function prepositionAfter(order: string, { effect }: Write, entity: string): string {
   const words = order.split(' ');
   if (words.length === 1 || PREPOSITION.test(words.at(-1) as string)) return '';
   if (/^(add|attach|append|send)$/.test(words[0] as string)) return 'to ';
-  return effect === 'insert' ? 'in ' : 'for ';
+  return effect === 'insert' && !isPerson(entity) ? 'in ' : 'for ';
 }
 
 function detailOf(parameter: Parameter, value: Scalar, order: string): string {
@@ -155,6 +168,12 @@ function orderOf({ tool, keys }: Write): string {
     .map((word) => ([...keys.values()].includes(word) && !isObject ? withArticle(word) : word))
     .join(' ');
   return [verb, isObject && !isPlural(mentioned) ? withArticle(mentioned) : mentioned].join(' ').trim();
+}
+
+/** "Delete an article" for "delete an item", which an application says of all its tables alike. */
+function withOwnNoun(order: string, { effect, created, target, keys }: Write): string {
+  const entity = effect === 'insert' ? created?.entity : target && keys.get(target);
+  return entity ? order.replace(ANY_ROW, () => withArticle(one(entity))) : order;
 }
 
 /** "Creates a page" says what "create a page" asks for. */

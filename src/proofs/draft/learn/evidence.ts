@@ -75,6 +75,8 @@ export class Evidence {
       const { entities } = this.catalog;
       const entity =
         entities.find((each) => each === name) ?? entities.find((each) => isAlike(each, name)) ?? name;
+      // A row that joins two others has their keys in its own.
+      if (this.catalog.find(entity, fields[keyName])) continue;
       return { entity, path: [...path, keyName] };
     }
     return undefined;
