@@ -278,6 +278,17 @@ it.each([
   await server.stop();
 });
 
+// A pool closes its idle connections by the real time, and so may do it just as its process is frozen.
+it('a connection that its service has closed unnoticed is no obstacle, and ends in each clone', async () => {
+  const server = await serveWith(
+    `state.socket = require('net').connect(process.env.PORT_OF_REDIS, '127.0.0.1').pause(); state.socket.write('QUIT\\r\\n')`,
+    { env: { PORT_OF_REDIS: '${REDIS_PORT}' } },
+  );
+  const rest = () => server.run('return String(await state.socket.toArray())');
+  expect([await rest(), await rest()]).toEqual(['+OK\r\n', '+OK\r\n']);
+  await server.stop();
+});
+
 it.each([
   [
     'a worker thread',

@@ -130,7 +130,8 @@ export class Parent {
       const [fd = -1] = each.fds;
       if (isControl(each)) return { role: 'control' };
       if (fd <= 2) return { role: fd === 0 ? 'input' : 'output' };
-      return { role: 'other', unread: takeUnread(fd).toString('base64') };
+      const { bytes, isEnded } = takeUnread(fd);
+      return { role: 'other', unread: bytes.toString('base64'), isEnded };
     });
     this.replacePlatformThreads = preparePlatformThreads();
     makeMemoryInheritable();

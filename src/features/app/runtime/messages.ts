@@ -102,7 +102,9 @@ export interface Report {
 }
 
 /** A frozen process's connections, in the order in which a clone makes them again. `unread` is base64. */
-export type Survey = ({ role: 'control' | 'input' | 'output' } | { role: 'other'; unread: string })[];
+export type Survey = (
+  { role: 'control' | 'input' | 'output' } | { role: 'other'; unread: string; isEnded: boolean }
+)[];
 
 export interface CloneOrder {
   entrance: Entrance;

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { createServer, type Server, type Socket } from 'node:net';
 import { join } from 'node:path';
+import { finished } from 'node:stream/promises';
 import type { Endpoint, Origin } from '../services/service.js';
 import { Unfit } from '../unfit.js';
 import type { Enclosure } from './enclosure.js';
@@ -88,10 +89,14 @@ export class Ports {
     return { name, accepted: once(server, 'full').then(() => sockets) };
   }
 
-  /** Takes every connection from its service, and gives each one's session. */
+  /** Takes every connection from its service, and gives each one's session. One that its service has ended has none. */
   async detachAll(): Promise<Map<Socket, Session>> {
     const sessions = new Map<Socket, Session>();
     for (const [socket, connection] of this.connections) {
+      if (!socket.writable) {
+        await finished(socket, { readable: false }).catch(() => undefined);
+        continue;
+      }
       const endpoint = this.endpoints[connection.endpoint] as Endpoint;
       if (!endpoint.detach) throw new Unfit(`the application has an open connection to ${endpoint.host}`);
       sessions.set(socket, { ...connection, state: await endpoint.detach(socket) });

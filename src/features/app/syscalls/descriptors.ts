@@ -51,13 +51,13 @@ export function describeBound(open: Open): BoundSocket {
   return { ...open, type: option(SO_TYPE), address: address.subarray(0, size[0]), isListening };
 }
 
-/** Takes all that has arrived on a socket and has yet to be read. */
-export function takeUnread(fd: number): Buffer {
+/** Takes all that has arrived on a socket and has yet to be read, and tells whether its other side has ended. */
+export function takeUnread(fd: number): { bytes: Buffer; isEnded: boolean } {
   const chunks: Buffer[] = [];
   for (;;) {
     const chunk = Buffer.alloc(2 ** 14);
     const size = libc.recv(fd, chunk, chunk.length, MSG_DONTWAIT);
-    if (size <= 0) return Buffer.concat(chunks);
+    if (size <= 0) return { bytes: Buffer.concat(chunks), isEnded: size === 0 };
     chunks.push(chunk.subarray(0, size));
   }
 }

@@ -22,7 +22,9 @@ const MARK_BYTES = 16;
 type Connection =
   | { role: 'control' | 'input' | 'output' }
   /** `unread` is what the service had sent, and the parent had yet to read. */
-  | { role: 'service'; session: Session; unread: Buffer };
+  | { role: 'service'; session: Session; unread: Buffer }
+  /** Its other side has ended it, as when a pool was just closing it, and the parent had yet to notice. */
+  | { role: 'ended'; unread: Buffer };
 
 interface FrozenProcess {
   peer: Peer;
@@ -123,6 +125,7 @@ export class FrozenApplication implements Cloner {
           child.addOutput(socket);
           clone.readOutput(command, socket);
         }
+        if (connection.role === 'ended') socket.end(connection.unread).resume();
         if (connection.role !== 'service') return;
         if (connection.unread.length > 0) socket.write(connection.unread);
         await ports.resume(socket, connection.session);
@@ -140,8 +143,9 @@ function identify(found: Survey[number], sessions: Map<string, Session>, subject
   if (found.role !== 'other') return found;
   const bytes = Buffer.from(found.unread, 'base64');
   const session = sessions.get(bytes.subarray(-MARK_BYTES).toString('hex'));
-  if (!session) throw new Unfit(`${subject} has an open connection to itself or to another of its processes`);
-  return { role: 'service', session, unread: bytes.subarray(0, -MARK_BYTES) };
+  if (session) return { role: 'service', session, unread: bytes.subarray(0, -MARK_BYTES) };
+  if (found.isEnded) return { role: 'ended', unread: bytes };
+  throw new Unfit(`${subject} has an open connection to itself or to another of its processes`);
 }
 
 /** The preloads have noted their ports and their names in the folder of sockets. Gives the function that does so in another. */
